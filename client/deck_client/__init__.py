@@ -1,0 +1,1 @@
+"""Deck's client: `deckctl` and the gates. Nothing is imported here, to keep `deckctl` quick."""
