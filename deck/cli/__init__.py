@@ -1,0 +1,23 @@
+"""The `deck` command. Commands import models inside their bodies, once Django is loaded."""
+
+import os
+
+import click
+
+from deck.cli.database import backup, database_url, migrate, restore
+from deck.cli.manage import manage, token, worker
+from deck.cli.serve import demo, serve
+from deck.cli.users import user
+
+
+@click.group(
+    commands=[backup, database_url, demo, manage, migrate, restore, serve, token, user, worker]
+)
+@click.version_option(package_name="queue-deck")
+def main() -> None:
+    """Pause, throttle and resume background work without a deploy.
+
+    Commands use the database in DATABASE_URL, or else an embedded PostgreSQL in DECK_DATA_DIR.
+    """
+    # A value left in the shell belongs to some other project.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "deck.settings"

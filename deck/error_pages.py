@@ -1,0 +1,57 @@
+"""The site's error pages. None touches the database, which may be what failed."""
+
+import logging
+
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+
+logger = logging.getLogger(__name__)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _page(
+        400,
+        "Bad request",
+        "Deck could not accept this request. If every page says so, this address is not the one "
+        "in DECK_PUBLIC_URL.",
+    )
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _page(403, "Not allowed", "Your role does not allow this. An admin can change it.")
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return _page(
+        403,
+        "Nothing was changed",
+        "The form had expired, or did not come from this site. Reload its page and try again.",
+    )
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _page(404, "Page not found", "There is nothing at this address.")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _page(
+        500,
+        "Something went wrong",
+        "The error is in the server's log. If you were making a change, check whether it took effect.",
+    )
+
+
+def database_unavailable(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.warning("database_unavailable", extra={"fields": {"error": str(error)}})
+    response = _page(
+        503,
+        "Deck cannot reach its database",
+        "It reconnects by itself. Reload this page in a moment.",
+    )
+    response["Retry-After"] = "5"
+    return response
+
+
+def _page(status: int, title: str, explanation: str) -> HttpResponse:
+    context = {"title": title, "explanation": explanation}
+    return HttpResponse(render_to_string("deck/error.html", context), status=status)

@@ -1,0 +1,32 @@
+"""What the site adds around Deck's own pages: sign-in, the admin and error pages need it too."""
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponsePermanentRedirect
+from django.middleware.common import CommonMiddleware
+
+from deck.error_pages import database_unavailable
+
+_PROBES = ("/api/health", "/api/ready")
+_POLICY = (
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
+
+
+class SiteMiddleware(CommonMiddleware):
+    def process_request(self, request: HttpRequest) -> HttpResponsePermanentRedirect | None:
+        # A load balancer probes each node by its address, which ALLOWED_HOSTS cannot know.
+        return None if request.path in _PROBES else super().process_request(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, OperationalError | InterfaceError):
+            return database_unavailable(request, error)
+        return None
+
+    def process_response(
+        self, request: HttpRequest, response: HttpResponseBase
+    ) -> HttpResponseBase:
+        response = super().process_response(request, response)
+        if not request.path.startswith("/api/"):
+            response.headers.setdefault("Content-Security-Policy", _POLICY)
+        return response

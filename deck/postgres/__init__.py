@@ -1,0 +1,1 @@
+"""The embedded PostgreSQL, used when DATABASE_URL is not set."""

@@ -1,0 +1,96 @@
+"""gunicorn, run inside the `deck` process."""
+
+import logging
+import signal
+import socket
+from typing import Any
+
+from django.conf import settings
+from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+from gunicorn.glogging import Logger
+from gunicorn.workers.gasgi import ASGIWorker
+from queues.asgi import release_held_requests
+
+from deck import environment
+from deck.asgi import application
+from deck.errors import SetupError
+from deck.listening import local_host
+from deck.postgres.sharing import revive
+from deck.startup import disconnect
+from queues import sweeper
+
+logger = logging.getLogger(__name__)
+
+
+def run(listener: socket.socket) -> None:
+    """Serve until told to stop. Every forked web process also leaves here, by SystemExit."""
+    settings.ALLOWED_HOSTS.append(local_host(listener))
+    disconnect()
+    options = {
+        "workers": environment.count("DECK_WEB_PROCESSES", 2),
+        "bind": f"fd://{listener.detach()}",
+        "worker_class": _WebProcess,
+        "logger_class": _SiteLogger,
+        "worker_connections": 10_000,  # A held poll costs a socket and nothing else.
+        "graceful_timeout": 10,
+        "keepalive": 75,  # Longer than proxies keep theirs, or they reuse one as it closes.
+        "control_socket_disable": True,
+    }
+    _Supervisor(_Application(options)).run()
+
+
+class _Application(BaseApplication):  # type: ignore[misc]
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self.options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        return application
+
+
+class _Supervisor(Arbiter):  # type: ignore[misc]
+    def __init__(self, app: _Application) -> None:
+        super().__init__(app)
+        self._cluster = environment.embedded_cluster()
+        self._under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+
+    def manage_workers(self) -> None:
+        """Called every second. Nobody else would restart an embedded database that crashed."""
+        super().manage_workers()
+        if self._cluster:
+            try:
+                revive(self._cluster)
+            except SetupError as error:
+                logger.error("embedded_database_down", extra={"fields": {"error": str(error)}})
+
+    def handle_hup(self) -> None:
+        """The terminal has closed. gunicorn would reload, and run on unseen."""
+        if not self._under_nohup:
+            self.handle_term()
+
+
+class _WebProcess(ASGIWorker):  # type: ignore[misc]
+    def run(self) -> None:
+        sweeper.start()
+        super().run()
+
+    async def _shutdown(self) -> None:
+        # gunicorn has no hook here, and would wait for every held poll to time out.
+        release_held_requests()
+        await super()._shutdown()
+
+
+class _SiteLogger(Logger):  # type: ignore[misc]
+    """Sends gunicorn's own lines through the site's logging, in its format."""
+
+    def setup(self, cfg: Any) -> None:
+        level = self.error_log.level
+        super().setup(cfg)
+        self.error_log.setLevel(level)
+        self.error_log.handlers.clear()
+        self.error_log.propagate = True

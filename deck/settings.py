@@ -1,0 +1,130 @@
+"""Django settings, all from the environment (docs/settings.md). Importing them changes nothing."""
+
+from datetime import timedelta
+
+import django
+from django.http.request import split_domain_port
+
+from deck import environment
+from deck.data_dir import data_dir, read_secret
+from deck.logs import FORMATTERS, logging_config
+
+DEBUG = False
+SECRET_KEY = environment.text("DECK_SECRET_KEY") or read_secret(data_dir() / "secret-key")
+ROOT_URLCONF = "deck.urls"
+TIME_ZONE = "UTC"
+USE_I18N = False
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "queues",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_htmx",
+    "ninja",
+    *(["django_tasks"] if django.VERSION < (6, 0) else []),
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "deck.middleware.SiteMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # Served from the installed packages, with no collectstatic step.
+
+_database = environment.database_settings(environment.database_url())
+_database["OPTIONS"]["pool"] = {
+    "min_size": 1,
+    # Grown on demand. A worker needs one per running task, so only `deck serve` sets a real limit.
+    "max_size": environment.count("DECK_DATABASE_POOL_SIZE", 10_000),
+    "timeout": 5,
+    # The pool's retries back off without limit. Give up on each early, so that a fresh one
+    # finds the database within seconds of its return.
+    "reconnect_timeout": 3,
+}
+DATABASES = {
+    "default": {
+        **_database,
+        "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.
+    }
+}
+
+TASKS = {"default": {"BACKEND": "queues.tasks.DeckBackend", "QUEUES": []}}
+
+LOGGING = logging_config(
+    environment.choice("DECK_LOG_FORMAT", FORMATTERS, "text"),
+    environment.choice("DECK_LOG_LEVEL", ("DEBUG", "INFO", "WARNING", "ERROR"), "INFO"),
+)
+
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "queues:overview"
+LOGOUT_REDIRECT_URL = "login"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+# By name and address together, so that a stranger's guesses cannot lock the on-call operator out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=5)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_LOCKOUT_TEMPLATE = "deck/locked_out.html"
+AXES_CLIENT_IP_CALLABLE = "deck.sign_in.client_address"
+AXES_ENABLE_ADMIN = False
+AXES_DISABLE_ACCESS_LOG = True
+
+# Browsers share cookies between the ports of one host, where another Django site often runs.
+SESSION_COOKIE_NAME = "deck_session"
+CSRF_COOKIE_NAME = "deck_csrf"
+CSRF_FAILURE_VIEW = "deck.error_pages.stale_form"
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+PROXY_COUNT = 0
+
+if _public := environment.public_url():
+    SECRET_KEY = environment.shared_secret_key()
+    PROXY_COUNT = environment.count("DECK_PROXY_COUNT", 1)
+    ALLOWED_HOSTS.append(split_domain_port(_public.netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [_public.geturl()]
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _public.netloc
+    SECURE_REDIRECT_EXEMPT = [r"^api/(health|ready)$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains, and preloading, bind hosts that are not Deck's to decide for.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]

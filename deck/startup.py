@@ -1,0 +1,90 @@
+"""What every command does first: reach the database, load Django, set up the tables."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import django
+import psycopg
+from django.core.management import call_command
+from django.db import connection
+
+from deck import environment
+from deck.data_dir import data_dir, ensure_secret
+from deck.errors import SetupError
+from deck.postgres.sharing import using
+
+_SETUP_LOCK = int.from_bytes(b"deckinit")
+
+
+@contextmanager
+def running_database() -> Iterator[None]:
+    """Inside this block the embedded database runs, unless DATABASE_URL names another."""
+    with ExitStack() as stack:
+        # By default these end Python without unwinding, which would leave the database running.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
+        if cluster := environment.embedded_cluster():
+            stack.enter_context(using(cluster))
+        yield
+
+
+@contextmanager
+def running_site() -> Iterator[None]:
+    """The database, and Django loaded with a secret key."""
+    with running_database():
+        if not environment.text("DECK_SECRET_KEY"):
+            ensure_secret(data_dir() / "secret-key")
+        django.setup()
+        try:
+            yield
+        finally:
+            disconnect()
+
+
+@contextmanager
+def ready_site() -> Iterator[None]:
+    """The site with current tables. An empty database is set up; an older one is refused."""
+    with running_site():
+        from queues import schema
+
+        with setup_lock():
+            if schema.status() == "empty":
+                call_command("migrate", verbosity=0, interactive=False)
+            schema.require_current()
+        yield
+
+
+@contextmanager
+def setup_lock() -> Iterator[None]:
+    """One process at a time sets up a database, on whichever node."""
+    # Held by a transaction on a connection of its own, so that it works through PgBouncer.
+    with connect() as holder:
+        holder.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_SETUP_LOCK])
+        yield
+
+
+def connect() -> psycopg.Connection[Any]:
+    """A connection outside Django's pool, whose failure would not say why."""
+    url = environment.database_url()
+    environment.database_settings(url)
+    try:
+        return psycopg.connect(url, connect_timeout=30, prepare_threshold=None)
+    except psycopg.OperationalError as error:
+        raise SetupError(f"Cannot reach the database. Check DATABASE_URL.\n{error}") from error
+
+
+def disconnect() -> None:
+    """Close this process's connections: before a fork, and before the database stops."""
+    connection.close()
+    connection.close_pool()  # type: ignore[attr-defined]
+
+
+def make_current_folder_importable() -> None:
+    # Last, so that a stray `queues.py` or `email.py` there cannot replace an installed package.
+    sys.path.append(os.getcwd())

@@ -1,0 +1,21 @@
+from django.contrib import admin
+from django.contrib.auth.views import LogoutView
+from django.urls import path
+
+from deck import error_pages, sign_in
+
+urlpatterns = [
+    path("login/", sign_in.SignIn.as_view(), name="login"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("password/", sign_in.ChangePassword.as_view(), name="password_change"),
+    path("admin/login/", sign_in.admin_sign_in),
+    path("admin/", admin.site.urls),
+]
+
+handler400 = error_pages.bad_request
+handler403 = error_pages.forbidden
+handler404 = error_pages.not_found
+handler500 = error_pages.server_error
+
+admin.site.site_header = admin.site.site_title = "Deck"
+admin.site.index_title = "Administration"
