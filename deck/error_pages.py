@@ -37,7 +37,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return _page(
         500,
         "Something went wrong",
-        "The error is in the server's log. If you were making a change, check whether it took effect.",
+        "The error is in the log. If you were making a change, check whether it took effect.",
     )
 
 

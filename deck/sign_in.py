@@ -45,7 +45,7 @@ def admin_sign_in(request: HttpRequest) -> HttpResponse:
 
 
 def client_address(request: HttpRequest) -> str | None:
-    """Whom to throttle. Each proxy appends its peer; anything further left is the client's claim."""
+    """Whom to throttle. Each proxy appends its peer; anything further left can be forged."""
     if settings.PROXY_COUNT:
         hops = request.headers.get("X-Forwarded-For", "").split(",")
         with suppress(IndexError, ValueError):

@@ -1,0 +1,47 @@
+# Each target sets up what it needs in $(VENV). It takes only Python 3.11+ and make.
+
+NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p $(NEW_ENOUGH) && echo $$p && break; done)
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PROJECTS = pyproject.toml client/pyproject.toml
+
+.PHONY: run test test-slow lint bench chaos
+
+run: $(VENV)/installed  ## The demo. ARGS="--bind 127.0.0.1:9000" picks another port.
+	@exec $(BIN)/deck demo $(ARGS)
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 $(ARGS)
+
+test-slow: $(VENV)/installed-dev
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 -m slow $(ARGS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: $(VENV)/installed-dev
+	$(BIN)/python -m bench $(ARGS)
+
+chaos: $(VENV)/installed-dev
+	$(BIN)/python -m chaos $(ARGS)
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Deck needs Python 3.11 or newer: make PYTHON=/path/to/python"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: $(PROJECTS) | $(BIN)/pip
+	@echo "Installing Deck into $(VENV)..."
+	@$(INSTALL) --editable . --editable ./client
+	@touch $@
+
+# PINS narrows what is installed, as in PINS="'django>=6'".
+$(VENV)/installed-dev: $(PROJECTS) | $(BIN)/pip
+	@echo "Installing Deck and its test tools into $(VENV)..."
+	@$(INSTALL) --editable '.[dev]' --editable './client[kafka,celery,rq]' $(PINS)
+	@touch $@ $(VENV)/installed
