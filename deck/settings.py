@@ -1,5 +1,6 @@
 """Django settings, all from the environment (docs/settings.md). Importing them changes nothing."""
 
+import os
 from datetime import timedelta
 
 import django
@@ -8,6 +9,10 @@ from django.http.request import split_domain_port
 from deck import environment
 from deck.data_dir import data_dir, read_secret
 from deck.logs import FORMATTERS, logging_config
+from queues.conf import NAMES
+
+# The app parses its own settings, and has the defaults.
+globals().update({name: os.environ[name] for name in NAMES if environment.text(name)})
 
 DEBUG = False
 SECRET_KEY = environment.text("DECK_SECRET_KEY") or read_secret(data_dir() / "secret-key")

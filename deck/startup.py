@@ -10,7 +10,7 @@ from typing import Any
 import django
 import psycopg
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, transaction
 
 from deck import environment
 from deck.data_dir import data_dir, ensure_secret
@@ -54,7 +54,9 @@ def ready_site() -> Iterator[None]:
 
         with setup_lock():
             if schema.status() == "empty":
-                call_command("migrate", verbosity=0, interactive=False)
+                # All or nothing: half a set-up would be taken for an older schema next time.
+                with transaction.atomic():
+                    call_command("migrate", verbosity=0, interactive=False)
             schema.require_current()
         yield
 

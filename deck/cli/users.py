@@ -1,0 +1,38 @@
+import os
+
+import click
+
+from deck.cli.command import Command
+from deck.startup import ready_site
+
+
+@click.group()
+def user() -> None:
+    """Add people. Change or remove them in the admin."""
+
+
+@user.command(cls=Command)
+@click.argument("name")
+@click.option(
+    "--role", required=True, type=click.Choice(["viewer", "operator", "admin"], case_sensitive=False)
+)
+@click.option(
+    "--namespace",
+    "namespaces",
+    multiple=True,
+    metavar="NAME",
+    help="Allow only this namespace. May be repeated.",
+)
+def create(name: str, role: str, namespaces: tuple[str, ...]) -> None:
+    """Add a person. The password comes from DECK_PASSWORD, or a prompt."""
+    with ready_site():
+        from deck import accounts
+        from queues.access import Role
+
+        person = accounts.new_user(name)
+        password = os.environ.get("DECK_PASSWORD") or click.prompt(
+            "Password", hide_input=True, confirmation_prompt=True
+        )
+        accounts.save_new_user(person, password, Role(role), namespaces)
+    where = ", ".join(namespaces) or "every namespace"
+    click.echo(f"Created {person.username}: {role} in {where}.")
