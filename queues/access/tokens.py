@@ -1,0 +1,45 @@
+import hashlib
+import secrets
+
+from django.db import connection
+
+from queues.access.principals import Entrance, Principal
+from queues.access.roles import PERMISSIONS, Role
+
+# Raw, because every API request runs it and the ORM would treble its cost.
+FIND = """
+    SELECT id, name, role, ARRAY(SELECT jsonb_array_elements_text(namespaces)),
+        last_used_at IS NULL OR last_used_at < now() - interval '1 minute'
+    FROM deck_token
+    WHERE digest = %s AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())
+"""
+# Requests that share a token must neither queue on its row nor fail to serialise over it.
+NOTE_USE = """
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    UPDATE deck_token SET last_used_at = now()
+    WHERE id = (SELECT id FROM deck_token WHERE id = %d FOR UPDATE SKIP LOCKED)
+"""
+
+
+def new_secret() -> str:
+    return f"deck_{secrets.token_urlsafe(32)}"
+
+
+def digest(secret: str) -> str:
+    """A fast hash is enough: the secret is 256 random bits, not a password."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def principal_for_token(secret: str, entrance: Entrance = Entrance.API) -> Principal | None:
+    """None if the token is unknown, revoked or expired."""
+    with connection.cursor() as cursor:
+        cursor.execute(FIND, [digest(secret.strip())])
+        if (row := cursor.fetchone()) is None:
+            return None
+        token_id, name, role, namespaces, use_is_news = row
+        if use_is_news:
+            cursor.execute(NOTE_USE % token_id)
+    permissions = PERMISSIONS[Role(role)]
+    return Principal(
+        "auth:token", str(token_id), name, entrance, permissions, frozenset(namespaces)
+    )

@@ -1,0 +1,1 @@
+"""What operators do. Each function checks permission, locks, changes and audits."""

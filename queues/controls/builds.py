@@ -1,0 +1,53 @@
+"""A build drain refuses one build's workers on one queue. It is not a pause."""
+
+from datetime import datetime
+
+from queues import names
+from queues.access import Principal
+from queues.controls import changes
+from queues.dispatch import audit, wakeups
+from queues.dispatch.targets import Target
+from queues.models import BuildDrain
+
+
+def drain_build(principal: Principal, target: Target, build: str, reason: str = "") -> BuildDrain:
+    """An empty `build` means unversioned workers. A repeat keeps the first drain's time."""
+    build, reason = names.text(build.strip(), "build", names.LONGEST_NAME), names.reason(reason)
+    with changes.locked(principal, target) as at:
+        drain, created = BuildDrain.objects.get_or_create(
+            namespace=target.namespace,
+            queue=target.queue,
+            build=build,
+            defaults={"drained_at": at, "drained_by": principal.actor},
+        )
+        if created:
+            changes.keep_listed(target)
+            _record(principal, target, at, build, reason, draining=True)
+    return drain
+
+
+def resume_build(principal: Principal, target: Target, build: str, reason: str = "") -> bool:
+    """Whether the build was drained."""
+    build, reason = names.text(build.strip(), "build", names.LONGEST_NAME), names.reason(reason)
+    with changes.locked(principal, target) as at:
+        drains = BuildDrain.objects.filter(namespace=target.namespace, queue=target.queue)
+        removed, _ = drains.filter(build=build).delete()
+        if removed:
+            _record(principal, target, at, build, reason, draining=False)
+    return bool(removed)
+
+
+def _record(
+    principal: Principal, target: Target, at: datetime, build: str, reason: str, *, draining: bool
+) -> None:
+    audit.record(
+        principal,
+        audit.Action.DRAIN_BUILD if draining else audit.Action.RESUME_BUILD,
+        target,
+        at,
+        subject=build,
+        before={"draining": not draining},
+        after={"draining": draining},
+        reason=reason,
+    )
+    wakeups.wake(target)

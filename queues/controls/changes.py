@@ -1,0 +1,42 @@
+"""The frame around every change to a queue or a namespace."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from queues.access import Permission, Principal
+from queues.dispatch import holds
+from queues.dispatch.database import short_transaction
+from queues.dispatch.targets import Target, create_rows
+from queues.errors import Changed, NamespaceNotFound
+from queues.models import Namespace, Queue
+
+
+@contextmanager
+def locked(
+    principal: Principal, target: Target, permission: Permission = Permission.CONTROL
+) -> Iterator[datetime]:
+    """A transaction that no claim on the target overlaps. Yields the time after locking."""
+    principal.require(permission, target.namespace)
+    with short_transaction():
+        at = target.lock()
+        if not Namespace.objects.filter(name=target.namespace).exists():
+            raise NamespaceNotFound(target.namespace)
+        yield at
+
+
+def queue_row(target: Target) -> Queue:
+    """The target's stored limits, or the defaults."""
+    stored = Queue.objects.filter(namespace=target.namespace, name=target.queue).first()
+    return stored or Queue(namespace=target.namespace, name=target.queue or "")
+
+
+def keep_listed(target: Target) -> None:
+    if target.queue is not None:
+        create_rows(target.namespace, [target.queue])
+
+
+def require_as_shown(target: Target, at: datetime, shown: str | None) -> None:
+    """Refuse if the controls are not the ones that the operator confirmed against."""
+    if shown is not None and shown != holds.fingerprint(holds.on(target, at), queue_row(target)):
+        raise Changed

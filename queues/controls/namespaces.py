@@ -1,0 +1,88 @@
+from typing import Any
+
+from queues import names
+from queues.access import Permission, Principal
+from queues.controls import changes
+from queues.dispatch import audit, counts, wakeups
+from queues.dispatch.database import rows, short_transaction
+from queues.dispatch.targets import Target
+from queues.errors import Conflict, Invalid
+from queues.models import (
+    BuildDrain,
+    Job,
+    Minute,
+    Namespace,
+    Pause,
+    Queue,
+    Window,
+    Worker,
+)
+
+
+def create_namespace(
+    principal: Principal, name: str, description: str = "", retention_days: int | None = None
+) -> Namespace:
+    target = Target(name)
+    principal.require(Permission.MANAGE, target.namespace)
+    fields = _checked(description, retention_days)
+    with short_transaction():
+        at = target.lock()
+        namespace, created = Namespace.objects.get_or_create(name=target.namespace, defaults=fields)
+        if not created:
+            raise Conflict(f"The namespace {target.namespace!r} already exists.")
+        after = _describe(namespace)
+        audit.record(principal, audit.Action.CREATE_NAMESPACE, target, at, after=after)
+    return namespace
+
+
+def update_namespace(
+    principal: Principal,
+    name: str,
+    description: str | None = None,
+    retention_days: int | None = None,
+) -> Namespace:
+    """None leaves a field alone."""
+    target, fields = Target(name), _checked(description, retention_days)
+    with changes.locked(principal, target, Permission.MANAGE) as at:
+        stored = Namespace.objects.filter(name=target.namespace)
+        before = _describe(stored.get())
+        if (after := before | fields) != before:
+            stored.update(**fields, updated_at=at)
+            action = audit.Action.UPDATE_NAMESPACE
+            audit.record(principal, action, target, at, before=before, after=after)
+        return stored.get()
+
+
+def delete_namespace(principal: Principal, name: str) -> Namespace:
+    """Remove it with its pauses, queues, workers and finished jobs. Its audit entries stay."""
+    target = Target(name)
+    with changes.locked(principal, target, Permission.MANAGE) as at:
+        if target.namespace == names.DEFAULT_NAMESPACE:
+            raise Conflict("The default namespace cannot be deleted.")
+        if Job.objects.filter(namespace=target.namespace).exists():
+            raise Conflict("The namespace has unfinished jobs. Let them finish, or cancel them.")
+        namespace = Namespace.objects.get(name=target.namespace)
+        rows("DELETE FROM deck_finished_job WHERE namespace = %s", [target.namespace])
+        counts.drop_empty(target.namespace)
+        for model in (Pause, Window, BuildDrain, Queue, Worker, Minute):
+            model.objects.filter(namespace=target.namespace).delete()
+        Namespace.objects.filter(name=target.namespace).delete()
+        before = _describe(namespace)
+        audit.record(principal, audit.Action.DELETE_NAMESPACE, target, at, before=before)
+        wakeups.wake(target)
+    return namespace
+
+
+def _checked(description: str | None, retention_days: int | None) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if description is not None:
+        fields["description"] = names.text(description.strip(), "description", 1000)
+    if retention_days is not None:
+        if not 1 <= retention_days <= 365:
+            raise Invalid("retention_days", "Retention must be from 1 to 365 days.")
+        fields["retention_days"] = retention_days
+    return fields
+
+
+def _describe(namespace: Namespace) -> dict[str, Any]:
+    return {"description": namespace.description, "retention_days": namespace.retention_days}

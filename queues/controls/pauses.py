@@ -1,0 +1,139 @@
+"""Pause and resume. Once `pause` returns, no claim on the target commits until it ends."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from queues import conf, names
+from queues.access import Principal
+from queues.controls import changes
+from queues.controls.limits import Limits, set_limits
+from queues.dispatch import audit, holds, wakeups
+from queues.dispatch.pause_records import catch_up, describe
+from queues.dispatch.targets import Target
+from queues.errors import Changed, Invalid
+from queues.models import Pause
+
+
+class Outcome(StrEnum):
+    PAUSED = "paused"
+    ALREADY_PAUSED = "already_paused"
+    DEADLINE_MOVED = "deadline_moved"
+    RESUMED = "resumed"
+    NOT_PAUSED = "not_paused"
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    pause: Pause | None  # The one made, moved, found or ended.
+    holds: list[holds.Hold]  # All that hold the target now.
+    at: datetime
+
+
+def check_duration(seconds: int | None) -> None:
+    if seconds is not None and not 1 <= seconds <= conf.LONGEST_PAUSE:
+        raise Invalid("duration", "A timed pause lasts from 1 second to 30 days.")
+
+
+def pause(
+    principal: Principal,
+    target: Target,
+    *,
+    seconds: int | None = None,
+    reason: str = "",
+    key: str = names.DEFAULT_KEY,
+    shown: str | None = None,
+    version: str | None = None,
+) -> Result:
+    """Hold the target for `seconds`, or until resumed.
+
+    Raises `Changed` unless the controls match the fingerprint `shown`, and the hold `version`
+    is still live, where those are given.
+    """
+    key, reason = names.key(key), names.reason(reason)
+    check_duration(seconds)
+    if key.startswith(names.WINDOW_KEY_PREFIX):
+        raise Invalid("key", f"Keys that start with {names.WINDOW_KEY_PREFIX!r} belong to windows.")
+
+    with changes.locked(principal, target) as at:
+        current = next(iter(_live(target, key, at, shown, version)), None)
+        if current and current.deadline is None:
+            return Result(Outcome.ALREADY_PAUSED, current, holds.on(target, at), at)
+
+        before = describe(current) if current else None
+        deadline = at + timedelta(seconds=seconds) if seconds else None
+        if current and deadline:
+            outcome, action = Outcome.DEADLINE_MOVED, audit.Action.MOVE_DEADLINE
+            current.deadline, current.duration_seconds = deadline, seconds
+            current.reason, current.moved_by = reason or current.reason, principal.actor
+            current.save()
+        else:
+            outcome, action = Outcome.PAUSED, audit.Action.PAUSE
+            if current:
+                _end(current, principal, at)
+            changes.keep_listed(target)
+            current = Pause.objects.create(
+                namespace=target.namespace,
+                queue=target.queue,
+                key=key,
+                reason=reason,
+                paused_at=at,
+                paused_by=principal.actor,
+                deadline=deadline,
+                duration_seconds=seconds,
+            )
+        after = describe(current)
+        audit.record(
+            principal, action, target, at, subject=key, before=before, after=after, reason=reason
+        )
+        wakeups.wake(target)
+        return Result(outcome, current, holds.on(target, at), at)
+
+
+def resume(
+    principal: Principal,
+    target: Target,
+    *,
+    key: str = names.DEFAULT_KEY,
+    reason: str = "",
+    limits: Limits | None = None,
+    shown: str | None = None,
+    version: str | None = None,
+) -> Result:
+    """End the target's pause with this key, and no other. `limits` apply in the same commit."""
+    key, reason = names.key(key), names.reason(reason)
+    with changes.locked(principal, target) as at:
+        # Several only where occurrences of one window overlap.
+        ended = _live(target, key, at, shown, version)
+        if limits:
+            set_limits(principal, target, limits, reason=reason)
+        for current in ended:
+            _end(current, principal, at)
+            audit.record(
+                principal,
+                audit.Action.RESUME,
+                target,
+                at,
+                subject=key,
+                before=describe(current),
+                reason=reason,
+            )
+            wakeups.wake(target)
+        outcome = Outcome.RESUMED if ended else Outcome.NOT_PAUSED
+        return Result(outcome, ended[-1] if ended else None, holds.on(target, at), at)
+
+
+def _live(
+    target: Target, key: str, at: datetime, shown: str | None, version: str | None
+) -> list[Pause]:
+    changes.require_as_shown(target, at, shown)
+    live = [found for found in catch_up(target, at) if found.key == key]
+    if version is not None and version not in {h.version for h in holds.on(target, at)}:
+        raise Changed
+    return live
+
+
+def _end(current: Pause, principal: Principal, at: datetime) -> None:
+    current.resumed_at, current.resumed_by = at, principal.actor
+    current.save(update_fields=["resumed_at", "resumed_by"])

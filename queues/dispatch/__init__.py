@@ -1,0 +1,1 @@
+"""What workers do: enqueue, claim, heartbeat, finish, sweep and wake-ups."""

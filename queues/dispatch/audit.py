@@ -1,0 +1,99 @@
+"""Records a change: one audit row in its transaction, and log lines once that commits."""
+
+import logging
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+
+from queues.access import Principal
+from queues.dispatch.targets import Target
+from queues.models import AuditEntry
+
+logger = logging.getLogger("queues.audit")
+
+
+class Action(StrEnum):
+    PAUSE = "pause"
+    MOVE_DEADLINE = "move_deadline"
+    RESUME = "resume"
+    EXPIRE = "expire"
+    SET_LIMITS = "set_limits"
+    DEACTIVATE = "deactivate"
+    ACTIVATE = "activate"
+    DRAIN_BUILD = "drain_build"
+    RESUME_BUILD = "resume_build"
+    FORGET_WORKER = "forget_worker"
+    ADD_WINDOW = "add_window"
+    REMOVE_WINDOW = "remove_window"
+    CREATE_NAMESPACE = "create_namespace"
+    UPDATE_NAMESPACE = "update_namespace"
+    DELETE_NAMESPACE = "delete_namespace"
+    GRANT = "grant"
+    CREATE_TOKEN = "create_token"
+    REVOKE_TOKEN = "revoke_token"
+    RETRY = "retry"
+    EDIT = "edit"
+    RUN_NOW = "run_now"
+    CANCEL = "cancel"
+    PURGE = "purge"
+
+
+# Any other action is logged under its own name.
+LOG_EVENTS = {
+    Action.PAUSE: ["consume_pause_started"],
+    Action.MOVE_DEADLINE: ["consume_pause_started"],
+    Action.RESUME: ["consume_pause_ended"],
+    Action.EXPIRE: ["consume_pause_deadline_reached", "consume_pause_ended"],
+}
+
+
+def timestamp(moment: datetime | None) -> str | None:
+    """UTC with six fractional digits: the one form of time in stored and served JSON."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ") if moment else None
+
+
+def record(
+    principal: Principal,
+    action: Action,
+    target: Target | None,
+    at: datetime,
+    *,
+    subject: str = "",
+    before: dict[str, Any] | None = None,
+    after: dict[str, Any] | None = None,
+    reason: str = "",
+) -> AuditEntry:
+    """`before` and `after` are logged too, so they must hold no secret and no payload."""
+    entry = AuditEntry.objects.create(
+        at=at,
+        actor=principal.label,
+        actor_type=principal.type,
+        actor_id=principal.id,
+        entrance=principal.entrance,
+        action=action,
+        namespace=target.namespace if target else "",
+        queue=target.queue if target else None,
+        subject=subject,
+        before=before,
+        after=after,
+        reason=reason,
+    )
+    transaction.on_commit(partial(_log, entry))
+    return entry
+
+
+def _log(entry: AuditEntry) -> None:
+    fields = {
+        **(entry.after or entry.before or {}),
+        "namespace": entry.namespace,
+        "queue": entry.queue,
+        "subject": entry.subject,
+        "actor": entry.actor,
+        "entrance": entry.entrance,
+        "reason": entry.reason,
+    }
+    for event in LOG_EVENTS.get(Action(entry.action), [entry.action]):
+        logger.info(event, extra={"fields": fields})

@@ -1,0 +1,100 @@
+"""Leases jobs. The rules and the locks are in `sql/claim.sql`."""
+
+import json
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from queues import conf
+from queues.dispatch.database import commit_at_once
+from queues.models import Engine
+
+CLAIM = """
+    SELECT deck_claim(
+        %(namespace)s, %(queue)s, %(engine)s, %(worker)s, %(build)s,
+        %(request)s, %(slots)s, %(tasks)s::text[], %(timeout)s
+    )
+"""
+LEASES = """
+    SELECT id, attempt, spent, deck_max_attempts(options, (
+            SELECT max_attempts FROM "Queues" WHERE namespace = %(namespace)s AND name = %(queue)s
+        )),
+        task, payload, priority, reference, nonce, options::text, errors::text,
+        enqueued_at, run_after, first_started_at, started_at, lease_expires_at, close_by, overdue_at
+    FROM deck_leases(%(namespace)s, %(queue)s, %(worker)s, %(request)s)
+    ORDER BY priority DESC, ready_at, id
+"""
+
+
+class Status(StrEnum):
+    LEASED = "leased"
+    EMPTY = "empty"
+    HELD = "held"
+    LIMITED = "limited"  # At its max workers or its rate limit.
+    DRAINING = "draining"  # This worker's build is drained.
+    UNREGISTERED = "unregistered"  # Only HTTP workers are checked.
+
+
+@dataclass(frozen=True)
+class Claimer:
+    namespace: str
+    engine: Engine
+    worker: str
+    build: str = ""
+    tasks: Sequence[str] | None = None  # None takes any task.
+
+
+class Lease(NamedTuple):
+    id: int
+    attempt: int  # Every later write must name it.
+    spent: int  # This attempt's number, as people count.
+    max_attempts: int
+    task: str
+    payload: str
+    priority: int
+    reference: str | None
+    nonce: int | None
+    options_json: str | None
+    errors_json: str | None
+    enqueued_at: datetime
+    run_after: datetime | None
+    first_started_at: datetime
+    started_at: datetime
+    expires_at: datetime
+    close_by: datetime | None
+    overdue_at: datetime | None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return json.loads(self.options_json) if self.options_json else {}
+
+    @property
+    def errors(self) -> list[dict[str, Any]]:
+        return json.loads(self.errors_json) if self.errors_json else []
+
+
+class Claim(NamedTuple):
+    status: Status
+    leases: list[Lease]
+
+
+def claim(claimer: Claimer, queue: str, slots: int, request_id: str | None = None) -> Claim:
+    """Lease up to `slots` jobs. Repeating a request id returns the leases that it already won."""
+    params = {
+        "namespace": claimer.namespace,
+        "queue": queue,
+        "engine": claimer.engine.value,
+        "worker": claimer.worker,
+        "build": claimer.build,
+        "request": request_id or uuid.uuid4().hex,
+        "slots": slots,
+        "tasks": None if claimer.tasks is None else list(claimer.tasks),
+        "timeout": conf.zombie_timeout(),
+    }
+    while True:
+        [(status,)], leases = commit_at_once(CLAIM, params, then=LEASES)
+        if status != "again":  # A limit appeared while it waited, and needs a stronger lock.
+            return Claim(Status(status), list(map(Lease._make, leases)))

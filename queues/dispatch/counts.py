@@ -1,0 +1,79 @@
+"""The sweep's work on counts: folding changes into totals and minutes."""
+
+from itertools import groupby
+from operator import itemgetter
+
+from queues.dispatch.database import rows
+from queues.dispatch.targets import create_rows
+
+BATCH = 50_000
+
+FOLD = """
+    WITH folded AS (
+        DELETE FROM deck_count_change
+        WHERE ctid = ANY (ARRAY(SELECT ctid FROM deck_count_change LIMIT %s))
+        RETURNING *
+    ), totals AS (
+        INSERT INTO deck_count AS old (namespace, queue, engine, state, total, entered)
+        SELECT namespace, queue, engine, state, sum(change), sum(greatest(change, 0))
+        FROM folded GROUP BY 1, 2, 3, 4
+        ON CONFLICT (namespace, queue, engine, state)
+        DO UPDATE SET total = old.total + excluded.total, entered = old.entered + excluded.entered
+    ), minutes AS (
+        INSERT INTO deck_minute AS old (namespace, queue, minute, succeeded, failed)
+        SELECT namespace, queue, date_trunc('minute', at),
+            coalesce(sum(change) FILTER (WHERE state = 'succeeded'), 0),
+            coalesce(sum(change) FILTER (WHERE state = 'failed'), 0)
+        FROM folded WHERE state IN ('succeeded', 'failed') AND change > 0 GROUP BY 1, 2, 3
+        ON CONFLICT (namespace, queue, minute) DO UPDATE
+        SET succeeded = old.succeeded + excluded.succeeded, failed = old.failed + excluded.failed
+    )
+    SELECT count(*) FROM folded
+"""
+QUEUES_WITHOUT_A_ROW = """
+    SELECT DISTINCT namespace, queue FROM deck_count counted
+    WHERE total > 0 AND NOT EXISTS (
+        SELECT FROM "Queues" WHERE namespace = counted.namespace AND name = counted.queue
+    )
+    ORDER BY 1
+"""
+SAMPLE = """
+    INSERT INTO deck_minute AS old (namespace, queue, minute, waiting, oldest_wait_seconds)
+    SELECT namespace, queue, date_trunc('minute', now()), sum(total),
+        greatest(extract(epoch FROM now() - deck_oldest_waiting(namespace, queue)), 0)
+    FROM deck_counts() WHERE state = 'waiting' AND total > 0 GROUP BY 1, 2
+    ON CONFLICT (namespace, queue, minute) DO UPDATE SET
+        waiting = greatest(old.waiting, excluded.waiting),
+        oldest_wait_seconds = greatest(old.oldest_wait_seconds, excluded.oldest_wait_seconds)
+"""
+# Folding and dropping write the same rows in no set order.
+ONE_WRITER = "SELECT pg_advisory_xact_lock(hashtextextended('deck counts', 0))"
+DROP_EMPTY = """
+    WITH empty AS (
+        SELECT namespace, queue, engine, state FROM deck_counts() WHERE namespace = %s AND total = 0
+    ), changes AS (
+        DELETE FROM deck_count_change WHERE (namespace, queue, engine, state) IN (TABLE empty)
+    )
+    DELETE FROM deck_count WHERE (namespace, queue, engine, state) IN (TABLE empty)
+"""
+
+
+def fold() -> bool:
+    rows(ONE_WRITER)
+    [(folded,)] = rows(FOLD, [BATCH])
+    if folded:
+        for namespace, found in groupby(rows(QUEUES_WITHOUT_A_ROW), itemgetter(0)):
+            create_rows(namespace, [queue for _, queue in found])
+    return bool(folded == BATCH)
+
+
+def sample_backlogs() -> bool:
+    rows(ONE_WRITER)
+    rows(SAMPLE)
+    return False
+
+
+def drop_empty(namespace: str) -> None:
+    """Forget a namespace's counts, but not those of a job that is being enqueued just now."""
+    rows(ONE_WRITER)
+    rows(DROP_EMPTY, [namespace])

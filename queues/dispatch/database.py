@@ -1,0 +1,85 @@
+"""The two kinds of transaction that Deck uses, on Django's connection."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+import psycopg
+from django.db import OperationalError, connection, transaction
+
+from queues.errors import Busy
+
+Row = tuple[Any, ...]
+
+# Django's isolation option does not cover autocommit, and the server's default may be stricter.
+BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
+# A frozen process must not keep a lock that claims wait for, nor wait for ever itself. The idle
+# limit is the shorter, so that a control outlasts a frozen rival instead of failing.
+GUARDS = """
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '5s';
+    SET LOCAL lock_timeout = '8s';
+    SET LOCAL jit = off
+"""
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+@contextmanager
+def _cursor() -> Iterator[psycopg.ClientCursor[Row]]:
+    """Binds on the client whatever the project chose, so several statements go in one message."""
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.ClientCursor(connection.connection) as cursor:
+        yield cursor
+
+
+def rows(sql: str, params: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params or None)
+        return list(cursor.fetchall()) if cursor.description else []
+
+
+def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[list[Row]]:
+    """Run `sql` as a transaction sent in one message, so no client can stall it half way.
+
+    `then` runs after the commit, in the same message. Returns the rows of each query.
+    """
+    if connection.in_atomic_block:
+        raise RuntimeError("This commits for itself, so it cannot run inside a transaction.")
+    with _cursor() as cursor:
+        try:
+            cursor.execute(f"{BEGIN}; {sql}; COMMIT; {then}", params)
+        except psycopg.Error:
+            if not cursor.connection.broken:
+                cursor.connection.rollback()
+            raise
+        results = []
+        while True:
+            if cursor.pgresult and cursor.pgresult.nfields:
+                results.append(cursor.fetchall())
+            if not cursor.nextset():
+                return results
+
+
+@contextmanager
+def short_transaction() -> Iterator[None]:
+    """For controls and the sweep: several round trips, with every wait bounded."""
+    try:
+        with transaction.atomic():
+            rows(GUARDS)
+            yield
+    except OperationalError as error:
+        if isinstance(error.__cause__, psycopg.errors.LockNotAvailable):
+            raise Busy from error
+        raise
+
+
+def now() -> datetime:
+    """The database's clock, the only one that Deck compares stored times with."""
+    moment: datetime = rows("SELECT clock_timestamp()")[0][0]
+    return moment

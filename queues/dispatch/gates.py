@@ -1,0 +1,89 @@
+"""Deck's side of a gate: it stores what the gate reports, and tells it the holds."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NotRequired, TypedDict
+
+from queues.dispatch import holds, workers
+from queues.dispatch.database import commit_at_once, to_json
+from queues.models import Engine, Worker
+
+SILENT_AFTER_SECONDS = 15
+# A gate that loses Deck still opens the windows that it has been told of.
+WINDOWS_AHEAD = timedelta(days=7)
+
+# Reports can overtake each other, and an old one must not undo a newer one.
+STORE = """
+    UPDATE deck_worker SET details = %(details)s, last_seen_at = clock_timestamp()
+    WHERE namespace = %(namespace)s AND name = %(name)s AND gone_at IS NULL
+        AND queues = %(queues)s AND (details -> 'sequence')::bigint <= %(sequence)s
+    RETURNING 1
+"""
+
+
+class QueueReport(TypedDict):
+    stopped_for: list[str]  # Versions of the holds under which nothing more can start.
+    running: int
+    backlog: int | None
+    partitions: NotRequired[dict[str, list[str]]]  # Kafka: "assigned", and one list per cause.
+
+
+@dataclass(frozen=True)
+class Instructions:
+    version: str
+    at: datetime
+    holds: dict[str, list[holds.Hold]]
+
+
+def report(
+    namespace: str,
+    name: str,
+    engine: Engine,
+    sequence: int,
+    queues: dict[str, QueueReport],
+    *,
+    host: str = "",
+    build: str = "",
+) -> None:
+    """Call this before `instructions`: then a pause either finds the worker or reaches it."""
+    details = {"sequence": sequence, "queues": queues}
+    [stored] = commit_at_once(
+        STORE,
+        {
+            "namespace": namespace,
+            "name": name,
+            "sequence": sequence,
+            "queues": to_json(sorted(queues)),
+            "details": to_json(details),
+        },
+    )
+    newer = Worker.objects.filter(namespace=namespace, name=name, details__sequence__gt=sequence)
+    if not stored and not newer.exists():
+        workers.register(
+            namespace,
+            name,
+            engine,
+            sorted(queues),
+            silent_after_seconds=SILENT_AFTER_SECONDS,
+            host=host,
+            build=build,
+            details=details,
+        )
+
+
+def instructions(namespace: str, queues: Collection[str]) -> Instructions:
+    at, found = holds.read([namespace], queues, ahead=WINDOWS_AHEAD)
+    return Instructions(
+        version(found, queues),
+        at,
+        {queue: [hold for hold in found if hold.queue in (None, queue)] for queue in queues},
+    )
+
+
+def version(found: Collection[holds.Hold], queues: Collection[str]) -> str:
+    """Differs whenever a gate on these queues should hear of `found`, a namespace's holds."""
+    wanted = {None, *queues}
+    versions = sorted(hold.version for hold in found if hold.queue in wanted)
+    return hashlib.sha256(to_json(versions).encode()).hexdigest()[:32]

@@ -1,0 +1,77 @@
+"""Writes down what the clock has already done to pauses. No hold waits for this."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Q
+
+from queues.access import SYSTEM
+from queues.dispatch import audit
+from queues.dispatch.database import now, short_transaction
+from queues.dispatch.targets import Target
+from queues.models import Pause
+
+MOST_TARGETS = 100
+
+
+def describe(pause: Pause) -> dict[str, Any]:
+    """A pause as the audit keeps it."""
+    return {
+        "key": pause.key,
+        "reason": pause.reason,
+        "paused_at": audit.timestamp(pause.paused_at),
+        "paused_by": pause.paused_by["label"],
+        "deadline": audit.timestamp(pause.deadline),
+        "duration_seconds": pause.duration_seconds,
+    }
+
+
+def catch_up(target: Target, at: datetime) -> list[Pause]:
+    """Record the target's opened windows and expired pauses; return those that are left.
+
+    The caller holds the target's lock, so each is recorded once.
+    """
+    begun = Pause.objects.filter(
+        namespace=target.namespace, queue=target.queue, resumed_at=None, paused_at__lte=at
+    )
+    left = []
+    for pause in begun.order_by("paused_at"):
+        if not pause.settled:
+            pause.settled = True
+            pause.save(update_fields=["settled"])
+            audit.record(
+                SYSTEM,
+                audit.Action.PAUSE,
+                target,
+                pause.paused_at,
+                subject=pause.key,
+                after=describe(pause),
+                reason=pause.reason,
+            )
+        if pause.deadline is None or pause.deadline > at:
+            left.append(pause)
+            continue
+        pause.resumed_at, pause.resumed_by = pause.deadline, SYSTEM.actor
+        pause.save(update_fields=["resumed_at", "resumed_by"])
+        audit.record(
+            SYSTEM,
+            audit.Action.EXPIRE,
+            target,
+            pause.deadline,
+            subject=pause.key,
+            before=describe(pause),
+        )
+    return left
+
+
+def catch_up_all() -> bool:
+    at = now()
+    behind = Pause.objects.filter(
+        Q(deadline__lte=at) | Q(settled=False), resumed_at=None, paused_at__lte=at
+    )
+    targets = list(behind.values_list("namespace", "queue").distinct()[:MOST_TARGETS])
+    for namespace, queue in targets:
+        target = Target(namespace, queue)
+        with short_transaction():
+            catch_up(target, target.lock())
+    return len(targets) == MOST_TARGETS

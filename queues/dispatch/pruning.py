@@ -1,0 +1,61 @@
+"""The sweep's work on old rows. Failed jobs, pauses and the audit are never pruned."""
+
+from queues.dispatch.database import rows
+
+BATCH = 5000
+
+# Served by deck_finished_by_state, one queue and state at a time.
+JOBS = """
+    WITH pruned AS (
+        DELETE FROM deck_finished_job WHERE id = ANY (ARRAY(
+            SELECT old.id
+            FROM (
+                SELECT DISTINCT namespace, queue, state FROM deck_count
+                WHERE state IN ('succeeded', 'cancelled') AND total > 0
+            ) kept
+            JOIN deck_namespace n ON n.name = kept.namespace,
+            LATERAL (
+                SELECT id FROM deck_finished_job j
+                WHERE j.namespace = kept.namespace AND j.queue = kept.queue AND j.state = kept.state
+                    AND j.finished_at < now() - n.retention_days * interval '1 day'
+                ORDER BY j.finished_at LIMIT %(batch)s FOR UPDATE SKIP LOCKED
+            ) old
+            LIMIT %(batch)s
+        ))
+        RETURNING 1
+    )
+    SELECT count(*) FROM pruned
+"""
+MINUTES = """
+    WITH pruned AS (
+        DELETE FROM deck_minute WHERE id = ANY (ARRAY(
+            SELECT id FROM deck_minute WHERE minute < now() - interval '8 days' LIMIT %(batch)s
+        ))
+        RETURNING 1
+    )
+    SELECT count(*) FROM pruned
+"""
+# A gate that left is remembered until others serve its queues, so that their rows go on saying
+# "no gate connected". A silent gate may still be consuming, so only an operator removes it. A
+# silent HTTP worker is kept for long, because its SDK never registers twice.
+WORKERS = """
+    DELETE FROM deck_worker w WHERE CASE
+        WHEN engine = 'django' THEN last_seen_at < now() - interval '1 hour'
+        WHEN engine = 'http'
+            THEN gone_at < now() - interval '1 hour' OR last_seen_at < now() - interval '30 days'
+        ELSE gone_at < now() - interval '1 hour' AND NOT EXISTS (
+            SELECT FROM jsonb_array_elements_text(w.queues) queue
+            WHERE NOT EXISTS (
+                SELECT FROM deck_worker later
+                WHERE later.namespace = w.namespace AND later.queues ? queue
+                    AND later.last_seen_at > w.gone_at
+            )
+        )
+    END
+"""
+
+
+def prune() -> bool:
+    rows(WORKERS)
+    pruned = [rows(sql, {"batch": BATCH})[0][0] for sql in (JOBS, MINUTES)]
+    return BATCH in pruned

@@ -1,0 +1,72 @@
+"""The sweep's work on live jobs. Each step is one bounded batch, and says if more is left."""
+
+from datetime import datetime
+
+from queues.dispatch import finish
+from queues.dispatch.database import rows
+
+BATCH = 1000
+
+OVERDUE = """
+    SELECT id, attempt FROM deck_job
+    WHERE overdue_at <= statement_timestamp() AND request_id IS NULL
+    ORDER BY overdue_at LIMIT %s FOR UPDATE SKIP LOCKED
+"""
+PROMOTE = """
+    SELECT promoted, promoted > 0 AND deck_wake(namespace, queue)
+    FROM (
+        SELECT DISTINCT namespace, queue FROM deck_counts() WHERE state = 'scheduled' AND total > 0
+    ) queues, deck_promote(namespace, queue, statement_timestamp()) promoted
+"""
+# Workers renew at least every third of a lease, so only a gap longer than another third, or a
+# restart, can have cost a healthy worker its lease. Those leases get one whole timeout more.
+FORGIVE = """
+    UPDATE deck_job
+    SET lease_expires_at = greatest(lease_expires_at, %(at)s + lease_seconds * interval '1 second')
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM deck_job
+        WHERE request_id IS NOT NULL AND (
+            pg_postmaster_start_time() > %(last)s
+            OR %(at)s - %(last)s > lease_seconds * interval '1 second' / 3
+        )
+        FOR UPDATE SKIP LOCKED
+    ))
+"""
+ZOMBIES = """
+    SELECT id, attempt, lease_seconds FROM deck_job
+    WHERE request_id IS NOT NULL AND lease_expires_at <= %s
+    LIMIT %s FOR UPDATE SKIP LOCKED
+"""
+# Both queries above should read deck_job_leased, however stale the table's statistics are.
+USE_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
+
+
+def fail_overdue() -> bool:
+    """A running job that is overdue is asked to stop instead, and keeps its slot."""
+    rows(USE_INDEXES)
+    found = rows(OVERDUE, [BATCH])
+    if found:
+        finish.finish_locked(
+            {"id": job_id, "attempt": attempt, "unleased": True} for job_id, attempt in found
+        )
+    return len(found) == BATCH
+
+
+def promote_due() -> bool:
+    return any(promoted >= BATCH for promoted, _ in rows(PROMOTE))
+
+
+def recover_zombies(last_sweep: datetime, at: datetime) -> bool:
+    rows(USE_INDEXES)
+    rows(FORGIVE, {"last": last_sweep, "at": at})
+    found = rows(ZOMBIES, [at, BATCH])
+    if found:
+        finish.finish_locked(
+            {
+                "id": job_id,
+                "attempt": attempt,
+                "error": finish.error("zombie", f"The worker was silent for {seconds} seconds."),
+            }
+            for job_id, attempt, seconds in found
+        )
+    return len(found) == BATCH

@@ -1,0 +1,116 @@
+-- Queue tables are rarely freshly analysed, so the functions that touch jobs pin their plans:
+-- index scans and nested loops only, planned once.
+
+-- Moves a bounded batch of due jobs from scheduled to waiting.
+CREATE FUNCTION deck_promote(ns text, q text, at timestamptz) RETURNS integer LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    due bigint[] := ARRAY(
+        SELECT id FROM deck_job
+        WHERE namespace = ns AND queue = q AND state = 'scheduled' AND ready_at <= at
+        ORDER BY ready_at, id LIMIT 1000 FOR UPDATE SKIP LOCKED
+    );
+BEGIN
+    IF due <> '{}' THEN
+        UPDATE deck_job SET state = 'waiting' WHERE id = ANY (due);
+    END IF;
+    RETURN cardinality(due);
+END $$;
+
+-- The leases that a request won and still holds. Served by deck_job_leased.
+CREATE FUNCTION deck_leases(ns text, q text, worker_name text, request text)
+RETURNS SETOF deck_job LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    -- The queue is compared as an expression, so that no plan walks its backlog instead.
+    RETURN QUERY SELECT * FROM deck_job
+    WHERE worker = worker_name AND request_id = request
+        AND (namespace || '/' || queue) = (ns || '/' || q);
+END $$;
+
+-- The only way a job is leased. It returns one word and no job: a large reply to a frozen client
+-- would keep the lock. The caller reads its leases by request id after the commit.
+CREATE FUNCTION deck_claim(
+    ns text, q text, worker_engine text, worker_name text, worker_build text,
+    request text, slots integer, tasks text[], default_zombie_timeout integer
+) RETURNS text LANGUAGE plpgsql VOLATILE
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    limits "Queues";
+    exclusive boolean;
+    moment timestamptz;
+    room integer;
+    chosen bigint[];
+    lease integer;
+BEGIN
+    -- A repeated request waits for the first, which may still be about to commit.
+    PERFORM pg_advisory_xact_lock(hashtextextended('deck request/' || worker_name || request, 0));
+    IF EXISTS (SELECT FROM deck_leases(ns, q, worker_name, request)) THEN
+        RETURN 'leased';
+    END IF;
+
+    IF worker_engine = 'http' THEN
+        -- An HTTP worker may deregister while its abandoned poll is still being served.
+        PERFORM FROM deck_worker
+        WHERE namespace = ns AND name = worker_name AND gone_at IS NULL FOR SHARE;
+        IF NOT FOUND THEN
+            RETURN 'unregistered';
+        END IF;
+    END IF;
+
+    exclusive := EXISTS (
+        SELECT FROM "Queues"
+        WHERE namespace = ns AND name = q AND (max_workers IS NOT NULL OR rate_limit IS NOT NULL)
+    );
+    PERFORM deck_lock(ns, q, exclusive);
+
+    -- Each statement below takes a new snapshot, so it sees any control that held the lock first.
+    moment := clock_timestamp();
+    SELECT * INTO limits FROM "Queues" WHERE namespace = ns AND name = q;
+    IF NOT exclusive AND (limits.max_workers IS NOT NULL OR limits.rate_limit IS NOT NULL) THEN
+        RETURN 'again';  -- Two claims that both upgraded their shared lock would deadlock.
+    END IF;
+    IF EXISTS (
+        SELECT FROM deck_build_drain WHERE namespace = ns AND queue = q AND build = worker_build
+    ) THEN
+        RETURN 'draining';
+    END IF;
+    IF EXISTS (SELECT FROM deck_holds(moment) WHERE namespace = ns AND scope IN (q, '')) THEN
+        RETURN 'held';
+    END IF;
+    room := deck_room(limits, slots, moment);
+    IF room = 0 THEN
+        RETURN 'limited';
+    END IF;
+
+    PERFORM deck_promote(ns, q, moment);
+    chosen := ARRAY(
+        SELECT id FROM deck_job
+        WHERE namespace = ns AND queue = q AND engine = worker_engine AND state = 'waiting'
+            AND (overdue_at IS NULL OR overdue_at > moment)
+            AND (tasks IS NULL OR task = ANY (tasks))
+        ORDER BY priority DESC, ready_at, id LIMIT room FOR UPDATE SKIP LOCKED
+    );
+    IF chosen = '{}' THEN
+        RETURN 'empty';
+    END IF;
+
+    lease := coalesce(limits.zombie_timeout_seconds, default_zombie_timeout);
+    UPDATE deck_job SET
+        state = 'running', attempt = attempt + 1, spent = spent + 1,
+        worker = worker_name, request_id = request, touched = false,
+        first_started_at = coalesce(first_started_at, moment), started_at = moment,
+        heartbeat_at = moment, lease_seconds = lease,
+        lease_expires_at = moment + lease * interval '1 second',
+        overdue_at = deck_running_deadline(options, close_by, moment, moment)
+    WHERE id = ANY (chosen);
+
+    IF limits.rate_limit IS NOT NULL THEN
+        UPDATE "Queues" SET next_start_at = moment + cardinality(chosen) * deck_rate_spacing(limits)
+        WHERE id = limits.id;
+    END IF;
+    RETURN 'leased';
+END $$;

@@ -1,0 +1,34 @@
+-- The named timeout, counted from `since`. Null if the job has none, which `least` ignores.
+CREATE FUNCTION deck_deadline(options jsonb, timeout text, since timestamptz)
+RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT since + (options ->> timeout)::float8 * interval '1 second'
+$$;
+
+CREATE FUNCTION deck_waiting_deadline(options jsonb, close_by timestamptz, ready_at timestamptz)
+RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT least(close_by, deck_deadline(options, 'schedule_to_start', ready_at))
+$$;
+
+CREATE FUNCTION deck_running_deadline(
+    options jsonb, close_by timestamptz, started_at timestamptz, progress_at timestamptz
+) RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT least(
+        close_by,
+        deck_deadline(options, 'start_to_close', started_at),
+        deck_deadline(options, 'heartbeat', progress_at)
+    )
+$$;
+
+-- Why the job should not go on at that time, or null.
+CREATE FUNCTION deck_stop_reason(job deck_job, at timestamptz)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN job.cancel_requested THEN 'cancelled'
+        WHEN job.overdue_at IS NULL OR job.overdue_at > at THEN NULL
+        WHEN job.overdue_at = job.close_by THEN 'schedule_to_close'
+        WHEN job.state <> 'running' THEN 'schedule_to_start'
+        WHEN job.overdue_at = deck_deadline(job.options, 'start_to_close', job.started_at)
+            THEN 'start_to_close'
+        ELSE 'heartbeat'
+    END
+$$;

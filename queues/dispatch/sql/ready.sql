@@ -1,0 +1,59 @@
+-- A hint to look sooner, sent on commit. A null queue means the whole namespace.
+CREATE FUNCTION deck_wake(ns text, q text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_notify('deck', ns || '/' || coalesce(q, ''));
+    RETURN true;
+END $$;
+
+-- Whether claims are worth trying, without a lock or a write: for each of `wants`, how many jobs
+-- a claim would get, and the seconds until the clock alone may change that.
+CREATE FUNCTION deck_ready(wants json) RETURNS TABLE (jobs integer, changes_in float8)
+LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    want record;
+    limits "Queues";
+    holds integer;
+    changes_at timestamptz;
+    next_due timestamptz;
+BEGIN
+    FOR want IN SELECT * FROM json_to_recordset(wants)
+        AS w (namespace text, queue text, engine text, most integer, tasks text[])
+    LOOP
+        SELECT count(*) INTO jobs FROM (
+            SELECT FROM deck_job
+            WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
+                AND state = 'waiting' AND (overdue_at IS NULL OR overdue_at > moment)
+                AND (want.tasks IS NULL OR task = ANY (want.tasks))
+            ORDER BY priority DESC, ready_at, id LIMIT want.most
+        ) waiting;
+        SELECT ready_at INTO next_due FROM deck_job
+        WHERE namespace = want.namespace AND queue = want.queue AND state = 'scheduled'
+        ORDER BY ready_at LIMIT 1;
+        changes_at := next_due;
+        IF next_due <= moment THEN
+            jobs := greatest(jobs, 1);  -- The claim will promote it.
+            changes_at := NULL;
+        END IF;
+
+        IF jobs > 0 THEN
+            SELECT count(*), min(deadline) INTO holds, next_due FROM deck_holds(moment)
+            WHERE namespace = want.namespace AND scope IN (want.queue, '');
+            IF holds > 0 THEN
+                jobs := 0;
+                changes_at := next_due;
+            ELSE
+                SELECT * INTO limits FROM "Queues"
+                WHERE namespace = want.namespace AND name = want.queue;
+                jobs := deck_room(limits, jobs, moment);
+                IF limits.next_start_at > moment THEN
+                    changes_at := limits.next_start_at;
+                END IF;
+            END IF;
+        END IF;
+        changes_in := extract(epoch FROM changes_at - moment);
+        RETURN NEXT;
+    END LOOP;
+END $$;

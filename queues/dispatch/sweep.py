@@ -1,0 +1,84 @@
+"""Housekeeping that any process may do, one process per step at a time.
+
+No guarantee about starting work depends on it.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import InterfaceError, OperationalError
+
+from queues.dispatch import counts, pause_records, pruning, recovery
+from queues.dispatch.database import rows, short_transaction
+from queues.errors import Busy
+
+logger = logging.getLogger(__name__)
+
+EVERY_SECONDS = 0.5
+
+LAST_RUNS = "SELECT step, extract(epoch FROM clock_timestamp() - ran_at) FROM deck_sweep"
+TAKE_TURN = "SELECT pg_try_advisory_xact_lock(hashtextextended('deck sweep/' || %s, 0))"
+# A step that has never run counts as long overdue.
+NOTE_RUN = """
+    INSERT INTO deck_sweep VALUES (%(step)s, clock_timestamp())
+    ON CONFLICT (step) DO UPDATE SET ran_at = excluded.ran_at
+    RETURNING coalesce((SELECT ran_at FROM deck_sweep WHERE step = %(step)s), 'epoch'), ran_at
+"""
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    every_seconds: float
+    # Given the times of its last run and of this one. Returns whether work is left.
+    run: Callable[[datetime, datetime], bool]
+    # A step that takes controls' locks commits for itself, so that it holds each only briefly.
+    own_transactions: bool = False
+
+
+STEPS = (
+    Step("zombies", EVERY_SECONDS, recovery.recover_zombies),
+    Step("pauses", EVERY_SECONDS, lambda *_: pause_records.catch_up_all(), own_transactions=True),
+    Step("overdue", 1, lambda *_: recovery.fail_overdue()),
+    Step("counts", 1, lambda *_: counts.fold()),
+    Step("scheduled", 1, lambda *_: recovery.promote_due()),
+    Step("backlogs", 10, lambda *_: counts.sample_backlogs()),
+    Step("prune", 60, lambda *_: pruning.prune()),
+)
+
+
+def run_step(step: Step) -> bool:
+    with short_transaction():
+        if not rows(TAKE_TURN, [step.name])[0][0]:
+            return False
+        [(last, at)] = rows(NOTE_RUN, {"step": step.name})
+        if not step.own_transactions:
+            return step.run(last, at)
+    return step.run(last, at)
+
+
+def run_due(unfinished: frozenset[str] = frozenset()) -> frozenset[str]:
+    """Run the unfinished steps and those that no process ran lately; name those with work left."""
+    ages = dict(rows(LAST_RUNS))  # type: ignore[arg-type, var-annotated]
+    left = set()
+    for step in STEPS:
+        if step.name in unfinished or not 0 <= ages.get(step.name, -1) < step.every_seconds:
+            try:
+                if run_step(step):
+                    left.add(step.name)
+            except (OperationalError, InterfaceError):
+                raise
+            except Busy:
+                logger.warning("sweep_step_busy", extra={"fields": {"step": step.name}})
+            except Exception:  # One faulty step must not starve the others.
+                logger.exception("sweep_step_failed", extra={"fields": {"step": step.name}})
+    return frozenset(left)
+
+
+def run_all() -> None:
+    """Run every step now, until none has work left."""
+    for step in STEPS:
+        while run_step(step):
+            pass

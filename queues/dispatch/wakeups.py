@@ -1,0 +1,70 @@
+"""When is a claim worth trying? Notifications only say to look sooner than the next tick."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NotRequired, TypedDict
+
+import psycopg
+from django.db import connections
+
+from queues.dispatch.database import rows, to_json
+from queues.dispatch.targets import Target
+
+logger = logging.getLogger(__name__)
+
+# Enqueues send few notifications, so after one, look again at FIRST_LOOK and then twice as late
+# each time, up to the tick.
+FIRST_LOOK = 0.02
+TICK = 1.0
+
+
+class Want(TypedDict):
+    namespace: str
+    queue: str
+    engine: str
+    most: int
+    tasks: NotRequired[Sequence[str] | None]
+
+
+class Readiness(NamedTuple):
+    jobs: int  # How many a claim would get, up to `most`.
+    changes_in: float | None  # Seconds until a deadline, schedule or rate limit may change that.
+
+
+def readiness(wants: Sequence[Want]) -> list[Readiness]:
+    """One answer for each want, in one query."""
+    return list(map(Readiness._make, rows("SELECT * FROM deck_ready(%s)", [to_json(wants)])))
+
+
+def wake(target: Target) -> None:
+    rows("SELECT deck_wake(%s, %s)", [target.namespace, target.queue])
+
+
+class Listener(threading.Thread):
+    """One LISTEN connection. Calls `on_wake(namespace, queue)`; a None queue means any."""
+
+    def __init__(self, on_wake: Callable[[str, str | None], None]) -> None:
+        super().__init__(name="deck-listener", daemon=True)
+        self.on_wake = on_wake
+        self.stopping = threading.Event()
+
+    def stop(self) -> None:
+        self.stopping.set()
+
+    def run(self) -> None:
+        while not self.stopping.is_set():
+            try:
+                self._listen()
+            except psycopg.Error as error:
+                logger.debug("listener_lost", extra={"fields": {"error": str(error)}})
+                self.stopping.wait(TICK)
+
+    def _listen(self) -> None:
+        params = connections["default"].get_connection_params()
+        with psycopg.connect(**params, autocommit=True) as connection:
+            connection.execute("LISTEN deck")
+            while not self.stopping.is_set():
+                for notification in connection.notifies(timeout=TICK):
+                    namespace, _, queue = notification.payload.partition("/")
+                    self.on_wake(namespace, queue or None)

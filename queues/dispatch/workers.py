@@ -1,0 +1,81 @@
+"""Workers announce themselves, stay in touch and say goodbye."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from queues.dispatch.database import commit_at_once, now, rows, short_transaction
+from queues.dispatch.targets import create_rows
+from queues.models import Engine, Worker
+
+TOUCH = """
+    UPDATE deck_worker SET last_seen_at = clock_timestamp()
+    WHERE namespace = %(namespace)s AND name = %(name)s AND gone_at IS NULL RETURNING 1
+"""
+# A cancelled job must not be leased again: making it overdue hands it to the sweep instead.
+GIVE_BACK = """
+    WITH returned AS (
+        UPDATE deck_job SET
+            state = 'waiting', spent = spent - 1, request_id = NULL, lease_expires_at = NULL,
+            worker = NULL, started_at = NULL, heartbeat_at = NULL,
+            first_started_at = nullif(first_started_at, started_at),
+            overdue_at = CASE WHEN cancel_requested THEN now()
+                ELSE deck_waiting_deadline(options, close_by, ready_at) END
+        WHERE id = ANY (ARRAY(
+            SELECT id FROM deck_job
+            WHERE worker = %(name)s AND request_id IS NOT NULL AND namespace = %(namespace)s
+                AND engine = 'http' AND NOT touched
+            ORDER BY id FOR UPDATE
+        ))
+        RETURNING queue
+    )
+    SELECT deck_wake(%(namespace)s, queue) FROM returned
+"""
+
+
+def register(
+    namespace: str,
+    name: str,
+    engine: Engine,
+    queues: Sequence[str],
+    *,
+    silent_after_seconds: int,
+    host: str = "",
+    build: str = "",
+    slots: int | None = None,
+    details: dict[str, Any] | None = None,
+) -> None:
+    """Add the worker, or replace what is known of it. The entrance has validated the names."""
+    fields = {
+        "engine": engine,
+        "queues": list(queues),
+        "host": host,
+        "build": build,
+        "slots": slots,
+        "details": details or {},
+        "silent_after_seconds": silent_after_seconds,
+        "last_seen_at": now(),
+        "gone_at": None,
+    }
+    with short_transaction():
+        create_rows(namespace, queues)
+        Worker.objects.bulk_create(
+            [Worker(namespace=namespace, name=name, **fields)],
+            update_conflicts=True,
+            unique_fields=["namespace", "name"],
+            update_fields=list(fields),
+        )
+
+
+def touch(namespace: str, name: str) -> bool:
+    """Note that the worker is alive. False if it is unknown or gone."""
+    return bool(commit_at_once(TOUCH, {"namespace": namespace, "name": name})[0])
+
+
+def deregister(namespace: str, name: str) -> bool:
+    """Mark the worker gone and give back, uncharged, the HTTP leases that it never touched."""
+    with short_transaction():
+        # This waits for a claim in flight, so the next statement sees its lease.
+        present = Worker.objects.filter(namespace=namespace, name=name, gone_at=None)
+        found = present.update(gone_at=now())
+        rows(GIVE_BACK, {"namespace": namespace, "name": name})
+    return bool(found)

@@ -1,0 +1,28 @@
+from queues.models.access import Binding, Token
+from queues.models.audit import AuditEntry, Delivery
+from queues.models.counts import Count, CountChange, Minute, Sweep
+from queues.models.jobs import Engine, FinishedJob, Job, State
+from queues.models.pauses import Pause, Window
+from queues.models.queues import Namespace, Queue
+from queues.models.workers import BuildDrain, Worker
+
+__all__ = [
+    "AuditEntry",
+    "Binding",
+    "BuildDrain",
+    "Count",
+    "CountChange",
+    "Delivery",
+    "Engine",
+    "FinishedJob",
+    "Job",
+    "Minute",
+    "Namespace",
+    "Pause",
+    "Queue",
+    "State",
+    "Sweep",
+    "Token",
+    "Window",
+    "Worker",
+]

@@ -1,0 +1,50 @@
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from queues.models.fields import name_field
+
+
+class Token(models.Model):
+    name = name_field(100)
+    digest = name_field(64)
+    role = name_field(16)
+    namespaces = models.JSONField(default=list, blank=True)  # Empty is every namespace.
+    created_at = models.DateTimeField(db_default=Now())
+    expires_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        db_table = "deck_token"
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(name="deck_token_digest", fields=["digest"]),
+            models.UniqueConstraint(
+                name="deck_token_name", fields=["name"], condition=Q(revoked_at__isnull=True)
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Binding(models.Model):
+    """Confines a user to the namespaces listed. A user with no binding reaches them all.
+
+    It outlives its namespace, so deleting one never widens anybody's access.
+    """
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    namespace = name_field(128)
+
+    class Meta:
+        db_table = "deck_binding"
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(name="deck_binding_key", fields=["user", "namespace"])
+        ]
+
+    def __str__(self) -> str:
+        return self.namespace

@@ -1,0 +1,73 @@
+from django.db import models
+
+from queues.models.fields import name_field
+
+
+class Counted(models.Model):
+    namespace = name_field(128)
+    queue = name_field()
+    engine = name_field(16)
+    state = name_field(16)
+
+    class Meta:
+        abstract = True
+
+
+class CountChange(Counted):
+    """Appended by triggers in the job's own transaction, so no writer waits on a counter."""
+
+    change = models.BigIntegerField()
+    at = models.DateTimeField()
+
+    class Meta:
+        db_table = "deck_count_change"
+        default_permissions = ()
+
+
+class Count(Counted):
+    """Folded changes. The true count is this total plus the changes not yet folded."""
+
+    total = models.BigIntegerField()
+    # Only ever rises, as a metric's counter must.
+    entered = models.BigIntegerField()
+
+    class Meta:
+        db_table = "deck_count"
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(
+                name="deck_count_key", fields=["namespace", "queue", "engine", "state"]
+            )
+        ]
+
+
+class Minute(models.Model):
+    """One queue's minute. A minute with no finish and no backlog has no row."""
+
+    namespace = name_field(128)
+    queue = name_field()
+    minute = models.DateTimeField()
+    succeeded = models.BigIntegerField(db_default=0)
+    failed = models.BigIntegerField(db_default=0)
+    # The largest values that the sweep sampled.
+    waiting = models.BigIntegerField(db_default=0)
+    oldest_wait_seconds = models.FloatField(db_default=0)
+
+    class Meta:
+        db_table = "deck_minute"
+        default_permissions = ()
+        indexes = [models.Index(name="deck_minute_age", fields=["minute"])]
+        constraints = [
+            models.UniqueConstraint(name="deck_minute_key", fields=["namespace", "queue", "minute"])
+        ]
+
+
+class Sweep(models.Model):
+    """When each step of the sweep last ran, in any process."""
+
+    step = name_field(64, primary_key=True)
+    ran_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "deck_sweep"
+        default_permissions = ()

@@ -1,0 +1,152 @@
+from django.db import models
+from django.db.models import Q
+
+from queues.models.fields import name_field, optional_name_field
+
+
+class Engine(models.TextChoices):
+    DJANGO = "django", "Django"
+    HTTP = "http", "HTTP"
+    KAFKA = "kafka", "Kafka"
+    CELERY = "celery", "Celery"
+    RQ = "rq", "RQ"
+
+    @property
+    def gated(self) -> bool:
+        """Another system holds the jobs, and a gate applies Deck's holds to its workers."""
+        return self not in (Engine.DJANGO, Engine.HTTP)
+
+
+class State(models.TextChoices):
+    SCHEDULED = "scheduled"
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+LIVE_STATES = (State.SCHEDULED, State.WAITING, State.RUNNING)
+FINISHED_STATES = (State.SUCCEEDED, State.FAILED, State.CANCELLED)
+HAS_REFERENCE = Q(reference__isnull=False)
+
+
+class JobFields(models.Model):
+    """What a job keeps when it moves from the live table to the finished one."""
+
+    namespace = name_field(128)
+    queue = name_field()
+    engine = name_field(16)
+    state = name_field(16)
+    task = name_field()
+    # JSON as text: jsonb would refuse NUL, reorder keys and rewrite numbers.
+    payload = models.TextField()
+    priority = models.SmallIntegerField()
+    # The caller's own id for an HTTP job, unique in its namespace.
+    reference = optional_name_field()
+    # Part of a Django result id, so that one result's id does not give away the next.
+    nonce = models.BigIntegerField(null=True)
+    # See `queues.dispatch.enqueue.Options`.
+    options = models.JSONField(null=True)
+    enqueued_at = models.DateTimeField()
+    run_after = models.DateTimeField(null=True)
+    # When the next or latest attempt became due.
+    ready_at = models.DateTimeField()
+    # Counts every lease and never goes back, so it fences out a worker that lost its lease.
+    attempt = models.IntegerField(db_default=0)
+    # Attempts charged against the maximum.
+    spent = models.IntegerField(db_default=0)
+    worker = optional_name_field()
+    first_started_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(null=True)
+    # A list of {attempt, worker, started_at, finished_at, type, message, traceback}.
+    errors = models.JSONField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+class Job(JobFields):
+    """A scheduled, waiting or running job."""
+
+    close_by = models.DateTimeField(null=True)
+    # The nearest of the deadlines that apply in the present state.
+    overdue_at = models.DateTimeField(null=True)
+    cancel_requested = models.BooleanField(db_default=False)
+    request_id = optional_name_field()
+    lease_seconds = models.IntegerField(null=True)
+    lease_expires_at = models.DateTimeField(null=True)
+    # Whether the worker has shown that it received this lease.
+    touched = models.BooleanField(db_default=False)
+
+    class Meta:
+        db_table = "deck_job"
+        default_permissions = ()
+        # No index covers the lease's times, so a heartbeat writes no index entry.
+        indexes = [
+            models.Index(
+                name="deck_job_next",
+                fields=["namespace", "queue", "engine", "-priority", "ready_at", "id"],
+                condition=Q(state="waiting"),
+            ),
+            models.Index(
+                name="deck_job_by_state", fields=["namespace", "queue", "state", "ready_at", "id"]
+            ),
+            models.Index(
+                name="deck_job_leased",
+                fields=["worker", "request_id"],
+                condition=Q(request_id__isnull=False),
+            ),
+            models.Index(
+                name="deck_job_overdue",
+                fields=["overdue_at"],
+                condition=Q(overdue_at__isnull=False),
+            ),
+            models.Index(name="deck_job_http", fields=["namespace", "id"], condition=HAS_REFERENCE),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                name="deck_job_reference",
+                fields=["namespace", "reference"],
+                condition=HAS_REFERENCE,
+            ),
+            models.CheckConstraint(
+                name="deck_job_leased_when_running",
+                condition=Q(state="running", request_id__isnull=False)
+                | Q(state__in=["scheduled", "waiting"], request_id__isnull=True),
+            ),
+        ]
+
+
+class FinishedJob(JobFields):
+    """A succeeded, failed or cancelled job, under the id it had when live."""
+
+    id = models.BigIntegerField(primary_key=True)
+    finished_at = models.DateTimeField()
+    result = models.TextField(null=True)  # noqa: DJ001
+    error_type = optional_name_field()
+
+    class Meta:
+        db_table = "deck_finished_job"
+        default_permissions = ()
+        indexes = [
+            models.Index(
+                name="deck_finished_by_state",
+                fields=["namespace", "queue", "state", "finished_at", "id"],
+            ),
+            models.Index(
+                name="deck_finished_http", fields=["namespace", "id"], condition=HAS_REFERENCE
+            ),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                name="deck_finished_reference",
+                fields=["namespace", "reference"],
+                condition=HAS_REFERENCE,
+            ),
+            models.CheckConstraint(
+                name="deck_finished_state",
+                condition=Q(state__in=["succeeded", "failed", "cancelled"]),
+            ),
+        ]

@@ -1,0 +1,86 @@
+from django.db import models
+from django.db.models import F, Q, Value
+from django.db.models.functions import Coalesce, Now
+
+from queues.models.fields import name_field, optional_name_field
+
+
+class Window(models.Model):
+    """A maintenance window. Its occurrences are stored far ahead, as pauses."""
+
+    namespace = name_field(128)
+    queue = optional_name_field()  # Null is the whole namespace.
+    reason = models.TextField(blank=True)
+    cron = models.CharField(max_length=255, blank=True)
+    once_at = models.DateTimeField(null=True, blank=True)
+    time_zone = models.CharField(max_length=64)
+    duration_seconds = models.PositiveIntegerField()
+    stored_until = models.DateTimeField(null=True, blank=True)
+    created_at = models.DateTimeField(db_default=Now())
+    created_by = models.JSONField()
+    removed_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        db_table = "deck_window"
+        default_permissions = ()
+        constraints = [
+            models.CheckConstraint(
+                name="deck_window_once_or_cron",
+                condition=Q(cron="", once_at__isnull=False)
+                | (~Q(cron="") & Q(once_at__isnull=True)),
+            )
+        ]
+
+
+class Pause(models.Model):
+    """Whether a pause is live is decided by `deck_holds` in SQL, never from these fields."""
+
+    namespace = name_field(128)
+    queue = optional_name_field()  # Null is the whole namespace.
+    key = name_field(64)
+    reason = models.TextField(blank=True)
+    paused_at = models.DateTimeField()
+    paused_by = models.JSONField()
+    deadline = models.DateTimeField(null=True, blank=True)
+    duration_seconds = models.PositiveIntegerField(null=True, blank=True)
+    moved_by = models.JSONField(null=True, blank=True)
+    resumed_at = models.DateTimeField(null=True, blank=True)
+    resumed_by = models.JSONField(null=True, blank=True)
+    window = models.ForeignKey(Window, models.CASCADE, null=True, blank=True)
+    # A window opens without a lock, so an earlier claim may still commit. The sweep passes
+    # through the lock and sets this; until then the queue is not called drained.
+    settled = models.BooleanField(default=True)
+    reminded_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        db_table = "dw_task_queue_pauses"
+        default_permissions = ()
+        indexes = [
+            models.Index(
+                "namespace",
+                Coalesce("queue", Value("")),
+                "paused_at",
+                name="deck_pause_unended",
+                condition=Q(resumed_at__isnull=True),
+            ),
+            models.Index(
+                name="deck_pause_begun", fields=["paused_at"], condition=Q(resumed_at__isnull=True)
+            ),
+            models.Index(name="deck_pause_history", fields=["namespace", "queue", "paused_at"]),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                "namespace",
+                Coalesce("queue", Value("")),
+                "key",
+                name="deck_pause_one_per_key",
+                condition=Q(resumed_at__isnull=True, window__isnull=True),
+            ),
+            models.CheckConstraint(name="deck_pause_queue_named", condition=~Q(queue="")),
+            models.CheckConstraint(
+                name="deck_pause_deadline_follows", condition=Q(deadline__gt=F("paused_at"))
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.queue or 'all queues'} ({self.key})"

@@ -1,0 +1,96 @@
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from queues.models.fields import name_field
+
+LIMIT_FIELDS = (
+    "max_workers",
+    "zombie_timeout_seconds",
+    "max_attempts",
+    "rate_limit",
+    "rate_period_seconds",
+    "active",
+)
+
+
+class Namespace(models.Model):
+    """Other tables name their namespace without a foreign key, which would lock this row."""
+
+    name = name_field(128, primary_key=True)
+    description = models.TextField(blank=True)
+    retention_days = models.PositiveSmallIntegerField(default=7)
+    created_at = models.DateTimeField(db_default=Now())
+    updated_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        db_table = "deck_namespace"
+        default_permissions = ()
+        constraints = [
+            models.CheckConstraint(
+                name="deck_namespace_retention", condition=Q(retention_days__range=(1, 365))
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Queue(models.Model):
+    """A queue's limits and active flag. A missing row, like a null limit, means the default."""
+
+    namespace = name_field(128)
+    name = name_field()
+    active = models.BooleanField(default=True, db_default=True)
+    deactivated_at = models.DateTimeField(null=True, blank=True)
+    deactivated_by = models.JSONField(null=True, blank=True)
+    deactivation_reason = models.TextField(blank=True)
+    max_workers = models.PositiveIntegerField(null=True, blank=True)
+    zombie_timeout_seconds = models.PositiveIntegerField(null=True, blank=True)
+    max_attempts = models.PositiveIntegerField(null=True, blank=True)
+    rate_limit = models.PositiveIntegerField(null=True, blank=True)
+    rate_period_seconds = models.PositiveIntegerField(null=True, blank=True)
+    # The rate limit's whole state: the claim leases nothing before this.
+    next_start_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        db_table = "Queues"
+        default_permissions = ()
+        permissions = [
+            ("view", "Can see Deck's pages and queue state"),
+            ("inspect", "Can see payloads, results, tracebacks and the audit"),
+            ("control", "Can pause, resume, set limits and repair jobs"),
+            ("purge", "Can purge jobs"),
+            ("manage", "Can manage Deck's users, tokens and namespaces"),
+        ]
+        constraints = [
+            models.UniqueConstraint(name="deck_queue_name", fields=["namespace", "name"]),
+            models.CheckConstraint(name="deck_queue_named", condition=~Q(name="")),
+            models.CheckConstraint(
+                name="deck_queue_cap_is_no_pause", condition=Q(max_workers__gte=1)
+            ),
+            models.CheckConstraint(
+                name="deck_queue_zombie_timeout", condition=Q(zombie_timeout_seconds__gte=5)
+            ),
+            models.CheckConstraint(name="deck_queue_attempts", condition=Q(max_attempts__gte=1)),
+            models.CheckConstraint(
+                name="deck_queue_rate",
+                condition=Q(rate_limit__isnull=True, rate_period_seconds__isnull=True)
+                | Q(
+                    rate_limit__isnull=False,
+                    rate_period_seconds__isnull=False,
+                    rate_limit__gte=1,
+                    rate_period_seconds__in=[1, 60, 3600],
+                ),
+            ),
+            models.CheckConstraint(
+                name="deck_queue_inactive_says_when",
+                condition=Q(active=True) | Q(deactivated_at__isnull=False),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def limits(self) -> dict[str, int | bool | None]:
+        return {field: getattr(self, field) for field in LIMIT_FIELDS}

@@ -1,0 +1,53 @@
+"""The rules for names and free text, shared by every entrance."""
+
+import re
+
+from queues.errors import Invalid
+
+DEFAULT_NAMESPACE = "default"
+DEFAULT_KEY = "default"
+WINDOW_KEY_PREFIX = "window:"
+LONGEST_NAME = 255
+LONGEST_REASON = 1000
+
+# PostgreSQL's text type holds neither NUL nor half a surrogate pair.
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def text(value: str, field: str, longest: int) -> str:
+    label = field.replace("_", " ")
+    if len(value) > longest:
+        raise Invalid(field, f"The {label} must not be longer than {longest} characters.")
+    if UNSTORABLE.search(value):
+        raise Invalid(field, f"The {label} must not contain NUL or a lone surrogate.")
+    return value
+
+
+def storable(value: str) -> str:
+    """For text that must be kept whatever it holds, such as a traceback."""
+    return UNSTORABLE.sub("\ufffd", value)
+
+
+def queue(value: str) -> str:
+    """Queue names alone are exact: never trimmed, never lower-cased."""
+    if not value.strip():
+        raise Invalid("queue", "A queue name must not be blank.")
+    return text(value, "queue", LONGEST_NAME)
+
+
+def namespace(value: str) -> str:
+    value = value.strip().lower()
+    if not re.fullmatch(r"[a-z0-9._-]{1,128}", value) or value in {".", ".."}:
+        raise Invalid("namespace", "A namespace is 1 to 128 letters, digits, '.', '_' or '-'.")
+    return value
+
+
+def key(value: str) -> str:
+    value = value.strip().lower()
+    if not re.fullmatch(r"[a-z0-9._:-]{1,64}", value):
+        raise Invalid("key", "A key is 1 to 64 letters, digits, '.', '_', ':' or '-'.")
+    return value
+
+
+def reason(value: str) -> str:
+    return text(value.replace("\r\n", "\n").strip(), "reason", LONGEST_REASON)

@@ -1,0 +1,166 @@
+"""What can be said of one queue at one moment."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from queues import conf
+from queues.dispatch import holds as dispatch_holds
+from queues.dispatch.gates import QueueReport
+from queues.dispatch.holds import Hold
+from queues.dispatch.targets import Target
+from queues.models import Engine, Queue, Worker
+
+GATED = frozenset(engine for engine in Engine if engine.gated)
+
+
+@dataclass(frozen=True)
+class Gate:
+    worker: Worker
+    report: QueueReport
+    silent: bool
+    # It is in touch, and has stopped for a hold that is live now.
+    confirmed: bool
+
+
+@dataclass
+class QueueState:
+    limits: Queue  # Unsaved when the queue has only defaults.
+    at: datetime
+    holds: list[Hold] = field(default_factory=list)  # Oldest first, the namespace's included.
+    engines: set[Engine] = field(default_factory=set)
+    engines_waiting: set[Engine] = field(default_factory=set)
+    workers: list[Worker] = field(default_factory=list)  # Silent ones too, but none that left.
+    counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck holds, by state.
+    entered: Counter[str] = field(default_factory=Counter)  # Finished ones, since the beginning.
+    oldest_waiting_at: datetime | None = None
+
+    @property
+    def name(self) -> str:
+        return self.limits.name
+
+    @property
+    def target(self) -> Target:
+        return Target(self.limits.namespace, self.name)
+
+    @property
+    def fingerprint(self) -> str:
+        """For `shown` in a control on this queue."""
+        return dispatch_holds.fingerprint(self.holds, self.limits)
+
+    @property
+    def known(self) -> bool:
+        """It has had a job or a worker, so its name is not likely a typo."""
+        return bool(self.engines)
+
+    @property
+    def pauses(self) -> list[Hold]:
+        return [hold for hold in self.holds if hold.kind != "inactive"]
+
+    @property
+    def offers_limits(self) -> bool:
+        return not self.engines or not all(engine.gated for engine in self.engines)
+
+    @property
+    def zombie_timeout_seconds(self) -> int:
+        return self.limits.zombie_timeout_seconds or conf.zombie_timeout()
+
+    @cached_property
+    def live_workers(self) -> list[Worker]:
+        return [worker for worker in self.workers if not worker.is_silent(self.at)]
+
+    @cached_property
+    def gates(self) -> list[Gate]:
+        versions = {hold.version for hold in self.holds}
+        gates = []
+        for worker in self.workers:
+            if worker.engine in GATED:
+                report: QueueReport = worker.details["queues"][self.name]
+                silent = worker.is_silent(self.at)
+                stopped = not versions.isdisjoint(report["stopped_for"])
+                gates.append(Gate(worker, report, silent, confirmed=stopped and not silent))
+        return gates
+
+    @property
+    def unconfirmed(self) -> list[Gate]:
+        return [gate for gate in self.gates if not gate.confirmed] if self.holds else []
+
+    @property
+    def engines_without_gate(self) -> list[Engine]:
+        """Deck cannot speak for these: their workers may be running with no gate."""
+        connected = {gate.worker.engine for gate in self.gates}
+        return sorted(engine for engine in self.engines & GATED if engine not in connected)
+
+    @cached_property
+    def running(self) -> int:
+        return self.counts["running"] + sum(gate.report["running"] for gate in self.gates)
+
+    @cached_property
+    def waiting(self) -> int:
+        """Deck's waiting jobs and the gates' backlogs."""
+        total = self.counts["waiting"]
+        for engine in self.engines & GATED:
+            gates = [g for g in self.gates if g.worker.engine == engine and not g.silent]
+            if engine == Engine.KAFKA:  # Each consumer knows only its own partitions' lag.
+                total += sum(gate.report["backlog"] or 0 for gate in gates)
+            elif gates:
+                total += max(gates, key=lambda g: g.worker.last_seen_at).report["backlog"] or 0
+        return total
+
+    @property
+    def oldest_wait_seconds(self) -> float | None:
+        if self.oldest_waiting_at is None:
+            return None
+        return max(0.0, (self.at - self.oldest_waiting_at).total_seconds())
+
+    @property
+    def lacks_worker(self) -> bool:
+        """Jobs wait that no live worker could take."""
+        return not self.engines_waiting <= {worker.engine for worker in self.live_workers}
+
+    @property
+    def at_limit(self) -> bool:
+        cap = self.limits.max_workers
+        return cap is not None and self.counts["running"] >= cap
+
+    @property
+    def stopped(self) -> bool:
+        """It is held, and nothing more can start on any worker that Deck knows of."""
+        return (
+            any(hold.settled for hold in self.holds)
+            and not self.unconfirmed
+            and not self.engines_without_gate
+        )
+
+    @property
+    def drained(self) -> bool:
+        return self.stopped and self.running == 0
+
+    @property
+    def progress(self) -> str:
+        """How far the holds have taken effect. Empty when there are none."""
+        if not self.holds:
+            return ""
+        if self.unconfirmed:
+            confirmed = len(self.gates) - len(self.unconfirmed)
+            plural = "s" if len(self.gates) > 1 else ""
+            return f"{confirmed} of {len(self.gates)} worker{plural} confirmed"
+        if missing := self.engines_without_gate:
+            return f"no {' or '.join(engine.label for engine in missing)} gate connected"
+        if self.running:
+            return f"{self.running:,} running"
+        return "drained" if self.drained else "confirming"
+
+    @property
+    def label(self) -> str:
+        if not self.holds:
+            return "Active"
+        if not self.pauses:
+            return "Inactive"
+        return "Paused" if self.stopped else "Pausing"
+
+    @property
+    def summary(self) -> str:
+        """Such as "Pausing, 2 of 3 workers confirmed", "Paused, 4 running", "Paused, drained"."""
+        return f"{self.label}, {self.progress}" if self.holds else self.label

@@ -1,0 +1,7 @@
+"""A backend for Django's tasks framework, and its worker."""
+
+from queues.tasks.backend import DeckBackend, enqueue_many
+from queues.tasks.compat import task
+from queues.tasks.stopping import stop_requested
+
+__all__ = ["DeckBackend", "enqueue_many", "stop_requested", "task"]

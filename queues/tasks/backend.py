@@ -1,0 +1,149 @@
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.utils import timezone
+
+from queues import names
+from queues.dispatch.enqueue import NewJob, enqueue
+from queues.errors import Invalid
+from queues.models import Engine, FinishedJob, Job
+from queues.tasks import declared, results
+from queues.tasks.compat import (
+    BaseTaskBackend,
+    InvalidTask,
+    TaskResult,
+    TaskResultDoesNotExist,
+    TaskResultStatus,
+    task_enqueued,
+)
+from queues.tasks.declared import AnyTask, DeckTask
+
+Call = tuple[AnyTask, Sequence[Any], Mapping[str, Any]]
+
+encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class DeckBackend(BaseTaskBackend):
+    task_class = DeckTask
+    supports_async_task = True
+    supports_defer = True
+    supports_get_result = True
+    supports_priority = True
+
+    def __init__(self, alias: str, params: dict[str, Any]) -> None:
+        # Deck's queues need no declaring, so any name is accepted unless QUEUES lists some.
+        super().__init__(alias, {"QUEUES": [], **params})
+        if unknown := self.options.keys() - {"namespace"}:
+            raise ImproperlyConfigured(
+                f"TASKS[{alias!r}]['OPTIONS'] takes only 'namespace', not {sorted(unknown)}."
+            )
+        try:
+            self.namespace = names.namespace(self.options.get("namespace", names.DEFAULT_NAMESPACE))
+        except Invalid as error:
+            raise ImproperlyConfigured(f"TASKS[{alias!r}]['OPTIONS']: {error}") from None
+
+    def validate_task(self, task: AnyTask) -> None:
+        super().validate_task(task)
+        try:
+            names.queue(task.queue_name)
+            names.text(task.module_path, "task_name", names.LONGEST_NAME)
+        except Invalid as error:
+            raise InvalidTask(str(error)) from None
+        declared.deadlines(task)
+        declared.declare(task)
+
+    def enqueue(
+        self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> TaskResult[Any]:
+        """The job joins the caller's transaction, and exists only if that commits."""
+        return self.enqueue_many([(task, args, kwargs)])[0]
+
+    def enqueue_many(self, calls: Iterable[Call]) -> list[TaskResult[Any]]:
+        """Enqueue every (task, args, kwargs) or none, and return their results in order."""
+        made: list[TaskResult[Any]] = []
+        jobs: list[NewJob] = []
+        last_task = None
+        for task, args, kwargs in calls:
+            if task is not last_task:
+                last_task, template = task, self._job_for(task)
+            result: TaskResult[Any] = TaskResult(
+                task=task,
+                id="",
+                status=TaskResultStatus.READY,
+                enqueued_at=None,
+                started_at=None,
+                last_attempted_at=None,
+                finished_at=None,
+                args=args,  # type: ignore[arg-type]  # The result normalises both.
+                kwargs=kwargs,  # type: ignore[arg-type]
+                backend=self.alias,
+                errors=[],
+                worker_ids=[],
+            )
+            job = template.copy()
+            job["payload"] = encode({"args": result.args, "kwargs": result.kwargs})
+            job["nonce"] = int.from_bytes(os.urandom(7))
+            made.append(result)
+            jobs.append(job)
+
+        added = enqueue(self.namespace, Engine.DJANGO, jobs)
+        for result, job, (job_id, at) in zip(made, jobs, added, strict=True):
+            object.__setattr__(result, "id", results.result_id(job_id, job["nonce"]))
+            object.__setattr__(result, "enqueued_at", at)
+            task_enqueued.send(type(self), task_result=result)
+        return made
+
+    def get_result(self, result_id: str) -> TaskResult[Any]:
+        job = self._find(str(result_id))
+        if job is None:
+            raise TaskResultDoesNotExist(result_id)
+        if declared.find(job.task) is None:
+            with suppress(ImportError):
+                import_module(job.task.rpartition(".")[0])
+        if (task := declared.find(job.task)) is None:
+            raise InvalidTask(f"Result {result_id} is of {job.task}, which is not a task here.")
+        return results.from_job(job, task, self.alias)
+
+    def _job_for(self, task: AnyTask) -> NewJob:
+        self.validate_task(task)
+        job: NewJob = {"queue": task.queue_name, "task": task.module_path, "payload": ""}
+        if task.priority:
+            job["priority"] = int(task.priority)
+        if (run_after := task.run_after) is not None:
+            aware = run_after if timezone.is_aware(run_after) else timezone.make_aware(run_after)
+            job["run_after"] = aware.isoformat()
+        if options := declared.deadlines(task):
+            job["options"] = options
+        return job
+
+    def _find(self, result_id: str) -> Job | FinishedJob | None:
+        if (parts := results.split_result_id(result_id)) is None:
+            return None
+        match = {"namespace": self.namespace, "id": parts[0], "nonce": parts[1]}
+        # A job moves to the finished table, and back when retried: a second look catches either.
+        return (
+            Job.objects.filter(**match).first()
+            or FinishedJob.objects.filter(**match).first()
+            or Job.objects.filter(**match).first()
+        )
+
+
+def enqueue_many(calls: Iterable[Call]) -> list[TaskResult[Any]]:
+    """`DeckBackend.enqueue_many`, on the one backend that these tasks use."""
+    calls = list(calls)
+    if len({task.backend for task, _, _ in calls}) > 1:
+        raise InvalidTask("All the tasks in one enqueue_many must use the same backend.")
+    if not calls:
+        return []
+    backend = calls[0][0].get_backend()
+    if isinstance(backend, DeckBackend):
+        return backend.enqueue_many(calls)
+    # So that code which enqueues in bulk still runs under a project's test backend.
+    return [task.enqueue(*args, **kwargs) for task, args, kwargs in calls]

@@ -1,0 +1,61 @@
+"""The tasks that this process has declared. A worker runs these and imports nothing for a job."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, cast
+
+from queues.dispatch.enqueue import LONGEST_TIMEOUT, Options
+from queues.tasks.compat import InvalidTask, Task
+
+if TYPE_CHECKING:
+    AnyTask = Task[..., Any]
+else:
+    AnyTask = Task  # Django 6's is not generic at run time.
+
+DEADLINES = ("schedule_to_start", "schedule_to_close", "start_to_close")
+
+_by_path: dict[str, AnyTask] = {}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DeckTask(AnyTask):
+    """A task with deadlines, as in `@task(start_to_close=timedelta(minutes=5))`."""
+
+    schedule_to_start: timedelta | None = None
+    schedule_to_close: timedelta | None = None
+    start_to_close: timedelta | None = None
+
+
+def deadlines(task: AnyTask) -> Options:
+    found = {}
+    for name in DEADLINES:
+        if (timeout := getattr(task, name, None)) is not None:
+            if not isinstance(timeout, timedelta) or not (
+                0 < timeout.total_seconds() <= LONGEST_TIMEOUT
+            ):
+                raise InvalidTask(f"{name} must be a timedelta above zero, of at most 10 years.")
+            found[name] = timeout.total_seconds()
+    return cast(Options, found)
+
+
+def declare(task: AnyTask) -> None:
+    """`using` makes copies of a task; the first one seen for a function is its declaration."""
+    known = _by_path.get(task.module_path)
+    if known is None or known.func is not task.func:
+        _by_path[task.module_path] = task
+
+
+def find(path: str) -> AnyTask | None:
+    if path in _by_path:
+        return _by_path[path]
+    # Declared for another backend, and sent here with `using(backend=...)`.
+    module, _, name = path.rpartition(".")
+    found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    return found if isinstance(found, Task) and found.module_path == path else None
+
+
+def all_tasks() -> list[AnyTask]:
+    return list(_by_path.values())

@@ -1,0 +1,60 @@
+"""Short ways to arrange Deck's state, all through the product's own functions."""
+
+from django.db import connection
+
+from queues.access import Entrance, Principal, Role
+from queues.access.roles import PERMISSIONS
+from queues.dispatch import claim, enqueue, finish
+from queues.dispatch.targets import Target
+from queues.models import Engine
+from queues.reports.queues import queue_state
+
+PASSWORD = "a long test password"
+
+
+def principal(role, name=None, namespaces=()):
+    name = name or role
+    return Principal(
+        "test", name, name, Entrance.COMMAND, PERMISSIONS[Role(role)], frozenset(namespaces)
+    )
+
+
+admin = principal("admin")
+operator = principal("operator")
+colleague = principal("operator", "on-call")
+
+
+def target(queue="default", namespace="default"):
+    return Target(namespace, queue)
+
+
+def state(queue="default", namespace="default"):
+    return queue_state(admin, Target(namespace, queue))
+
+
+def add_jobs(count=1, queue="default", namespace="default", engine=Engine.DJANGO, **fields):
+    """The new jobs' ids. `fields` are those of `NewJob`."""
+    job = {"queue": queue, "task": "tests.support.tasks.echo", "payload": '{"args":[],"kwargs":{}}'}
+    return [added[0] for added in enqueue.enqueue(namespace, engine, [job | fields] * count)]
+
+
+def take(slots=1, queue="default", namespace="default", worker="worker", request_id=None):
+    """The leases that a Django worker's claim wins."""
+    claimer = claim.Claimer(namespace, Engine.DJANGO, worker)
+    return claim.claim(claimer, queue, slots, request_id).leases
+
+
+def succeed(*leases, result="null"):
+    return finish.finish({"id": one.id, "attempt": one.attempt, "result": result} for one in leases)
+
+
+def fail(*leases, kind="builtins.ValueError", message="it broke"):
+    error = finish.error(kind, message, f"Traceback (most recent call last):\n{kind}: {message}")
+    return finish.finish({"id": one.id, "attempt": one.attempt, "error": error} for one in leases)
+
+
+def backdate(table, seconds, *columns):
+    """Move stored times into the past, in place of waiting."""
+    changes = ", ".join(f"{column} = {column} - interval '{seconds} s'" for column in columns)
+    with connection.cursor() as cursor:
+        cursor.execute(f'UPDATE "{table}" SET {changes}')

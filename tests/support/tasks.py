@@ -1,0 +1,123 @@
+"""Tasks for real workers. Those given a `log` path append a line to it as they start."""
+
+import asyncio
+import os
+import time
+from datetime import timedelta
+from pathlib import Path
+
+from django.db import connection
+
+from queues.tasks import stop_requested, task
+
+
+def note(log, line):
+    with open(log, "a") as file:
+        file.write(f"{line}\n")
+
+
+def lines(log):
+    return Path(log).read_text().splitlines() if Path(log).exists() else []
+
+
+@task
+def echo(*args, **kwargs):
+    return [args, kwargs]
+
+
+@task
+async def async_echo(value):
+    await asyncio.sleep(0)
+    return value
+
+
+@task
+def record(log, line="ran", seconds=0):
+    note(log, line)
+    time.sleep(seconds)
+
+
+@task
+def block(log, release):
+    """Runs until the file `release` exists."""
+    note(log, os.getpid())
+    while not os.path.exists(release):
+        time.sleep(0.02)
+    return "released"
+
+
+@task
+def fail_while(path, message="the vendor is down"):
+    """Fails for as long as the file exists."""
+    if os.path.exists(path):
+        raise ConnectionError(message)
+    return "recovered"
+
+
+@task(takes_context=True)
+def fail_first(context, times):
+    if context.attempt <= times:
+        raise ValueError(f"attempt {context.attempt}")
+    return [context.attempt, context.task_result.id]
+
+
+@task
+def until_stopped(log):
+    note(log, "started")
+    while not (reason := stop_requested()):
+        time.sleep(0.02)
+    note(log, reason)
+
+
+@task(start_to_close=timedelta(seconds=1))
+async def overrun(log):
+    try:
+        await asyncio.sleep(600)
+    finally:
+        note(log, stop_requested())
+
+
+@task
+async def hog_the_loop(log, seconds):
+    note(log, "started")
+    time.sleep(seconds)
+
+
+@task
+def misbehave(how):
+    match how:
+        case "exit":
+            raise SystemExit(3)
+        case "interrupt":
+            raise KeyboardInterrupt
+        case "unserialisable":
+            return object()
+        case "nul":
+            raise ValueError("a\x00b\ud800")
+        case "unprintable":
+            raise type("Unprintable", (Exception,), {"__str__": lambda self: 1 / 0})
+        case "huge":
+            return "x" * 9_000_000
+        case "open transaction":
+            connection.cursor().execute("BEGIN; DELETE FROM deck_namespace")
+        case "broken connection":
+            connection.cursor().execute("SELECT pg_terminate_backend(pg_backend_pid())")
+    return None
+
+
+@task
+async def async_misbehave(how):
+    raise {"exit": SystemExit, "interrupt": KeyboardInterrupt, "cancel": asyncio.CancelledError}[
+        how
+    ]
+
+
+@task
+def count_namespaces():
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT count(*) FROM deck_namespace")
+        return cursor.fetchone()[0]
+
+
+def not_a_task(log):
+    note(log, "ran")
