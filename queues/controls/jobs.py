@@ -1,0 +1,46 @@
+"""Actions on one job, for callers who need no preview."""
+
+from enum import StrEnum
+
+from queues import names
+from queues.access import Permission, Principal
+from queues.dispatch import audit, repairs
+from queues.dispatch.database import now, short_transaction
+from queues.dispatch.targets import Target
+from queues.errors import NotFound
+from queues.models import FinishedJob, Job, State
+
+
+class CancelOutcome(StrEnum):
+    CANCELLED = "cancelled"
+    ASKED_TO_STOP = "asked_to_stop"
+    ALREADY_FINISHED = "already_finished"
+
+
+def cancel_job(
+    principal: Principal, namespace: str, job_id: int, reason: str = ""
+) -> CancelOutcome:
+    """Cancel the job in whatever state it is. Asking again changes and audits nothing."""
+    namespace = names.namespace(namespace)
+    principal.require(Permission.CONTROL, namespace)
+    reason = names.reason(reason)
+    match = {"namespace": namespace, "id": job_id}
+    live = Job.objects.filter(**match).only("queue", "attempt", "state").select_for_update()
+    with short_transaction():
+        job = live.first()
+        if job is None and FinishedJob.objects.filter(**match).exists():
+            return CancelOutcome.ALREADY_FINISHED
+        # A retry may have moved it back between those two looks.
+        if (job := job or live.first()) is None:
+            raise NotFound(f"There is no job {job_id} in this namespace.")
+        if repairs.cancel(namespace, [repairs.Seen(job.id, job.attempt, job.state)]):
+            audit.record(
+                principal,
+                audit.Action.CANCEL,
+                Target(namespace, job.queue),
+                now(),
+                subject=f"job {job.id}",
+                after={"jobs": 1},
+                reason=reason,
+            )
+    return CancelOutcome.ASKED_TO_STOP if job.state == State.RUNNING else CancelOutcome.CANCELLED
