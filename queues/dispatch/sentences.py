@@ -1,0 +1,176 @@
+"""Audit entries in words, the same on a page and in a webhook message."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from queues import durations, names
+from queues.models import AuditEntry
+
+RATE_PERIODS = {1: "second", 60: "minute", 3600: "hour"}
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """In parts, so that a page can link the target. It has no full stop, and no reason."""
+
+    actor: str
+    verb: str
+    target: str = ""
+    rest: str = ""  # Begins with its own space or punctuation.
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.actor, self.verb, self.target])) + self.rest
+
+
+def sentence(entry: AuditEntry) -> Sentence:
+    if write := WRITERS.get(entry.action):
+        return write(entry)
+    # Written by a newer version of Deck that shares this database.
+    return _on_target(entry, f"did {entry.action.replace('_', ' ')} on")
+
+
+def target_name(queue: str | None) -> str:
+    return "all queues" if queue is None else queue
+
+
+def _on_target(entry: AuditEntry, verb: str, rest: str = "") -> Sentence:
+    return Sentence(entry.actor, verb, target_name(entry.queue), rest)
+
+
+def _is_window(entry: AuditEntry) -> bool:
+    return entry.subject.startswith(names.WINDOW_KEY_PREFIX)
+
+
+def _key(entry: AuditEntry) -> str:
+    return "" if entry.subject in ("", names.DEFAULT_KEY) else f" (key {entry.subject})"
+
+
+def _length(pause: dict[str, Any] | None) -> str:
+    seconds = (pause or {}).get("duration_seconds")
+    return f" for {durations.exact(seconds)}" if seconds else " until resumed"
+
+
+def _pause(entry: AuditEntry) -> Sentence:
+    if _is_window(entry):
+        target = target_name(entry.queue)
+        return Sentence("A maintenance window", "paused", target, _length(entry.after))
+    return _on_target(entry, "paused", _length(entry.after) + _key(entry))
+
+
+def _move_deadline(entry: AuditEntry) -> Sentence:
+    left = durations.exact((entry.after or {}).get("duration_seconds") or 0)
+    return _on_target(entry, "set the pause on", f" to end in {left}{_key(entry)}")
+
+
+def _resume(entry: AuditEntry) -> Sentence:
+    if _is_window(entry):
+        return _on_target(entry, "ended the maintenance window on", " early")
+    owner = (entry.before or {}).get("paused_by", entry.actor)
+    whose = "" if owner == entry.actor else f", paused by {owner}"
+    return _on_target(entry, "resumed", whose + _key(entry))
+
+
+def _expire(entry: AuditEntry) -> Sentence:
+    target = target_name(entry.queue)
+    if _is_window(entry):
+        return Sentence("", "The maintenance window on", target, " closed")
+    owner = (entry.before or {}).get("paused_by")
+    return Sentence("", f"The pause by {owner} on", target, f" reached its deadline{_key(entry)}")
+
+
+def _limits(limits: dict[str, Any]) -> dict[str, str]:
+    words = {}
+    if "max_workers" in limits:
+        words["max workers"] = f"{n:,}" if (n := limits["max_workers"]) else "no cap"
+    if "rate_limit" in limits:
+        period = RATE_PERIODS.get(limits["rate_period_seconds"])
+        words["rate limit"] = f"{n:,} per {period}" if (n := limits["rate_limit"]) else "none"
+    if "zombie_timeout_seconds" in limits:
+        seconds = limits["zombie_timeout_seconds"]
+        words["zombie timeout"] = durations.exact(seconds) if seconds else "the default"
+    if "max_attempts" in limits:
+        words["max attempts"] = f"{n:,}" if (n := limits["max_attempts"]) else "the default"
+    if "active" in limits:
+        words["state"] = "active" if limits["active"] else "inactive"
+    return words
+
+
+def _changes(before: dict[str, str], after: dict[str, str]) -> str:
+    moved = [label for label in after if after[label] != before.get(label)]
+    return ": " + ", ".join(
+        f"{label} from {before.get(label)} to {after[label]}" for label in moved
+    )
+
+
+def _set_limits(entry: AuditEntry) -> Sentence:
+    changes = _changes(_limits(entry.before or {}), _limits(entry.after or {}))
+    return _on_target(entry, "changed the limits of", changes)
+
+
+def _build(verb: str, entry: AuditEntry) -> Sentence:
+    build = f"build {entry.subject}" if entry.subject else "unversioned workers"
+    return _on_target(entry, f"{verb} {build} on")
+
+
+def _window(verb: str, entry: AuditEntry) -> Sentence:
+    schedule = (entry.after or entry.before or {}).get("schedule")
+    return _on_target(entry, f"{verb} a maintenance window on", f": {schedule}")
+
+
+def _update_namespace(entry: AuditEntry) -> Sentence:
+    def words(fields: dict[str, Any]) -> dict[str, str]:
+        return {
+            "description": f"“{fields['description']}”",
+            "retention": f"{fields['retention_days']}d",
+        }
+
+    changes = _changes(words(entry.before or {}), words(entry.after or {}))
+    return Sentence(entry.actor, f"changed the namespace {entry.namespace}", rest=changes)
+
+
+def _role(access: dict[str, Any] | None) -> str:
+    access = access or {}
+    where = ", ".join(access.get("namespaces") or ["every namespace"])
+    return f"the {access.get('role')} role in {where}"
+
+
+def _grant(entry: AuditEntry) -> Sentence:
+    if (entry.after or {}).get("role"):
+        return Sentence(entry.actor, f"gave {entry.subject} {_role(entry.after)}")
+    return Sentence(entry.actor, f"removed the access of {entry.subject}")
+
+
+def _jobs(verb: str, entry: AuditEntry) -> Sentence:
+    count = (entry.after or entry.before or {}).get("count", 1)
+    jobs = f"job {entry.subject}" if count == 1 and entry.subject else f"{count:,} jobs"
+    return _on_target(entry, f"{verb} {jobs} in")
+
+
+WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
+    "pause": _pause,
+    "move_deadline": _move_deadline,
+    "resume": _resume,
+    "expire": _expire,
+    "set_limits": _set_limits,
+    "deactivate": lambda e: _on_target(e, "deactivated"),
+    "activate": lambda e: _on_target(e, "activated"),
+    "drain_build": lambda e: _build("drained", e),
+    "resume_build": lambda e: _build("resumed", e),
+    "forget_worker": lambda e: Sentence(e.actor, f"forgot the worker {e.subject}"),
+    "add_window": lambda e: _window("added", e),
+    "remove_window": lambda e: _window("removed", e),
+    "create_namespace": lambda e: Sentence(e.actor, f"created the namespace {e.namespace}"),
+    "update_namespace": _update_namespace,
+    "delete_namespace": lambda e: Sentence(e.actor, f"deleted the namespace {e.namespace}"),
+    "grant": _grant,
+    "create_token": lambda e: Sentence(
+        e.actor, f"created the token {e.subject} with {_role(e.after)}"
+    ),
+    "revoke_token": lambda e: Sentence(e.actor, f"revoked the token {e.subject}"),
+    "retry": lambda e: _jobs("retried", e),
+    "edit": lambda e: _jobs("edited and retried", e),
+    "run_now": lambda e: _jobs("brought forward", e),
+    "cancel": lambda e: _jobs("cancelled", e),
+    "purge": lambda e: _jobs("purged", e),
+}

@@ -1,0 +1,98 @@
+"""The audit log as sentences, newest first."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+
+from queues.access import Permission, Principal
+from queues.dispatch.audit import Action
+from queues.dispatch.sentences import Sentence, sentence
+from queues.dispatch.targets import Target
+from queues.models import AuditEntry
+
+PAGE_SIZE = 50
+# What a viewer may know: changes to the controls, whose present state they see anyway.
+CONTROL_CHANGES = (
+    Action.PAUSE,
+    Action.MOVE_DEADLINE,
+    Action.RESUME,
+    Action.EXPIRE,
+    Action.SET_LIMITS,
+    Action.DEACTIVATE,
+    Action.ACTIVATE,
+    Action.DRAIN_BUILD,
+    Action.RESUME_BUILD,
+    Action.ADD_WINDOW,
+    Action.REMOVE_WINDOW,
+)
+NAMESPACE_HOLDS = Q(queue=None, action__in=CONTROL_CHANGES)
+
+
+@dataclass(frozen=True)
+class Event:
+    entry: AuditEntry
+    sentence: Sentence
+
+
+@dataclass(frozen=True)
+class Page:
+    events: list[Event]
+    older_than: int | None  # Pass it back for the next page. None on the last.
+
+
+def recent_changes(principal: Principal, target: Target, most: int = 10) -> list[Event]:
+    """The latest changes to one queue, and to the holds on its whole namespace."""
+    principal.require(Permission.VIEW, target.namespace)
+    entries = AuditEntry.objects.all()
+    if not principal.may(Permission.INSPECT, target.namespace):
+        entries = entries.filter(action__in=CONTROL_CHANGES)
+    return _newest(entries, _about(target), most)
+
+
+def activity(
+    principal: Principal,
+    target: Target,
+    *,
+    actor: str = "",
+    since: datetime | None = None,
+    until: datetime | None = None,
+    older_than: int | None = None,
+    size: int = PAGE_SIZE,
+) -> Page:
+    """A target with no queue means the whole namespace.
+
+    Changes to users and tokens belong to no namespace, so only the unbound see them.
+    """
+    principal.require(Permission.INSPECT, target.namespace)
+    scopes = _about(target)
+    if target.queue is None and principal.reaches(None):
+        scopes.append(Q(namespace=""))
+    entries = AuditEntry.objects.all()
+    if actor:
+        entries = entries.filter(actor=actor)
+    if since:
+        entries = entries.filter(at__gte=since)
+    if until:
+        entries = entries.filter(at__lt=until)
+    if older_than is not None:
+        known = AuditEntry.objects.filter(namespace__in=[target.namespace, ""], id=older_than)
+        if (last := known.first()) is None:
+            return Page([], None)
+        entries = entries.filter(at__lte=last.at).exclude(at=last.at, id__gte=last.id)
+    events = _newest(entries, scopes, size + 1)
+    return Page(events[:size], events[size - 1].entry.id if len(events) > size else None)
+
+
+def _about(target: Target) -> list[Q]:
+    here = Q(namespace=target.namespace)
+    if target.queue is None:
+        return [here]
+    return [here & Q(queue=target.queue), here & NAMESPACE_HOLDS]
+
+
+def _newest(entries: QuerySet[AuditEntry], scopes: list[Q], most: int) -> list[Event]:
+    # An OR would read and sort every match. Each part of a union walks its index and stops.
+    first, *others = (entries.filter(scope).order_by("-at", "-id")[:most] for scope in scopes)
+    found = first.union(*others, all=True).order_by("-at", "-id")[:most] if others else first
+    return [Event(entry, sentence(entry)) for entry in found]
