@@ -22,6 +22,7 @@ USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
+    "deck",
     "queues",
     "django.contrib.admin",
     "django.contrib.auth",

@@ -1,6 +1,6 @@
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
-from django.urls import path
+from django.urls import include, path
 
 from deck import error_pages, sign_in
 
@@ -10,6 +10,7 @@ urlpatterns = [
     path("password/", sign_in.ChangePassword.as_view(), name="password_change"),
     path("admin/login/", sign_in.admin_sign_in),
     path("admin/", admin.site.urls),
+    path("", include("queues.urls")),
 ]
 
 handler400 = error_pages.bad_request

@@ -4,9 +4,9 @@ import click
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.core.management import CommandError
 from django.db import OperationalError
-from queues.errors import DeckError
 
 from deck.errors import SetupError
+from queues.errors import DeckError
 
 
 class Command(click.Command):

@@ -14,7 +14,9 @@ def user() -> None:
 @user.command(cls=Command)
 @click.argument("name")
 @click.option(
-    "--role", required=True, type=click.Choice(["viewer", "operator", "admin"], case_sensitive=False)
+    "--role",
+    required=True,
+    type=click.Choice(["viewer", "operator", "admin"], case_sensitive=False),
 )
 @click.option(
     "--namespace",

@@ -2,7 +2,6 @@ import os
 import signal
 import stat
 
-import psutil
 import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
@@ -11,6 +10,7 @@ from deck.errors import SetupError
 from deck.postgres.cluster import Cluster
 from deck.postgres.sharing import using
 from tests.support import wait_until
+from tests.support.processes import is_gone
 
 HOLD = """
 import time
@@ -34,7 +34,11 @@ def test_it_is_durable_and_closed_to_other_users(embedded, tmp_path):
         assert ask(embedded, "SHOW fsync") == ask(embedded, "SHOW synchronous_commit") == "on"
         assert ask(embedded, "SHOW listen_addresses") == ""
         assert embedded.process().uids().real != 0
-        for path in (embedded.folder, embedded.socket_folder, embedded.folder / "postgres-password"):
+        for path in (
+            embedded.folder,
+            embedded.socket_folder,
+            embedded.folder / "postgres-password",
+        ):
             assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
         with pytest.raises(psycopg.OperationalError, match="password"):
             psycopg.connect(make_conninfo(embedded.url, password="wrong"))
@@ -80,7 +84,7 @@ def test_a_server_left_by_a_killed_command_is_taken_over_and_then_stopped(embedd
     with using(embedded):
         assert embedded.process() == left
 
-    wait_until(lambda: not left.is_running() or left.status() == psutil.STATUS_ZOMBIE)
+    wait_until(lambda: is_gone(left))
 
 
 def test_a_socket_folder_that_others_can_enter_is_refused(embedded):

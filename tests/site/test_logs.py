@@ -11,7 +11,13 @@ FORGED = "x\n2027-01-01T00:00:00.000+00:00 INFO queues resumed\r\u2028\x1b[2K\ud
 def record(message="paused", error=None, **fields):
     exc_info = (type(error), error, None) if error else None
     return logging.makeLogRecord(
-        {"name": "queues", "levelname": "INFO", "msg": message, "fields": fields, "exc_info": exc_info}
+        {
+            "name": "queues",
+            "levelname": "INFO",
+            "msg": message,
+            "fields": fields,
+            "exc_info": exc_info,
+        }
     )
 
 

@@ -18,6 +18,13 @@ ROOT = Path(__file__).parents[2]
 PROGRAMS = {"python": [sys.executable], "deck": [sys.executable, "-m", "deck"]}
 
 
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 class Child(subprocess.Popen):
     def __init__(self, argv, log, **options):
         self.log = log

@@ -1,0 +1,39 @@
+"""Creating people from the command line."""
+
+from collections.abc import Iterable
+
+from django.contrib.auth.models import User
+from django.contrib.auth.password_validation import validate_password
+from django.db import transaction
+from django.db.models import Q
+
+from deck.startup import setup_lock
+from queues.access import Role, local_principal
+from queues.controls.access import grant
+
+FIRST_ADMIN = "admin"
+
+
+def new_user(name: str) -> User:
+    """Checked but not saved, so that a bad name is refused before a password is asked for."""
+    user = User(username=User.normalize_username(name.strip()))
+    user.full_clean(exclude=["password"])
+    return user
+
+
+def save_new_user(user: User, password: str, role: Role, namespaces: Iterable[str] = ()) -> None:
+    validate_password(password, user)
+    user.set_password(password)
+    with transaction.atomic():
+        user.save()
+        grant(local_principal(), user, role, namespaces)
+
+
+def create_first_admin(password: str) -> str | None:
+    """The new admin's name, or None if the site has had one already."""
+    known = Q(username=FIRST_ADMIN) | Q(groups__name=Role.ADMIN.group) | Q(is_superuser=True)
+    with setup_lock():
+        if User.objects.filter(known).exists():
+            return None
+        save_new_user(new_user(FIRST_ADMIN), password, Role.ADMIN)
+    return FIRST_ADMIN

@@ -1,0 +1,105 @@
+"""People in the admin: a role and namespaces, in place of Django's flags and permissions."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.models import Group, User
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+
+from queues.access import Entrance, Permission, Role, principal_for_user
+from queues.access.roles import HUMAN_ROLES
+from queues.controls.access import access_of, grant
+from queues.models import Namespace
+
+
+class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
+    role = forms.ChoiceField(
+        required=False, choices=[("", "No access"), *((role, role.title()) for role in HUMAN_ROLES)]
+    )
+    namespaces = forms.MultipleChoiceField(
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="With none ticked, this person reaches every namespace.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.initial.update(access_of(self.instance))
+        # A binding outlives its namespace. Left off the form, saving would widen it to all.
+        names = {*Namespace.objects.values_list("name", flat=True)}
+        names.update(self.initial.get("namespaces", []))
+        self.fields["namespaces"].choices = [(name, name) for name in sorted(names)]  # type: ignore[attr-defined]
+
+
+class NewPersonForm(AccessForm, UserCreationForm):  # type: ignore[type-arg]
+    pass
+
+
+# Editing a role's group would change what the role means, with no audit.
+admin.site.unregister([User, Group])
+
+
+@admin.register(User)
+class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
+    form = AccessForm  # type: ignore[assignment]
+    add_form = NewPersonForm
+    fieldsets = [(None, {"fields": ["username", "role", "namespaces", "set_password"]})]
+    add_fieldsets = [
+        (None, {"fields": ["username", "password1", "password2", "role", "namespaces"]})
+    ]
+    list_display = ["username", "access", "last_login"]
+    list_filter = ["groups"]
+    search_fields = ["username"]
+
+    @admin.display
+    def access(self, user: User) -> str:
+        held = access_of(user)
+        role = "superuser" if user.is_superuser else held["role"]
+        where = ", ".join(held["namespaces"]) or "every namespace"
+        return f"{role} in {where}" if role else "no access"
+
+    @admin.display(description="Password")
+    def set_password(self, user: User) -> str:
+        url = reverse("admin:auth_user_password_change", args=[user.pk])
+        return format_html('<a href="{}">Set a new password</a>', url)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
+        # The audit knows people by name.
+        return ["username", "set_password"] if obj else []
+
+    def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
+        if obj and not self.has_change_permission(request, obj):
+            return [(None, {"fields": ["username", "access"]})]
+        return super().get_fieldsets(request, obj)
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        if not change:
+            obj.save()
+        role = Role(form.cleaned_data["role"]) if form.cleaned_data["role"] else None
+        principal = principal_for_user(request.user, Entrance.ADMIN)
+        grant(principal, obj, role, form.cleaned_data["namespaces"])
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return principal_for_user(request.user).may(Permission.MANAGE, None)
+
+    def has_view_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        return self.has_module_permission(request)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_module_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        """Not a superuser, whose password would be a way to become one; nor your own role,
+        so that the last admin cannot lock everyone out."""
+        protected = obj is not None and (obj.is_superuser or obj == request.user)
+        return not protected and self.has_module_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        """Choose "No access" instead, which is audited and keeps the name from being reused."""
+        return False

@@ -1,0 +1,1 @@
+"""`deck demo`: a small shop's background work, done by real workers."""

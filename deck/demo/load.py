@@ -1,0 +1,41 @@
+"""Enqueues the shop's work at a steady, slightly tidal rate."""
+
+import itertools
+import logging
+import math
+import random
+import time
+from collections.abc import Callable
+
+from django.db import DatabaseError, close_old_connections
+
+from deck.demo import tasks
+
+logger = logging.getLogger(__name__)
+
+# Jobs a second, and how to enqueue one from a serial number.
+ARRIVALS: list[tuple[float, Callable[[int], object]]] = [
+    (5.0, tasks.send_receipt.enqueue),
+    (0.15, lambda serial: tasks.build_sales_report.enqueue(serial % 12 + 1)),
+    (2.5, tasks.notify_partner.enqueue),
+    (1.0, tasks.resize_image.enqueue),
+    (1.6, lambda serial: tasks.capture_payment.enqueue(serial, random.randrange(500, 20_000))),
+    (0.4, tasks.index_product.enqueue),
+]
+_TIDE_SECONDS = 180
+
+
+def run() -> None:
+    rates = [rate for rate, _ in ARRIVALS]
+    serials = [itertools.count(10_001) for _ in ARRIVALS]
+    while not tasks.stopping.wait(random.expovariate(sum(rates) * _tide())):
+        [chosen] = random.choices(range(len(ARRIVALS)), rates)
+        try:
+            ARRIVALS[chosen][1](next(serials[chosen]))
+        except DatabaseError as error:
+            logger.warning("demo_enqueue_failed", extra={"fields": {"error": str(error)}})
+            close_old_connections()
+
+
+def _tide() -> float:
+    return 1 + 0.3 * math.sin(time.time() * math.tau / _TIDE_SECONDS)

@@ -1,0 +1,64 @@
+"""The shop's tasks. Each takes about as long, and fails about as often, as the real thing."""
+
+import random
+import threading
+
+from queues.tasks import task
+
+stopping = threading.Event()
+
+
+class RateLimited(Exception):
+    pass
+
+
+class CardDeclined(Exception):
+    pass
+
+
+def _work(shortest: float, longest: float) -> None:
+    stopping.wait(random.uniform(shortest, longest))  # Cut short, so that Ctrl-C is prompt.
+
+
+@task(queue_name="emails")
+def send_receipt(order: int) -> str:
+    _work(0.1, 0.5)
+    return f"Receipt for order {order} sent"
+
+
+@task(queue_name="reports")
+def build_sales_report(store: int) -> dict[str, int]:
+    _work(8, 16)
+    return {"store": store, "rows": random.randrange(1_000, 50_000)}
+
+
+@task(queue_name="webhooks")
+def notify_partner(order: int) -> int:
+    _work(0.2, 0.9)
+    # By order, so that some jobs fail on every attempt and others recover on a retry.
+    if order % 17 == 0:
+        raise ConnectionError("partner.example.com answered 502 Bad Gateway")
+    if order % 29 == 0:
+        raise TimeoutError("partner.example.com did not answer within 10 s")
+    if random.random() < 0.15:
+        raise RateLimited("partner.example.com answered 429 Too Many Requests")
+    return 200
+
+
+@task(queue_name="thumbnails")
+def resize_image(image: int) -> str:
+    _work(1, 2.4)
+    return f"products/{image}-320.webp"
+
+
+@task(queue_name="payments")
+def capture_payment(order: int, cents: int) -> str:
+    _work(0.2, 0.6)
+    if order % 41 == 0:
+        raise CardDeclined("The card has expired")
+    return f"Captured {cents} cents"
+
+
+@task(queue_name="search-index")
+def index_product(product: int) -> None:
+    _work(0.1, 0.4)
