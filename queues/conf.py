@@ -1,5 +1,6 @@
 """The app's settings and their defaults. Each takes a Python value or the environment's text."""
 
+import re
 from datetime import timedelta
 
 import environ
@@ -60,7 +61,11 @@ def environment() -> str:
 
 
 def webhook_url() -> str:
-    return _text("DECK_WEBHOOK_URL")
+    url = _text("DECK_WEBHOOK_URL")
+    if url and not re.fullmatch(r"https?://[^\s/?#]+\S*", url, re.IGNORECASE):
+        # The URL is a credential, so the message does not repeat it.
+        raise ImproperlyConfigured("DECK_WEBHOOK_URL must be an http:// or https:// URL.")
+    return url
 
 
 def webhook_secret() -> str:

@@ -8,6 +8,7 @@ MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 UNITS = (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1))
+RATE_PERIODS = {1: "second", MINUTE: "minute", HOUR: "hour"}
 LONGEST_TEXT = 60
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from queues import conf, names
+from queues import conf, durations, names
 from queues.access import Principal
 from queues.controls import changes
 from queues.dispatch import audit, wakeups
@@ -15,7 +15,7 @@ from queues.models import Queue
 
 MOST_WORKERS = 1_000_000
 HIGHEST_RATE = 1_000_000
-RATE_PERIODS = {1: "second", 60: "minute", 3600: "hour"}
+RATE_PERIODS = durations.RATE_PERIODS
 RANGES = {
     "max_workers": (1, MOST_WORKERS, "Max workers"),
     "zombie_timeout_seconds": (

@@ -1,4 +1,4 @@
-"""Records a change: one audit row in its transaction, and log lines once that commits."""
+"""Records a change: audit row and webhook message in its transaction, log lines on commit."""
 
 import logging
 from datetime import UTC, datetime
@@ -9,6 +9,7 @@ from typing import Any
 from django.db import transaction
 
 from queues.access import Principal
+from queues.dispatch import outbox
 from queues.dispatch.targets import Target
 from queues.models import AuditEntry
 
@@ -48,6 +49,7 @@ LOG_EVENTS = {
     Action.RESUME: ["consume_pause_ended"],
     Action.EXPIRE: ["consume_pause_deadline_reached", "consume_pause_ended"],
 }
+ANNOUNCED = {*LOG_EVENTS, Action.SET_LIMITS, Action.DEACTIVATE, Action.ACTIVATE}
 
 
 def timestamp(moment: datetime | None) -> str | None:
@@ -81,6 +83,8 @@ def record(
         after=after,
         reason=reason,
     )
+    if action in ANNOUNCED:
+        outbox.announce(entry, timestamp(at))
     transaction.on_commit(partial(_log, entry))
     return entry
 

@@ -7,8 +7,6 @@ from typing import Any
 from queues import durations, names
 from queues.models import AuditEntry
 
-RATE_PERIODS = {1: "second", 60: "minute", 3600: "hour"}
-
 
 @dataclass(frozen=True)
 class Sentence:
@@ -84,7 +82,7 @@ def _limits(limits: dict[str, Any]) -> dict[str, str]:
     if "max_workers" in limits:
         words["max workers"] = f"{n:,}" if (n := limits["max_workers"]) else "no cap"
     if "rate_limit" in limits:
-        period = RATE_PERIODS.get(limits["rate_period_seconds"])
+        period = durations.RATE_PERIODS.get(limits["rate_period_seconds"])
         words["rate limit"] = f"{n:,} per {period}" if (n := limits["rate_limit"]) else "none"
     if "zombie_timeout_seconds" in limits:
         seconds = limits["zombie_timeout_seconds"]
@@ -142,8 +140,8 @@ def _grant(entry: AuditEntry) -> Sentence:
 
 
 def _jobs(verb: str, entry: AuditEntry) -> Sentence:
-    count = (entry.after or entry.before or {}).get("count", 1)
-    jobs = f"job {entry.subject}" if count == 1 and entry.subject else f"{count:,} jobs"
+    count = (entry.after or entry.before or {}).get("jobs", 1)
+    jobs = entry.subject if count == 1 and entry.subject else f"{count:,} jobs"
     return _on_target(entry, f"{verb} {jobs} in")
 
 

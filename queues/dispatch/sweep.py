@@ -10,7 +10,7 @@ from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
 
-from queues.dispatch import counts, pause_records, pruning, recovery
+from queues.dispatch import counts, occurrences, outbox, pause_records, pruning, recovery
 from queues.dispatch.database import rows, short_transaction
 from queues.errors import Busy
 
@@ -46,6 +46,8 @@ STEPS = (
     Step("scheduled", 1, lambda *_: recovery.promote_due()),
     Step("backlogs", 10, lambda *_: counts.sample_backlogs()),
     Step("prune", 60, lambda *_: pruning.prune()),
+    Step("outbox", 60, lambda *_: outbox.prune()),
+    Step("windows", 60, lambda *_: occurrences.extend_one(), own_transactions=True),
 )
 
 

@@ -42,6 +42,8 @@ class Delivery(models.Model):
     created_at = models.DateTimeField()
     due_at = models.DateTimeField()
     tries = models.IntegerField(db_default=0)
+    # While this lies ahead, one process is sending it and no other sends anything.
+    sending_until = models.DateTimeField(null=True)
 
     class Meta:
         db_table = "deck_delivery"

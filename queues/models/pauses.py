@@ -14,7 +14,9 @@ class Window(models.Model):
     cron = models.CharField(max_length=255, blank=True)
     once_at = models.DateTimeField(null=True, blank=True)
     time_zone = models.CharField(max_length=64)
-    duration_seconds = models.PositiveIntegerField()
+    # It lasts this long, or until the local clock next reads this.
+    duration_seconds = models.PositiveIntegerField(null=True, blank=True)
+    until = models.TimeField(null=True, blank=True)
     stored_until = models.DateTimeField(null=True, blank=True)
     created_at = models.DateTimeField(db_default=Now())
     created_by = models.JSONField()
@@ -28,7 +30,12 @@ class Window(models.Model):
                 name="deck_window_once_or_cron",
                 condition=Q(cron="", once_at__isnull=False)
                 | (~Q(cron="") & Q(once_at__isnull=True)),
-            )
+            ),
+            models.CheckConstraint(
+                name="deck_window_duration_or_until",
+                condition=Q(duration_seconds__isnull=False, until__isnull=True)
+                | Q(duration_seconds__isnull=True, until__isnull=False),
+            ),
         ]
 
 
@@ -65,6 +72,11 @@ class Pause(models.Model):
             ),
             models.Index(
                 name="deck_pause_begun", fields=["paused_at"], condition=Q(resumed_at__isnull=True)
+            ),
+            models.Index(
+                name="deck_pause_of_window",
+                fields=["window", "deadline"],
+                condition=Q(resumed_at__isnull=True, window__isnull=False),
             ),
             models.Index(name="deck_pause_history", fields=["namespace", "queue", "paused_at"]),
         ]

@@ -1,0 +1,121 @@
+"""Reads a window's schedule as people type it."""
+
+import re
+import zoneinfo
+from datetime import UTC, datetime, time, timedelta
+from functools import cache
+from itertools import islice, pairwise
+
+from cronsim import CronSim, CronSimError
+from django.utils.dateparse import parse_datetime
+
+from queues import conf, durations, names
+from queues.dispatch.schedules import Schedule, next_reading, readings
+from queues.errors import Invalid
+
+LONGEST_TEXT = 255
+CLOCK_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?")
+# Enough starts to meet every gap between the hours, weekdays and month days of a schedule.
+STARTS_COMPARED = 400
+
+
+def parse(
+    *, time_zone: str, cron: str = "", start: str = "", until: str = "", duration: str = ""
+) -> Schedule:
+    """One of `cron` and `start`, and one of `until` and `duration`. Times are local to the zone."""
+    zone = _zone(_clean(time_zone, "time_zone"))
+    cron, start = _clean(cron, "cron"), _clean(start, "start")
+    until, duration = _clean(until, "until"), _clean(duration, "duration")
+    if bool(cron) == bool(start):
+        raise Invalid("start", "Give a start for one window or a cron schedule, but not both.")
+    if bool(until) == bool(duration):
+        raise Invalid("until", "Give the time it ends or how long it lasts, but not both.")
+    seconds = durations.parse(duration) if duration else None
+    if seconds and seconds > conf.LONGEST_PAUSE:
+        raise Invalid("duration", "A window lasts at most 30 days.")
+    if start:
+        opens = moment(start, zone, "start")
+        return Schedule(zone.key, "", opens, seconds or _seconds_until(opens, until, zone))
+
+    clock = _clock_time(until)
+    if until and clock is None:
+        raise Invalid("until", "A repeating window ends at a time of day, such as 02:00 or 22:30.")
+    schedule = Schedule(zone.key, cron.upper(), None, seconds, clock)
+    _check_cron(schedule)
+    return schedule
+
+
+def moment(text: str, zone: zoneinfo.ZoneInfo, field: str) -> datetime:
+    """A local date and time. One that a clock change skips or repeats needs its UTC offset."""
+    try:
+        parsed = parse_datetime(text.upper()) if ":" in text else None
+    except ValueError:
+        parsed = None
+    if parsed is None or not 2000 <= parsed.year <= 2200:
+        raise Invalid(field, f"{text!r} is not a date and time such as 2030-01-31 22:00.")
+    if parsed.tzinfo:
+        return parsed.astimezone(UTC)
+    found = readings(parsed, zone)
+    local = f"{parsed:%Y-%m-%d %H:%M}"
+    if not found:
+        raise Invalid(field, f"There is no {local} in {zone.key}: the clocks skip it.")
+    if len(found) > 1:
+        both = " or ".join(one.astimezone(zone).isoformat(" ", "minutes") for one in found)
+        raise Invalid(field, f"{local} comes twice in {zone.key}. Write {both}.")
+    return found[0]
+
+
+@cache
+def time_zones() -> dict[str, str]:
+    """By lower-case name. `localtime` would mean something else on each host."""
+    found = zoneinfo.available_timezones() - {"localtime", "Factory"}
+    return {name.lower(): name for name in sorted(found)}
+
+
+def _clean(text: str, field: str) -> str:
+    return " ".join(names.text(text, field, LONGEST_TEXT).split())
+
+
+def _zone(text: str) -> zoneinfo.ZoneInfo:
+    if name := time_zones().get(text.lower().replace(" ", "_")):
+        return zoneinfo.ZoneInfo(name)
+    raise Invalid("time_zone", "Name a time zone, such as UTC, Europe/Berlin or America/Chicago.")
+
+
+def _clock_time(text: str) -> time | None:
+    match = CLOCK_TIME.fullmatch("00:00" if text == "24:00" else text)
+    return time(int(match[1]), int(match[2])) if match else None
+
+
+def _seconds_until(opens: datetime, until: str, zone: zoneinfo.ZoneInfo) -> int:
+    if (clock := _clock_time(until)) is not None:
+        until = next_reading(opens.astimezone(zone).replace(tzinfo=None), clock).isoformat()
+    seconds = int((moment(until, zone, "until") - opens).total_seconds())
+    if not 1 <= seconds <= conf.LONGEST_PAUSE:
+        raise Invalid("until", "A window ends after it starts, and lasts at most 30 days.")
+    return seconds
+
+
+def _check_cron(schedule: Schedule) -> None:
+    if len(schedule.cron.split()) != 5:
+        raise Invalid(
+            "cron",
+            "A cron schedule has five fields: minute, hour, day, month and weekday. "
+            "0 22 * * * is every day at 22:00.",
+        )
+    try:
+        cron = CronSim(schedule.cron, datetime.now(UTC).replace(tzinfo=None))
+    except CronSimError as error:
+        raise Invalid("cron", f"{error} in {schedule.cron!r}.") from None
+    if len(cron.minutes) > 1:
+        raise Invalid("cron", "A window opens at most hourly, so give one minute, as in 0 * * * *.")
+    if not (starts := list(islice(cron, STARTS_COMPARED))):
+        raise Invalid("cron", "That schedule never comes round.")
+    for start, following in pairwise(starts):
+        if schedule.until is None:
+            field, end = "duration", start + timedelta(seconds=schedule.duration_seconds or 0)
+        else:
+            field, end = "until", next_reading(start, schedule.until)
+        if end > following:
+            gap = durations.exact((following - start).total_seconds())
+            raise Invalid(field, f"It must close before it opens again, {gap} after it opened.")

@@ -1,0 +1,81 @@
+"""Stores a window's occurrences far ahead as pauses, so they need no process to open or close."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from queues import names
+from queues.dispatch import wakeups
+from queues.dispatch.database import now, short_transaction
+from queues.dispatch.schedules import Schedule
+from queues.dispatch.targets import Target
+from queues.models import Pause, Window
+
+HORIZON = timedelta(days=366)
+# Claims on the target wait while a batch is stored.
+BATCH = 400
+# In `stored_until`: the schedule has no more occurrences.
+EXHAUSTED = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+def key_of(window_id: int) -> str:
+    return f"{names.WINDOW_KEY_PREFIX}{window_id}"
+
+
+def windows_ahead(namespace: str, at: datetime) -> QuerySet[Window]:
+    """Those that are open or will open. One that was removed while open is among them."""
+    unfinished = Pause.objects.filter(window=OuterRef("id"), resumed_at=None, deadline__gt=at)
+    return Window.objects.filter(Exists(unfinished), namespace=namespace)
+
+
+def store(window: Window, at: datetime) -> None:
+    """Store the next batch. The caller holds the target's lock.
+
+    `stored_until` only moves on, so an occurrence that was ended early is never stored again.
+    """
+    at = at.astimezone(UTC)
+    schedule = Schedule.of(window)
+    last = window.stored_until and window.stored_until.astimezone(UTC)
+    if last and last > at:
+        coming = schedule.opening_after(last)
+    else:
+        coming = (one for one in schedule.unfinished_at(at) if not last or one.opens > last)
+
+    batch = []
+    for occurrence in islice(coming, BATCH):
+        batch.append(occurrence)
+        if occurrence.opens > at + HORIZON:
+            break
+    window.stored_until = batch[-1].opens if batch and window.cron else EXHAUSTED
+    window.save(update_fields=["stored_until"])
+    Pause.objects.bulk_create(
+        Pause(
+            namespace=window.namespace,
+            queue=window.queue,
+            key=key_of(window.id),
+            reason=window.reason,
+            # Never earlier than now: jobs may have started since its nominal opening.
+            paused_at=(opens := max(occurrence.opens, at)),
+            paused_by=window.created_by,
+            deadline=occurrence.closes,
+            duration_seconds=max(1, round((occurrence.closes - opens).total_seconds())),
+            window=window,
+            settled=False,
+        )
+        for occurrence in batch
+    )
+    wakeups.wake(Target(window.namespace, window.queue))
+
+
+def extend_one() -> bool:
+    """Extend the window that would run out first. Returns whether there was one."""
+    short = Window.objects.filter(removed_at=None, stored_until__lt=now() + HORIZON)
+    if (found := short.order_by("stored_until").first()) is None:
+        return False
+    with short_transaction():
+        at = Target(found.namespace, found.queue).lock()
+        # It may have been removed or extended while this waited for the lock.
+        if window := short.filter(id=found.id).first():
+            store(window, at)
+    return True

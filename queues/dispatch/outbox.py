@@ -1,0 +1,112 @@
+"""Webhook messages that are owed.
+
+Every process writes them, since the one that records an expiry may not know the URL.
+"""
+
+import json
+import uuid
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db.models.functions import Now
+
+from queues.dispatch import holds
+from queues.dispatch.database import commit_at_once, rows
+from queues.dispatch.sentences import sentence
+from queues.dispatch.targets import Target
+from queues.models import AuditEntry, Delivery
+
+LIFTS = ("resume", "expire", "activate")
+# Longer than a send can take, so it lapses only if its process died.
+TURN = timedelta(seconds=30)
+
+SAME_TARGET = """
+    other.message -> 'namespace' = d.message -> 'namespace'
+        AND other.message -> 'queue' = d.message -> 'queue'
+"""
+# A queue's messages go in order, so that "resumed" never arrives before "paused". The lock has a
+# statement to itself, so that the next one sees the turn that a rival has just taken.
+TAKE = f"""
+    SELECT pg_advisory_xact_lock(hashtextextended('deck webhook', 0));
+    UPDATE deck_delivery SET tries = tries + 1, sending_until = clock_timestamp() + %(turn)s
+    WHERE id = (
+        SELECT id FROM deck_delivery d
+        WHERE due_at <= clock_timestamp()
+            AND NOT EXISTS (SELECT FROM deck_delivery other WHERE id < d.id AND {SAME_TARGET})
+        ORDER BY id LIMIT 1
+    ) AND NOT EXISTS (SELECT FROM deck_delivery WHERE sending_until > clock_timestamp())
+    RETURNING id, tries, message::text, extract(epoch FROM clock_timestamp() - created_at)::float8
+"""
+# Those behind it are put off too, or they would be pruned as unwanted.
+PUT_OFF = f"""
+    UPDATE deck_delivery other SET sending_until = NULL, due_at = clock_timestamp() + %(delay)s
+    FROM deck_delivery d WHERE d.id = %(id)s AND d.tries = %(tries)s AND {SAME_TARGET}
+"""
+PRUNE = """
+    DELETE FROM deck_delivery WHERE id IN (
+        SELECT id FROM deck_delivery WHERE due_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED
+    )
+"""
+
+
+@dataclass(frozen=True)
+class Owed:
+    id: int
+    tries: int  # This one included.
+    message: dict[str, Any]
+    age_seconds: float
+
+
+def announce(entry: AuditEntry, at: str | None) -> None:
+    target = Target(entry.namespace, entry.queue)
+    text = f"{sentence(entry)}."
+    if entry.action in LIFTS and (left := len(holds.on(target))):
+        text += f" Still held: {left} other {'hold remains' if left == 1 else 'holds remain'}."
+    add(
+        entry.action,
+        target,
+        text,
+        at=at,
+        actor=entry.actor,
+        key=entry.subject or None,
+        reason=entry.reason,
+        before=entry.before,
+        after=entry.after,
+    )
+
+
+def add(event: str, target: Target, text: str, **fields: Any) -> None:
+    message = {
+        "id": str(uuid.uuid4()),
+        "event": event,
+        "namespace": target.namespace,
+        "queue": target.queue,
+        "text": text,
+        **fields,
+    }
+    Delivery.objects.create(message=message, created_at=Now(), due_at=Now())
+
+
+def take() -> Owed | None:
+    """The next message to send, unless another process is sending one."""
+    if not Delivery.objects.filter(due_at__lte=Now()).exists():
+        return None
+    for id_, tries, message, age in commit_at_once(TAKE, {"turn": TURN})[-1]:
+        return Owed(id_, tries, json.loads(message), age)
+    return None
+
+
+def settle(owed: Owed) -> None:
+    Delivery.objects.filter(id=owed.id).delete()
+
+
+def put_off(owed: Owed, seconds: float) -> None:
+    delay = timedelta(seconds=seconds)
+    commit_at_once(PUT_OFF, {"id": owed.id, "tries": owed.tries, "delay": delay})
+
+
+def prune() -> bool:
+    """Drop what nobody has tried for an hour: no process has a webhook."""
+    rows(PRUNE)
+    return False

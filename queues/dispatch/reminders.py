@@ -1,0 +1,47 @@
+"""An open-ended pause is easy to forget, so the webhook mentions it again."""
+
+from datetime import timedelta
+
+from django.db.models import Q
+
+from queues import conf, durations, names
+from queues.dispatch import audit, outbox
+from queues.dispatch.database import now, short_transaction
+from queues.dispatch.pause_records import describe
+from queues.dispatch.sentences import target_name
+from queues.dispatch.targets import Target
+from queues.models import Pause
+
+AGAIN_AFTER = timedelta(days=1)
+BATCH = 20
+
+
+def remind() -> None:
+    at = now()
+    due = Pause.objects.filter(
+        Q(reminded_at=None) | Q(reminded_at__lte=at - AGAIN_AFTER),
+        resumed_at=None,
+        deadline=None,
+        paused_at__lte=at - timedelta(seconds=conf.remind_after()),
+    )
+    if not due.exists():
+        return
+    with short_transaction():
+        # The row lock picks one process, and puts the reminder before a resume or not at all.
+        for pause in due.select_for_update(skip_locked=True).order_by("id")[:BATCH]:
+            pause.reminded_at = at
+            pause.save(update_fields=["reminded_at"])
+            actor, age = pause.paused_by["label"], (at - pause.paused_at).total_seconds()
+            key = "" if pause.key == names.DEFAULT_KEY else f" (key {pause.key})"
+            outbox.add(
+                "reminder",
+                Target(pause.namespace, pause.queue),
+                f"Still paused: {actor} paused {target_name(pause.queue)} {durations.rough(age)} "
+                f"ago{key}, and the pause will not end by itself.",
+                at=audit.timestamp(at),
+                actor=actor,
+                key=pause.key,
+                reason=pause.reason,
+                before=None,
+                after=describe(pause),
+            )

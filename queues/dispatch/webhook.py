@@ -1,0 +1,118 @@
+"""Sends the outbox to DECK_WEBHOOK_URL, on a thread of its own and in no transaction."""
+
+import asyncio
+import hmac
+import html
+import logging
+import re
+import threading
+import time
+from contextvars import ContextVar
+from typing import Any
+
+import httpx
+from django.db import connection
+
+from queues import conf, durations, names
+from queues.dispatch import outbox, reminders
+from queues.dispatch.database import to_json, use_own_connection
+
+logger = logging.getLogger(__name__)
+
+EVERY_SECONDS = 0.5
+TIMEOUT_SECONDS = 10
+LONGEST_DELAY = 5 * durations.MINUTE
+GIVE_UP_AFTER = durations.DAY
+# These refuse the message itself, which must not hold up those behind it for a day.
+REFUSALS = (400, 413, 422)
+TRIES_WHEN_REFUSED = 3
+
+# The URL is a credential. httpx logs it, and httpcore logs a redirect that would repeat it.
+_sending = ContextVar("sending", default=False)
+for _library in ("httpx", "httpcore.http11"):
+    logging.getLogger(_library).addFilter(lambda record: not _sending.get())
+
+
+def run(stopping: threading.Event) -> None:
+    if not conf.webhook_secret():
+        logger.warning("webhook_unsigned", extra={"fields": {"unset": "DECK_WEBHOOK_SECRET"}})
+    use_own_connection()
+    busy = failing = False
+    while not stopping.wait(0 if busy else EVERY_SECONDS):
+        try:
+            reminders.remind()
+            busy, failing = send_next(), False
+        except Exception as error:  # The thread must outlive a database restart.
+            if not failing:
+                logger.warning("webhook_interrupted", extra={"fields": {"error": _name(error)}})
+            busy, failing = False, True
+            connection.close()
+    connection.close()
+
+
+def send_next() -> bool:
+    """Try one message. Returns whether there was one to try."""
+    if (owed := outbox.take()) is None:
+        return False
+    answer: int | str
+    try:
+        answer = asyncio.run(_post(to_json(body(owed.message)).encode()))
+    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+        answer = _name(error)
+
+    fields = {"id": owed.message["id"], "tries": owed.tries, "answer": answer}
+    if isinstance(answer, int) and httpx.codes.is_success(answer):
+        outbox.settle(owed)
+    elif owed.age_seconds > GIVE_UP_AFTER or (
+        answer in REFUSALS and owed.tries >= TRIES_WHEN_REFUSED
+    ):
+        logger.error("webhook_given_up", extra={"fields": fields})
+        outbox.settle(owed)
+    else:
+        logger.warning("webhook_failed", extra={"fields": fields})
+        outbox.put_off(owed, min(2**owed.tries, LONGEST_DELAY))
+    return True
+
+
+def body(message: dict[str, Any]) -> dict[str, Any]:
+    namespace = "" if message["namespace"] == names.DEFAULT_NAMESPACE else message["namespace"]
+    where = "".join(f"[{label}] " for label in (conf.environment(), namespace) if label)
+    reason = f" Reason: {message['reason']}" if message["reason"] else ""
+    return message | {
+        "environment": conf.environment() or None,
+        "text": _as_plain_text(where + message["text"] + reason),
+        "mrkdwn": False,
+        "unfurl_links": False,
+    }
+
+
+def signature(secret: str, timestamp: str, content: bytes) -> str:
+    return hmac.new(secret.encode(), f"{timestamp}.".encode() + content, "sha256").hexdigest()
+
+
+def _as_plain_text(text: str) -> str:
+    """One line, in which nothing is a link or a mention."""
+    # Slack's markup needs angle brackets, but its lookalikes act on a bare @channel.
+    text = re.sub(r"(?<![A-Za-z0-9])@", "@\u200b", " ".join(text.split()))
+    return html.escape(text, quote=False)
+
+
+async def _post(content: bytes) -> int:
+    """Asynchronous only for the overall time limit: httpx's own restart with each byte."""
+    _sending.set(True)
+    headers = {"Content-Type": "application/json", "User-Agent": "Deck"}
+    # Anyone could forge a signature made with an empty secret, so then none is sent.
+    if secret := conf.webhook_secret():
+        headers["Deck-Timestamp"] = timestamp = str(int(time.time()))
+        headers["Deck-Signature"] = f"v1={signature(secret, timestamp, content)}"
+    async with (
+        asyncio.timeout(TIMEOUT_SECONDS),
+        httpx.AsyncClient(timeout=None, follow_redirects=False) as client,
+        client.stream("POST", conf.webhook_url(), content=content, headers=headers) as response,
+    ):
+        return response.status_code  # The body is never read.
+
+
+def _name(error: Exception) -> str:
+    """An error's text may quote the URL."""
+    return type(error).__name__
