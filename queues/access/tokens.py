@@ -1,17 +1,19 @@
 import hashlib
 import secrets
+from collections.abc import Collection
 
 from django.db import connection
 
 from queues.access.principals import Entrance, Principal
 from queues.access.roles import PERMISSIONS, Role
 
+LIVE = "revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())"
 # Raw, because every API request runs it and the ORM would treble its cost.
-FIND = """
+FIND = f"""
     SELECT id, name, role, ARRAY(SELECT jsonb_array_elements_text(namespaces)),
         last_used_at IS NULL OR last_used_at < now() - interval '1 minute'
     FROM deck_token
-    WHERE digest = %s AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())
+    WHERE digest = %s AND {LIVE}
 """
 # Requests that share a token must neither queue on its row nor fail to serialise over it.
 NOTE_USE = """
@@ -43,3 +45,9 @@ def principal_for_token(secret: str, entrance: Entrance = Entrance.API) -> Princ
     return Principal(
         "auth:token", str(token_id), name, entrance, permissions, frozenset(namespaces)
     )
+
+
+def live_token_ids(ids: Collection[int]) -> set[int]:
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT id FROM deck_token WHERE id = ANY (%s) AND {LIVE}", [list(ids)])
+        return {token_id for (token_id,) in cursor.fetchall()}

@@ -1,3 +1,11 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path, re_path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from queues.api.frame import view_of
+from queues.api.routes import api
+
+view = view_of(api)
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    re_path(r"^api/(?P<rest>[\s\S]*)\Z", view, {"root": "api/"}, name="api"),
+    path("metrics", view, {"root": "metrics"}, name="metrics"),
+]

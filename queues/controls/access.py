@@ -10,7 +10,7 @@ from django.db import IntegrityError
 from queues import names
 from queues.access import Permission, Principal, Role, tokens
 from queues.access.roles import HUMAN_ROLES
-from queues.dispatch import audit
+from queues.dispatch import audit, wakeups
 from queues.dispatch.database import now, short_transaction
 from queues.errors import Conflict, Invalid, NotFound
 from queues.models import Binding, Token
@@ -105,6 +105,7 @@ def revoke_token(principal: Principal, name: str) -> Token:
         token.save(update_fields=["revoked_at"])
         action = audit.Action.REVOKE_TOKEN
         audit.record(principal, action, None, at, subject=name, before=_describe(token))
+        wakeups.wake_all()  # Ends the requests that are held for it.
     return token
 
 

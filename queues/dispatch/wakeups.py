@@ -41,6 +41,11 @@ def wake(target: Target) -> None:
     rows("SELECT deck_wake(%s, %s)", [target.namespace, target.queue])
 
 
+def wake_all() -> None:
+    """Listeners see an empty namespace."""
+    rows("SELECT deck_wake('', NULL)")
+
+
 class Listener(threading.Thread):
     """One LISTEN connection. Calls `on_wake(namespace, queue)`; a None queue means any."""
 

@@ -1,0 +1,100 @@
+"""The checks that every route with a token makes, in the contract's order."""
+
+from ninja.security.base import AuthBase
+
+from queues import names
+from queues.access import Entrance, Permission, Principal, principal_for_token
+from queues.api import planes, refusals
+from queues.api.fields import trimmed
+from queues.api.refusals import Refusal
+from queues.api.requests import Caller, Request, read_json
+from queues.dispatch.database import rows
+from queues.errors import Invalid
+
+
+class Token(AuthBase):
+    """Body, token, role and namespace binding, version header, and last whether it exists.
+
+    `permission=None` takes any role. A route that is not `namespaced` serves no single namespace,
+    but still refuses a token that names one beyond its reach.
+    """
+
+    openapi_type = "http"
+    openapi_scheme = "bearer"
+
+    def __init__(
+        self,
+        permission: Permission | None,
+        *,
+        namespaced: bool = True,
+        version_required: bool = True,
+    ) -> None:
+        super().__init__()
+        self.permission = permission
+        self.namespaced = namespaced
+        self.version_required = version_required
+
+    def __call__(self, request: Request) -> Caller:  # type: ignore[override]
+        read_json(request)
+        principal = _principal(request)
+        named = _named_namespace(request)
+        namespace = named or names.DEFAULT_NAMESPACE
+        if (self.permission and self.permission not in principal.permissions) or (
+            (self.namespaced or named) and not principal.reaches(namespace)
+        ):
+            raise refusals.forbidden(principal, self.permission)
+        if plane := planes.plane_of(request.route):
+            self._check_version(request, plane)
+        if self.namespaced and not _exists(namespace):
+            raise refusals.namespace_not_found(namespace)
+        return Caller(principal, namespace, self.permission)
+
+    def _check_version(self, request: Request, plane: planes.Plane) -> None:
+        asked = request.headers.get(plane.header, "").strip() or None
+        if plane.accepted.fullmatch(asked) if asked else not self.version_required:
+            return
+        fault = "is not supported" if asked else "is missing"
+        remediation = f"Send the header {plane.header}: {plane.version}"
+        raise Refusal(
+            400,
+            f"{'unsupported' if asked else 'missing'}_{plane.name}_version",
+            f"The API version {fault}. {remediation}",
+            supported_version=plane.version,
+            requested_version=asked,
+            remediation=remediation,
+        )
+
+
+def _principal(request: Request) -> Principal:
+    scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
+    if scheme.lower() != "bearer" or not secret:
+        raise Refusal(401, "unauthorized", "Send a token in the header Authorization: Bearer.")
+    by_deckctl = request.headers.get("User-Agent", "").startswith("deckctl")
+    principal = principal_for_token(secret, Entrance.DECKCTL if by_deckctl else Entrance.API)
+    if principal is None:
+        raise Refusal(401, "unauthorized", "The token is unknown, revoked or expired.")
+    return principal
+
+
+def _named_namespace(request: Request) -> str | None:
+    named: str | None = (
+        request.path_values.get("namespace")
+        or trimmed(request.headers.get("X-Namespace"))
+        or trimmed(request.GET.get("namespace"))
+    )
+    return named and named.strip().lower()
+
+
+def _exists(namespace: str) -> bool:
+    if namespace == names.DEFAULT_NAMESPACE:  # It cannot be deleted.
+        return True
+    try:
+        names.namespace(namespace)
+    except Invalid:
+        return False
+    return bool(rows("SELECT 1 FROM deck_namespace WHERE name = %s", [namespace]))
+
+
+VIEWER = Token(Permission.VIEW)
+OPERATOR = Token(Permission.CONTROL)
+WORKER = Token(Permission.WORK)

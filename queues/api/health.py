@@ -1,0 +1,25 @@
+"""Probes for load balancers and orchestrators. They need no token."""
+
+from ninja import Router
+
+from queues.api.requests import Request
+from queues.dispatch.database import rows
+
+router = Router(tags=["Monitoring"])
+
+
+@router.get("/health")
+def health(request: Request) -> dict[str, str]:
+    """This process is serving. It does not touch the database."""
+    return {"status": "ok"}
+
+
+@router.get("/ready")
+def ready(request: Request) -> dict[str, str]:
+    """This process can reach its database. Otherwise 503."""
+    rows("SELECT 1")
+    return {"status": "ready"}
+
+
+router.add_api_operation("/health", ["HEAD"], health, include_in_schema=False)
+router.add_api_operation("/ready", ["HEAD"], ready, include_in_schema=False)

@@ -1,0 +1,96 @@
+"""One look at the database on behalf of many held requests."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from queues.access.tokens import live_token_ids
+from queues.api.held.waiters import Poll, Topic, Wait, Watch
+from queues.dispatch import gates, holds, wakeups
+from queues.dispatch.database import rows, to_json
+from queues.models import Engine
+
+# Which of these workers a claim would refuse: gone, or of a drained build.
+REFUSED = """
+    SELECT place FROM json_to_recordset(%s)
+        AS poll (place integer, namespace text, queue text, worker text, build text)
+    WHERE EXISTS (
+        SELECT FROM deck_build_drain d
+        WHERE (d.namespace, d.queue, d.build) = (poll.namespace, poll.queue, poll.build)
+    ) OR NOT EXISTS (
+        SELECT FROM deck_worker w
+        WHERE (w.namespace, w.name) = (poll.namespace, poll.worker) AND w.gone_at IS NULL
+    )
+"""
+DRAINS = "SELECT namespace, queue, build FROM deck_build_drain"
+
+
+@dataclass
+class Findings:
+    ready: set[int] = field(default_factory=set)  # Places in the list of waits.
+    changes_in: dict[Topic, float] = field(default_factory=dict)
+
+
+def look(waits: Sequence[Wait], claiming: Mapping[Topic, int], *, thorough: bool) -> Findings:
+    """`waits` are oldest first. `claiming` counts polls that are already on their way to a job.
+
+    Only a `thorough` look checks each worker's registration, which costs a row per poll.
+    """
+    live = live_token_ids({wait.token_id for wait in waits})
+    found = Findings({place for place, wait in enumerate(waits) if wait.token_id not in live})
+    wanted = {place: wait.until for place, wait in enumerate(waits) if place not in found.ready}
+    if watches := {place: one for place, one in wanted.items() if isinstance(one, Watch)}:
+        found.ready |= _changed(watches)
+    if polls := {place: one for place, one in wanted.items() if isinstance(one, Poll)}:
+        found.ready |= _refused(polls) if thorough else _draining(polls)
+        _share_out({p: one for p, one in polls.items() if p not in found.ready}, claiming, found)
+    return found
+
+
+def _changed(watches: dict[int, Watch]) -> set[int]:
+    namespaces = {watch.namespace for watch in watches.values()}
+    queues = {queue for watch in watches.values() for queue in watch.queues}
+    by_namespace = defaultdict(list)
+    for hold in holds.read(namespaces, queues, ahead=gates.WINDOWS_AHEAD)[1]:
+        by_namespace[hold.namespace].append(hold)
+    stale = {
+        watch
+        for watch in set(watches.values())
+        if gates.version(by_namespace[watch.namespace], watch.queues) != watch.version
+    }
+    return {place for place, watch in watches.items() if watch in stale}
+
+
+def _refused(polls: dict[int, Poll]) -> set[int]:
+    listed = [{**vars(poll), "tasks": None, "place": place} for place, poll in polls.items()]
+    return {place for (place,) in rows(REFUSED, [to_json(listed)])}
+
+
+def _draining(polls: dict[int, Poll]) -> set[int]:
+    drains = set(rows(DRAINS))
+    return {place for place, p in polls.items() if (p.namespace, p.queue, p.build) in drains}
+
+
+def _share_out(polls: dict[int, Poll], claiming: Mapping[Topic, int], found: Findings) -> None:
+    """Wake one poll for each job that a claim would get, the longest held first."""
+    groups = defaultdict(list)
+    for place, poll in polls.items():
+        groups[poll.namespace, poll.queue, poll.tasks].append(place)
+    taken = Counter(claiming)
+    wants: list[wakeups.Want] = [
+        {
+            "namespace": namespace,
+            "queue": queue,
+            "engine": Engine.HTTP,
+            "tasks": tasks,
+            "most": len(places) + taken[namespace, queue],
+        }
+        for (namespace, queue, tasks), places in groups.items()
+    ]
+    for (key, places), ready in zip(groups.items(), wakeups.readiness(wants), strict=True):
+        topic = key[:2]
+        woken = places[: max(0, ready.jobs - taken[topic])]
+        found.ready.update(woken)
+        taken[topic] += len(woken)
+        if ready.changes_in is not None:
+            found.changes_in[topic] = ready.changes_in

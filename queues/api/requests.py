@@ -1,0 +1,104 @@
+"""What a route receives, and the checks on a body that come before the token's."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest
+
+from queues.access import Permission, Principal
+from queues.api.refusals import Refusal
+from queues.dispatch.targets import Target
+
+LARGEST_BODY = 2 * 1024 * 1024
+DEEPEST_NESTING = 64
+
+
+@dataclass(frozen=True)
+class Caller:
+    principal: Principal
+    namespace: str
+    permission: Permission | None  # What the route asked of the token.
+
+    def target(self, queue: str | None = None) -> Target:
+        return Target(self.namespace, queue)
+
+
+class Request(HttpRequest):
+    """For annotations: Django's request, with what the frame adds to it."""
+
+    auth: Caller
+    route: str  # The path below Deck's mount point, such as `api/task-queues`.
+    path_values: dict[str, Any]
+    json: Any
+
+
+def read_json(request: Request) -> None:
+    """Set `request.json`. No body counts as an empty object."""
+    body = _body(request)
+    if not body.strip():
+        request.json = {}
+        request._body = b"{}"  # django-ninja would skip validation of an empty one.
+        return
+    media_type = (request.content_type or "").lower()
+    if media_type != "application/json" and not media_type.endswith("+json"):
+        raise Refusal(
+            415,
+            "unsupported_media_type",
+            "Send the body as JSON, with the header Content-Type: application/json.",
+            accepted_content_types=["application/json"],
+        )
+    try:
+        request.json = json.loads(body, parse_float=_finite, parse_constant=_finite)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        raise _malformed(str(error)) from None
+    if body.count(b"[") + body.count(b"{") > DEEPEST_NESTING and _nests_too_deep(request.json):
+        raise _too_deep()
+
+
+def _body(request: Request) -> bytes:
+    try:
+        if int(request.META.get("CONTENT_LENGTH") or 0) <= LARGEST_BODY:
+            body = request.body
+            if len(body) <= LARGEST_BODY:
+                return body
+    except ValueError:
+        raise Refusal(400, "bad_request", "Content-Length is not a number.") from None
+    except RequestDataTooBig:
+        pass
+    message = f"A request's body may take {LARGEST_BODY:,} bytes."
+    raise Refusal(413, "payload_too_large", message, limit=LARGEST_BODY)
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:30]} is not a finite number")
+    return number
+
+
+def _nests_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(DEEPEST_NESTING + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        level = [
+            item
+            for container in containers
+            for item in (container.values() if isinstance(container, dict) else container)
+        ]
+    return True
+
+
+def _too_deep() -> Refusal:
+    return _malformed(f"it is nested more than {DEEPEST_NESTING} levels deep")
+
+
+def _malformed(cause: str) -> Refusal:
+    return Refusal(
+        400, "malformed_json", f"The body is not usable JSON: {cause}.", json_error=cause
+    )

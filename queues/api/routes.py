@@ -1,0 +1,8 @@
+"""Every router, in the order that paths are tried."""
+
+from queues.api import health
+from queues.api.frame import Api
+
+api = Api(title="Deck")
+
+api.add_router("api", health.router)
