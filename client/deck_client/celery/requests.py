@@ -1,0 +1,111 @@
+"""Finds the tasks that a Celery worker has received, wherever they wait, by their queue."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+from weakref import WeakSet
+
+from celery import signals
+from celery.concurrency.thread import TaskPool as ThreadPool
+from celery.worker import state
+from celery.worker.request import Request
+from kombu import Message
+
+
+class Requests:
+    def __init__(self, consumer: Any) -> None:
+        self._consumer = consumer
+        self._delivering: str | None = None
+        self._arrivals = itertools.count()
+        self._futures: dict[Request, Future[Any]] = {}
+        signals.task_received.connect(self._label)
+        if isinstance(consumer.pool, ThreadPool):
+            self._keep_futures(consumer.pool)
+
+    def follow(self, channel: Any) -> None:
+        """Note which queue each message comes from: its routing key need not say."""
+        basic_consume = channel.basic_consume
+
+        def consume(*, queue: str, callback: Callable[[Any], Any], **options: Any) -> Any:
+            def deliver(message: Any) -> Any:
+                self._delivering = queue
+                return callback(message)
+
+            return basic_consume(queue=queue, callback=deliver, **options)
+
+        channel.basic_consume = consume
+
+    def _label(self, request: Request, **_: Any) -> None:
+        request.deck_queue = self._delivering
+        request.deck_arrival = next(self._arrivals)
+
+    def _keep_futures(self, pool: ThreadPool) -> None:
+        """The thread pool is given every prefetched task at once, and drops the futures."""
+        on_apply = pool.on_apply
+
+        def apply(*args: Any, accept_callback: Any, **options: Any) -> Any:
+            result = on_apply(*args, accept_callback=accept_callback, **options)
+            request = accept_callback.__self__
+            self._futures[request] = result.f
+            result.f.add_done_callback(lambda _: self._futures.pop(request))
+            return result
+
+        pool.on_apply = apply
+
+    def in_pool(self, queue: str) -> tuple[int, int]:
+        """How many of a queue's tasks are about to start, and how many run. For any thread."""
+        # A task is reserved before it is active, so this order cannot miss one.
+        given = _members(state.reserved_requests, queue)
+        given.update(each for each in self._futures.copy() if each.deck_queue == queue)
+        running = _members(state.active_requests, queue)
+        return len(given - running), len(running)
+
+    def any_from(self, queue: str) -> bool:
+        limited = (request for bucket in self._buckets() for request, _ in bucket)
+        return bool(
+            any(self.in_pool(queue))
+            or _members(state.scheduled_requests, queue)
+            or any(request.deck_queue == queue for request in limited)
+        )
+
+    def withdraw(self, queue: str) -> list[Message]:
+        """Forget a queue's unstarted tasks, and return their messages, oldest first."""
+        consumer = self._consumer
+        withdrawn = [
+            request
+            for request, future in self._futures.copy().items()
+            if request.deck_queue == queue and future.cancel()
+        ]
+        if consumer.controller.semaphore:  # prefetched, and waiting for a free process
+            withdrawn += _take(consumer.controller.semaphore._waiting, queue, lambda w: w[1][0])
+        for bucket in self._buckets():
+            withdrawn += _take(bucket, queue, lambda entry: entry[0])
+        # A rate-limited task stays "scheduled" after its ETA, but has left the timer.
+        for request in _members(state.scheduled_requests, queue).difference(withdrawn):
+            request._eta_timer_entry.cancel()
+            request._eta_timer_entry.args = ()  # the timer keeps a cancelled entry until it is due
+            consumer.qos.decrement_eventually()
+            withdrawn.append(request)
+        for request in withdrawn:
+            state.task_ready(request)
+        withdrawn.sort(key=lambda request: request.deck_arrival)
+        return [request.message for request in withdrawn]
+
+    def _buckets(self) -> list[deque[Any]]:
+        return [bucket.contents for bucket in self._consumer.task_buckets.values() if bucket]
+
+
+def _members(requests: "WeakSet[Request]", queue: str) -> set[Request]:
+    # Copying the underlying set is atomic; iterating fails if another thread changes it.
+    alive = (reference() for reference in requests.data.copy())  # type: ignore[attr-defined]
+    return {request for request in alive if request and request.deck_queue == queue}
+
+
+def _take(waiting: deque[Any], queue: str, request_of: Callable[[Any], Request]) -> list[Request]:
+    """Remove a queue's entries from one of Celery's waiting lines, in place."""
+    entries = list(waiting)
+    waiting.clear()
+    waiting.extend(entry for entry in entries if request_of(entry).deck_queue != queue)
+    return [request for request in map(request_of, entries) if request.deck_queue == queue]

@@ -1,0 +1,35 @@
+"""When a worker may tell Deck that it has stopped for a hold."""
+
+from deck_client.gate.engine import Status
+
+# Work that was handed over an instant ago already counts as running, but has yet to reach its
+# first line. Waiting this long keeps that line ahead of the confirmation in people's logs.
+SETTLE_SECONDS = 0.05
+
+
+class Confirmation:
+    """One queue's confirmed holds."""
+
+    def __init__(self) -> None:
+        self.live: frozenset[str] = frozenset()
+        self.draining = False
+        self._confirmed: frozenset[str] = frozenset()
+        self._stopped_at: float | None = None
+
+    def update(self, live: frozenset[str], status: Status, now: float) -> frozenset[str]:
+        """The versions to confirm, given the holds in force and a status read after them."""
+        if not live & self.live:
+            self._stopped_at = None  # the queue may have run between two holds
+        self.live = live
+        if live and status.stopped and self._stopped_at is None:
+            self._stopped_at = now
+        # An engine gives up `stopped` each time it looks at the gate, but starts nothing while
+        # a hold stays in force. So having stopped once during that hold is enough.
+        if self._stopped_at is not None and (
+            self._confirmed & live or not status.running or now - self._stopped_at >= SETTLE_SECONDS
+        ):
+            self._confirmed = live
+        else:
+            self._confirmed = frozenset()
+        self.draining = bool(live) and not (self._confirmed and not status.running)
+        return self._confirmed

@@ -1,0 +1,28 @@
+"""What an engine owes the gate."""
+
+from typing import NamedTuple, Protocol
+
+
+class Status(NamedTuple):
+    # Nothing more from the queue can start until the engine next finds `Gate.held` false.
+    stopped: bool
+    running: int
+    partitions: dict[str, list[str]] | None = None
+
+
+class Engine(Protocol):
+    """An engine asks `Gate.held` in its own loop; the gate's threads call these methods.
+
+    One ordering makes a confirmation true without a lock. The engine gives up `stopped` and
+    *then* asks whether the queue is held; the gate learns of a hold and *then* reads `stopped`.
+    So either the engine sees the hold, or the gate sees that work may still start.
+    """
+
+    def queues(self) -> list[str]:
+        """The queues that this worker serves now. Must not block."""
+
+    def status(self, queue: str) -> Status:
+        """Must not block."""
+
+    def backlog(self, queue: str) -> int | None:
+        """Ask the broker how much is waiting. May block or raise."""

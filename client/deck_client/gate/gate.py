@@ -1,0 +1,226 @@
+"""Keeps one worker in step with Deck, from three background threads."""
+
+import atexit
+import logging
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from deck_client.connection import Connection, segment
+from deck_client.errors import DeckError, Refused, SettingsError
+from deck_client.gate.confirmation import Confirmation
+from deck_client.gate.engine import Engine
+from deck_client.gate.holds import Holds
+from deck_client.settings import Settings, setting
+
+log = logging.getLogger("deck_client.gate")
+
+REPORT_SECONDS = 3.0  # Deck calls a gate silent after 15
+REQUEST_SECONDS = 5.0
+RETRY_SECONDS = 1.0
+WATCH_SECONDS = 25
+# How often the engine's status is read. Reading it, not being told, costs a message nothing.
+DRAINING_TICK_SECONDS = 0.01
+IDLE_TICK_SECONDS = 0.2
+
+
+class Gate:
+    def __init__(self, engine_name: str, engine: Engine, settings: Settings | None = None) -> None:
+        self._connection = Connection(settings or Settings.load())
+        self._run_when_unreachable = _run_when_unreachable()
+        self._engine = engine
+        self._pid = os.getpid()
+        host = socket.gethostname()
+        # Never reused: a restarted worker must not answer for one that may still be alive.
+        self.worker_id = f"{host}-{self._pid}-{secrets.token_hex(3)}"
+        self._identity = {
+            "worker_id": self.worker_id,
+            "engine": engine_name,
+            "host": host,
+            "build": setting("DECK_BUILD") or None,
+        }
+        self._holds = Holds(None, {})
+        self._holds_lock = threading.Lock()
+        self._changes = 0
+        self._hold_unknown = True
+        self._confirmations: dict[str, Confirmation] = {}
+        self._backlogs: dict[str, int | None] = {}
+        self._sequence = 0
+        self._report_lock = threading.Lock()
+        self._trouble: str | None = None
+        self._wake = threading.Event()
+        self._closed = threading.Event()
+
+    def held(self, queue: str) -> bool:
+        """Whether nothing from the queue may start now. True until Deck knows of this worker."""
+        holds, now = self._holds, monotonic()
+        first_start = holds.first_start.get(queue)
+        if first_start is None:
+            return self._hold_unknown
+        return first_start <= now and bool(holds.live(queue, now))
+
+    def start(self) -> None:
+        """Register with Deck. A refusal that waiting cannot cure is raised."""
+        try:
+            self._report(self._statuses())
+        except DeckError as error:
+            if isinstance(error, Refused) and error.status < 500 and error.status not in (408, 429):
+                raise
+            self._failed(error)
+        atexit.register(self.close)
+        for loop in (self._keep_reporting, self._keep_watching, self._keep_measuring):
+            threading.Thread(target=self._run, args=(loop,), name="deck-gate", daemon=True).start()
+
+    def close(self) -> None:
+        """Say goodbye. Call it only once nothing is running and nothing more can start."""
+        if self._closed.is_set() or os.getpid() != self._pid:
+            return
+        atexit.unregister(self.close)
+        self._closed.set()
+        self._wake.set()
+        # A report that arrived after the goodbye would register the worker again.
+        with self._report_lock:
+            try:
+                path = f"/api/gates/{segment(self.worker_id)}"
+                self._connection.request("DELETE", path, timeout=REQUEST_SECONDS)
+            except DeckError as error:
+                log.warning("Deck will list %s as silent: %s", self.worker_id, error)
+
+    def _run(self, loop: Callable[[], None]) -> None:
+        while not self._closed.is_set():
+            try:
+                loop()
+            except Exception:
+                log.exception("The gate failed, and will try again.")
+                self._closed.wait(REPORT_SECONDS)
+
+    def _keep_reporting(self) -> None:
+        reported, due = None, 0.0
+        while not self._closed.is_set():
+            self._wake.clear()
+            statuses = self._statuses()
+            news = {queue: self._news(status) for queue, status in statuses.items()}
+            if news != reported or monotonic() >= due:
+                try:
+                    self._report(statuses)
+                    due = monotonic() + REPORT_SECONDS
+                except DeckError as error:
+                    self._failed(error)
+                    due = monotonic() + RETRY_SECONDS
+                reported = news
+            draining = any(each.draining for each in self._confirmations.values())
+            self._wake.wait(DRAINING_TICK_SECONDS if draining else IDLE_TICK_SECONDS)
+
+    @staticmethod
+    def _news(status: dict[str, Any]) -> tuple[Any, ...]:
+        """The parts of a status that someone may be waiting for."""
+        drained = bool(status["stopped_for"]) and not status["running"]
+        return status["stopped_for"], drained, status.get("partitions"), status["backlog"] is None
+
+    def _statuses(self) -> dict[str, dict[str, Any]]:
+        statuses = {}
+        self._confirmations = {
+            queue: self._confirmations.get(queue) or Confirmation()
+            for queue in self._engine.queues()
+        }
+        for queue, confirmation in self._confirmations.items():
+            live = self._holds.live(queue, monotonic())
+            status = self._engine.status(queue)  # after the holds: see Engine
+            if live and not confirmation.live:
+                log.info("Deck is holding the queue %r.", queue)
+            elif confirmation.live and not live:
+                log.info("Deck no longer holds the queue %r.", queue)
+            statuses[queue] = {
+                "stopped_for": sorted(confirmation.update(live, status, monotonic())),
+                "running": status.running,
+                "backlog": self._backlogs.get(queue),
+                **({"partitions": status.partitions} if status.partitions else {}),
+            }
+        return statuses
+
+    def _report(self, statuses: dict[str, dict[str, Any]]) -> None:
+        with self._report_lock:
+            if self._closed.is_set():
+                return
+            self._sequence += 1
+            body = {**self._identity, "sequence": self._sequence, "queues": statuses}
+            # An answer that lost to the watch's may still be the only one to cover a new queue.
+            while not self._ask("/api/gates/report", body, REQUEST_SECONDS, self._changes):
+                if statuses.keys() <= self._holds.by_queue.keys():
+                    break
+        self._hold_unknown = True
+        if self._trouble:
+            self._trouble = None
+            log.warning("Deck is answering again.")
+
+    def _keep_watching(self) -> None:
+        while not self._closed.is_set():
+            with self._holds_lock:
+                holds, changes = self._holds, self._changes
+            if not holds.by_queue:
+                self._closed.wait(IDLE_TICK_SECONDS)
+                continue
+            body = {
+                "queues": list(holds.by_queue),
+                "version": holds.version,
+                "timeout_seconds": WATCH_SECONDS,
+            }
+            try:
+                self._ask("/api/gates/watch", body, WATCH_SECONDS + REQUEST_SECONDS, changes)
+            except DeckError as error:
+                # Not logged: reports fail too if Deck is down, and carry the holds if it is not.
+                said = error.body.get("retry_after_seconds") if isinstance(error, Refused) else None
+                self._closed.wait(said or RETRY_SECONDS)
+
+    def _ask(self, path: str, body: dict[str, Any], timeout: float, changes: int) -> bool:
+        """Adopt the holds in Deck's answer, unless they changed while it was on its way.
+
+        Reports and watches overlap, and no timestamp orders their database snapshots. An answer
+        is certainly newer than the last change only if it was asked for after that change.
+        """
+        answer = self._connection.request("POST", path, body, timeout=timeout)
+        with self._holds_lock:
+            if changes != self._changes:
+                return False
+            old, self._holds = self._holds, self._holds.after(answer, monotonic())
+            if (old.version, old.by_queue.keys()) != (answer["version"], answer["holds"].keys()):
+                self._changes += 1
+                self._wake.set()
+        return True
+
+    def _failed(self, error: DeckError) -> None:
+        self._hold_unknown = not self._run_when_unreachable
+        if str(error) == self._trouble:
+            return
+        self._trouble = str(error)
+        if self._holds.version is not None:
+            plan = "Keeping the holds last heard of"
+        elif self._run_when_unreachable:
+            plan = "Running unchecked, as DECK_WHEN_UNREACHABLE=run asks,"
+        else:
+            plan = "Holding every queue (DECK_WHEN_UNREACHABLE=run would not)"
+        log.warning("%s until Deck answers. %s", plan, error)
+
+    def _keep_measuring(self) -> None:
+        """On its own thread, so that a slow broker never delays a confirmation."""
+        while not self._closed.is_set():
+            self._backlogs = {queue: self._backlog(queue) for queue in self._engine.queues()}
+            self._closed.wait(RETRY_SECONDS if None in self._backlogs.values() else REPORT_SECONDS)
+
+    def _backlog(self, queue: str) -> int | None:
+        try:
+            return self._engine.backlog(queue)
+        except Exception:
+            log.debug("The backlog of %r is unknown.", queue, exc_info=True)
+            return None
+
+
+def _run_when_unreachable() -> bool:
+    choice = setting("DECK_WHEN_UNREACHABLE").lower() or "hold"
+    if choice not in ("hold", "run"):
+        raise SettingsError(f"DECK_WHEN_UNREACHABLE must be hold or run, not {choice!r}.")
+    return choice == "run"

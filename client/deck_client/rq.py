@@ -1,0 +1,140 @@
+"""RQ workers that Deck can pause: `rq worker -w deck_client.rq.GatedWorker`."""
+
+import mmap
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from rq import Queue, SimpleWorker, Worker
+from rq.exceptions import DequeueTimeout
+from rq.job import Job
+from rq.worker import BaseWorker
+
+from deck_client.gate import Gate, Status
+
+__all__ = ["GateMixin", "GatedSimpleWorker", "GatedWorker"]
+
+# A blocking pop cannot be called back, and a pause is confirmed only once it has ended.
+POP_SECONDS = 0.05
+
+
+class GateMixin(BaseWorker):
+    """Put this before any RQ worker class to gate it."""
+
+    _engine: "_Engine | None" = None
+
+    def work(self, *args: Any, **kwargs: Any) -> bool:
+        # Not in __init__: RQ also builds worker objects just to list them.
+        self._engine = _Engine(self.queues, self.queue_class)
+        self._engine.gate.start()
+        try:
+            return super().work(*args, **kwargs)
+        finally:
+            self._engine.gate.close()
+
+    def dequeue_job_and_maintain_ttl(self, *args: Any, **kwargs: Any) -> tuple[Job, Queue] | None:
+        assert self._engine, "a gated worker dequeues only inside work()"
+        plain, self.queue_class = self.queue_class, self._engine.queue_class
+        try:
+            return super().dequeue_job_and_maintain_ttl(*args, **kwargs)
+        finally:
+            self.queue_class = plain
+
+    def prepare_job_execution(self, *args: Any, **kwargs: Any) -> None:
+        super().prepare_job_execution(*args, **kwargs)
+        if self._engine:  # absent in a spawned work horse; its job then confirms by ending
+            self._engine.job_started()
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        assert self._engine, "a gated worker executes only inside work()"
+        try:
+            super().execute_job(job, queue)
+        finally:
+            self._engine.job_ended()
+
+
+class GatedWorker(GateMixin, Worker):
+    """RQ's default worker, which forks for each job."""
+
+
+class GatedSimpleWorker(GateMixin, SimpleWorker):
+    """RQ's worker that runs jobs in its own process."""
+
+
+class _Engine:
+    def __init__(self, queues: Sequence[Queue], queue_class: type[Queue]) -> None:
+        self._queues = {queue.name: queue for queue in queues}
+        self._plain = queue_class
+        self._popping: Sequence[Queue] = ()
+        self._taken_from: str | None = None
+        self._started = mmap.mmap(-1, 1)  # shared memory: the forked work horse sets it
+        self.queue_class: type[Queue] = type(
+            queue_class.__name__, (queue_class,), {"dequeue_any": self._dequeue}
+        )
+        self.gate = Gate("rq", self)
+
+    def queues(self) -> list[str]:
+        return list(self._queues)
+
+    def status(self, queue: str) -> Status:
+        # Read in the order that a job passes through them, so that it cannot slip between two.
+        popping = any(each.name == queue for each in self._popping)
+        taken = self._taken_from == queue
+        starting = taken and not self._started[0]
+        return Status(stopped=not (popping or starting), running=int(taken))
+
+    def backlog(self, queue: str) -> int:
+        return self._queues[queue].count
+
+    def job_started(self) -> None:
+        self._started[0] = 1
+
+    def job_ended(self) -> None:
+        self._taken_from = None
+        self._started[0] = 0
+
+    def _dequeue(
+        self, queues: Sequence[Queue], timeout: int | None, **options: Any
+    ) -> tuple[Job, Queue] | None:
+        """`Queue.dequeue_any` over the queues that are not held, looking at the gate often."""
+        deadline = time.monotonic() + (timeout or 0)
+        while True:
+            found = self._pop(queues, POP_SECONDS if timeout else None, options)
+            if found or not timeout:
+                return found
+            if time.monotonic() >= deadline:
+                raise DequeueTimeout(timeout, [queue.key for queue in queues])
+
+    def _pop(
+        self, queues: Sequence[Queue], seconds: Any, options: dict[str, Any]
+    ) -> tuple[Job, Queue] | None:
+        try:
+            self._popping = queues  # before asking the gate: see Engine
+            self._popping = free = [queue for queue in queues if not self.gate.held(queue.name)]
+            if not free:
+                time.sleep(seconds or 0)
+                return None
+            # Given a lone queue, RQ also copies the job to an intermediate list, which only a
+            # one-queue worker clears: the job would later be failed as stuck.
+            if len(free) == 1 < len(queues):
+                free = free * 2
+            found = self._plain.dequeue_any(free, seconds, **options)
+            if found and self.gate.held(found[1].name):
+                _put_back(*found, from_intermediate=len(free) == 1)
+                return None
+            if found:
+                self._taken_from = found[1].name
+            return found
+        except DequeueTimeout:
+            return None
+        finally:
+            self._popping = ()
+
+
+def _put_back(job: Job, queue: Queue, *, from_intermediate: bool) -> None:
+    """Undo a pop that a pause overtook."""
+    with queue.connection.pipeline() as pipeline:
+        if from_intermediate:
+            pipeline.lrem(queue.intermediate_queue_key, 1, job.id)
+        queue.push_job_id(job.id, pipeline=pipeline, at_front=True)
+        pipeline.execute()
