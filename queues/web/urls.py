@@ -1,3 +1,9 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from queues.web import frame
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("", frame.only_banners, name="overview"),
+    path("queue/", frame.only_banners, name="queue"),
+    path("banners/", frame.only_banners, name="banners"),
+]

@@ -1,0 +1,115 @@
+"""The pauses that every page announces."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from queues.access import Permission, Principal
+from queues.dispatch import holds
+from queues.dispatch.holds import Hold
+from queues.models import Engine
+from queues.reports.queue_state import QueueState
+from queues.reports.queues import Overview
+
+MOST_UNFOLDED = 2
+MOST_LISTED = 50
+MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Banner:
+    hold: Hold
+    queues: list[QueueState]  # Those that it holds.
+    own: bool  # The viewer's own timed pause, which they may end or move with one click.
+
+    @property
+    def stopped(self) -> bool:
+        return all(queue.stopped for queue in self.queues) if self.queues else self.hold.settled
+
+    @property
+    def progress(self) -> str:
+        """How far the pause has taken effect, as sentences."""
+        said = []
+        gates = [gate for queue in self.queues for gate in queue.gates]
+        everyone = {gate.worker.name for gate in gates}
+        if awaited := {g.worker.name: g.silent for g in gates if not g.confirmed}:
+            named = [f"{name} (silent)" if silent else name for name, silent in awaited.items()]
+            more = f" and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
+            said.append(
+                f"{len(everyone) - len(awaited)} of {len(everyone)} "
+                f"worker{'s' * (len(everyone) > 1)} confirmed; "
+                f"waiting for {', '.join(named[:MOST_NAMED])}{more}."
+            )
+        if missing := {e.label for queue in self.queues for e in queue.engines_without_gate}:
+            said.append(f"No {' or '.join(sorted(missing))} gate connected: work may go on.")
+        if running := sum(queue.running for queue in self.queues):
+            said.append(f"{running:,} job{'s' * (running > 1)} still finishing.")
+        elif self.stopped:
+            said.append("Drained: nothing is running.")
+        if gates:
+            said.append("Deck speaks for gated workers only.")
+        return " ".join(said) or "Confirming."
+
+    @property
+    def kafka(self) -> bool:
+        return any(Engine.KAFKA in queue.engines for queue in self.queues)
+
+
+@dataclass(frozen=True)
+class Banners:
+    at: datetime
+    all: list[Banner] = field(default_factory=list)  # The namespace's first, then oldest first.
+    elsewhere: list[tuple[str, int]] = field(default_factory=list)  # Other namespaces' pauses.
+
+    @property
+    def unfolded(self) -> list[Banner]:
+        if len(self.all) <= MOST_UNFOLDED:
+            return self.all
+        return [banner for banner in self.all[:MOST_UNFOLDED] if banner.hold.queue is None]
+
+    @property
+    def folded(self) -> list[Banner]:
+        return self.all[len(self.unfolded) :]
+
+    @property
+    def listed(self) -> list[Banner]:
+        return self.folded[:MOST_LISTED]
+
+    @property
+    def open_ended(self) -> list[Hold]:
+        return [banner.hold for banner in self.folded if banner.hold.deadline is None]
+
+
+def is_own_timed(principal: Principal, hold: Hold) -> bool:
+    """Nobody else has a stake in it: they set it, and nobody else has moved it."""
+    return (
+        hold.kind == "pause"
+        and hold.deadline is not None
+        and principal.is_actor(hold.actor)
+        and principal.is_actor(hold.moved_by or hold.actor)
+    )
+
+
+def banners(
+    principal: Principal, namespace: str, namespaces: list[str], overview: Callable[[], Overview]
+) -> Banners:
+    """`overview` is called only if the namespace has a pause."""
+    principal.require(Permission.VIEW, namespace)
+    at, found = holds.read([name for name in namespaces if principal.may(Permission.VIEW, name)])
+    counts = Counter(hold.namespace for hold in found if hold.kind != "inactive")
+    here = counts.pop(namespace, 0)
+    if not here:
+        return Banners(at, [], sorted(counts.items()))
+    read = overview()
+    by_name = {queue.name: queue for queue in read.queues}
+    shown = [
+        Banner(
+            hold,
+            read.queues if hold.queue is None else [by_name[hold.queue]],
+            is_own_timed(principal, hold),
+        )
+        for hold in sorted(read.holds, key=lambda hold: hold.queue is not None)
+        if hold.kind != "inactive"
+    ]
+    return Banners(max(at, read.at), shown, sorted(counts.items()))

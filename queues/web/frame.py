@@ -1,0 +1,85 @@
+"""What surrounds every page: navigation, the namespace switcher and the banners."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render as render_template
+from django.urls import NoReverseMatch, reverse
+from django_htmx.middleware import HtmxDetails
+
+from queues import conf
+from queues.access import Permission
+from queues.reports.banners import banners
+from queues.web.page import Page, in_dialog, page_view
+
+SECTIONS = (
+    ("Queues", "queues:overview", Permission.VIEW),
+    ("Jobs", "queues:jobs", Permission.VIEW),
+    ("Failures", "queues:failures", Permission.VIEW),
+    ("Workers", "queues:workers", Permission.VIEW),
+    ("Windows", "queues:windows", Permission.VIEW),
+    ("Activity", "queues:activity", Permission.INSPECT),
+)
+
+
+def render(
+    page: Page,
+    template: str,
+    context: dict[str, Any] | None = None,
+    *,
+    section: str = "Queues",
+    live: bool = False,
+    status: int = 200,
+) -> HttpResponse:
+    """A whole page. With `live` the view runs again every 2 s; without, only the banners do."""
+    request = page.request
+    shown = banners(page.principal, page.namespace, page.namespaces, lambda: page.overview)
+    frame = {
+        "page": page,
+        "may": page.may,
+        "now": shown.at,
+        "banners": shown,
+        "environment": conf.environment(),
+        "refreshing": bool(HtmxDetails(request)),
+        "refresh_url": request.get_full_path() if live else page.url("queues:banners"),
+    }
+    if not frame["refreshing"]:
+        frame |= _navigation(page, section)
+    return render_template(request, template, frame | (context or {}), status=status)
+
+
+def render_dialog(
+    page: Page,
+    template: str,
+    context: dict[str, Any],
+    *,
+    section: str = "Queues",
+    status: int = 200,
+) -> HttpResponse:
+    """A template that extends `queues/dialog.html`: a dialog for htmx, else a whole page."""
+    if not in_dialog(page.request):
+        context = {"surround": "queues/dialog_page.html", **context}
+        return render(page, template, context, section=section, status=status)
+    context = {"surround": "queues/parts/dialog.html", "page": page, "may": page.may, **context}
+    return render_template(page.request, template, context, status=status)
+
+
+@page_view()
+def only_banners(page: Page) -> HttpResponse:
+    return render(page, "queues/base.html")
+
+
+def _navigation(page: Page, section: str) -> dict[str, Any]:
+    links = []
+    home = reverse("queues:overview")
+    for label, name, permission in SECTIONS:
+        if page.may[permission]:
+            with suppress(NoReverseMatch):
+                links.append((label, page.url(name)))
+                home = reverse(name) if label == section else home
+    # A host project need not have the admin.
+    if page.may[Permission.INSPECT] and getattr(page.request.user, "is_staff", False):
+        with suppress(NoReverseMatch):
+            links.append(("Audit", reverse("admin:queues_auditentry_changelist")))
+    return {"links": links, "section": section, "section_path": home}

@@ -1,0 +1,166 @@
+"""The gate in front of every page: who is asking, may they, and about which namespace."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec
+from urllib.parse import urlencode
+
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
+from django.db import InterfaceError, OperationalError, transaction
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_protect
+from django.views.decorators.http import require_http_methods
+from django.views.decorators.vary import vary_on_headers
+from django_htmx.middleware import HtmxDetails
+
+from queues import errors, names
+from queues.access import Permission, Principal, principal_for_user
+from queues.dispatch.targets import Target
+from queues.reports import queues
+
+logger = logging.getLogger(__name__)
+P = ParamSpec("P")
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+# The first that matches.
+REFUSALS = (
+    (errors.Invalid, 400, "Deck cannot use this request"),
+    (errors.Forbidden, 403, "Not allowed"),
+    (errors.NotFound, 404, "Not found"),
+    (errors.Conflict, 409, "Nothing was changed"),
+    (errors.DeckError, 503, "Deck cannot do this now"),
+)
+
+
+@dataclass
+class Page:
+    """A request that has passed the gate."""
+
+    request: HttpRequest
+    principal: Principal
+    namespace: str
+    namespaces: list[str]  # All that the user may see.
+
+    @property
+    def target(self) -> Target:
+        """The queue in `?queue=`, or without one the whole namespace."""
+        return Target(self.namespace, self.request.GET.get("queue") or None)
+
+    @property
+    def queue(self) -> str:
+        return names.queue(self.request.GET.get("queue", ""))
+
+    @cached_property
+    def overview(self) -> queues.Overview:
+        return queues.overview(self.principal, self.namespace)
+
+    @cached_property
+    def may(self) -> dict[str, bool]:
+        return {one.value: self.principal.may(one, self.namespace) for one in Permission}
+
+    def url(self, name: str, *args: object, **query: object) -> str:
+        """A page of this namespace. Names go in the query, which no browser or proxy tidies."""
+        given = {key: value for key, value in query.items() if value not in (None, "")}
+        return f"{reverse(name, args=args)}?{urlencode({'namespace': self.namespace, **given})}"
+
+
+def in_dialog(request: HttpRequest) -> bool:
+    return HtmxDetails(request).target == "dialog"
+
+
+def page_view(
+    permission: Permission = Permission.VIEW, methods: tuple[str, ...] = ("GET", "HEAD")
+) -> Callable[[Callable[Concatenate[Page, P], HttpResponseBase]], Callable[..., HttpResponseBase]]:
+    """Turn `view(page, ...)` into a Django view that needs `permission` in `?namespace=`."""
+
+    def decorate(
+        view: Callable[Concatenate[Page, P], HttpResponseBase],
+    ) -> Callable[..., HttpResponseBase]:
+        @transaction.non_atomic_requests
+        @login_not_required  # A project's middleware would answer a refresh with its login page.
+        @never_cache
+        @vary_on_headers("HX-Request", "HX-Target")
+        @require_http_methods(methods)
+        @csrf_protect
+        @wraps(view)
+        def guarded(request: HttpRequest, /, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            response: HttpResponseBase
+            try:
+                if request.user.is_authenticated:
+                    response = view(_admit(request, permission), *args, **kwargs)
+                else:
+                    response = _sign_in(request)
+            except errors.DeckError as error:
+                status, title = next(rest for kind, *rest in REFUSALS if isinstance(error, kind))
+                response = _problem(request, status, title, str(error), signed_in=True)
+            except (OperationalError, InterfaceError) as error:
+                response = _outage(request, error)
+            response.headers.setdefault("Content-Security-Policy", POLICY)
+            return response
+
+        vars(guarded).update(permission=permission, methods=methods)
+        return guarded
+
+    return decorate
+
+
+def action_view(
+    permission: Permission = Permission.CONTROL,
+) -> Callable[[Callable[Concatenate[Page, P], HttpResponseBase]], Callable[..., HttpResponseBase]]:
+    return page_view(permission, ("GET", "HEAD", "POST"))
+
+
+def _admit(request: HttpRequest, permission: Permission) -> Page:
+    principal = principal_for_user(request.user)
+    if asked := request.GET.get("namespace"):
+        namespace = names.namespace(asked)
+    elif principal.reaches(names.DEFAULT_NAMESPACE):
+        namespace = names.DEFAULT_NAMESPACE
+    else:
+        namespace = min(principal.namespaces)
+    # Before the lookup, so that a refusal does not tell whether the namespace exists.
+    principal.require(Permission.VIEW, namespace)
+    principal.require(permission, namespace)
+    visible = [found.name for found in queues.visible_namespaces(principal)]
+    if namespace not in visible:
+        if asked or not visible:
+            raise errors.NamespaceNotFound(namespace)
+        namespace = visible[0]
+    return Page(request, principal, namespace, visible)
+
+
+def _sign_in(request: HttpRequest) -> HttpResponse:
+    if HtmxDetails(request):
+        explanation = "Nothing was changed. Reload the page to sign in again."
+        return _problem(request, 401, "You are signed out", explanation)
+    back = request.get_full_path() if request.method != "POST" else reverse("queues:overview")
+    return redirect_to_login(back)
+
+
+def _outage(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.warning("database_unavailable", extra={"fields": {"error": str(error)}})
+    explanation = "It reconnects by itself. Reload this page in a moment."
+    if request.method == "POST":
+        explanation += " Then check whether your change took effect."
+    response = _problem(request, 503, "Deck cannot reach its database", explanation)
+    response["Retry-After"] = "5"
+    return response
+
+
+def _problem(
+    request: HttpRequest, status: int, title: str, explanation: str, *, signed_in: bool = False
+) -> HttpResponse:
+    """Reads nothing from the database unless `signed_in`, since that may be what failed."""
+    context = {"title": title, "explanation": explanation, "signed_in": signed_in}
+    template = "queues/parts/problem.html" if in_dialog(request) else "queues/problem.html"
+    body = render_to_string(template, context, request if signed_in else None)
+    return HttpResponse(body, status=status, headers={"Deck-Problem": title})

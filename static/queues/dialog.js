@@ -1,0 +1,91 @@
+// Opens [data-dialog] links and forms in the dialog. Without this script they are whole pages.
+(() => {
+  const dialog = document.getElementById("dialog");
+  const outcome = document.getElementById("outcome");
+  const OUTCOME_MILLISECONDS = 10000;
+  let busy, clearing;
+
+  function send(method, url, origin, values) {
+    if (busy) return;
+    busy = origin;
+    origin.setAttribute("aria-busy", "true");
+    // A failure is reported by the htmx:afterRequest listener.
+    htmx.ajax(method, url, { source: dialog, target: dialog, values }).catch(() => {});
+  }
+
+  function notice(text, kind, tag = "p") {
+    return Object.assign(document.createElement(tag), { className: kind, textContent: text });
+  }
+
+  function announce(element) {
+    for (const old of document.querySelectorAll(".outcome")) old.remove();
+    outcome.replaceChildren(...(element ? [element] : []));
+    clearTimeout(clearing);
+    if (element) clearing = setTimeout(announce, OUTCOME_MILLISECONDS);
+  }
+
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-dialog]");
+    if (dialog.contains(event.target) && event.target.closest("[data-close]")) {
+      event.preventDefault();
+      dialog.close();
+    } else if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+      event.preventDefault();
+      send("GET", link.href, link);
+    }
+  });
+
+  document.addEventListener("submit", (event) => {
+    const { target: form, submitter } = event;
+    if (!form.matches("[data-dialog]") && !submitter?.matches("[data-dialog]")) return;
+    event.preventDefault();
+    const url = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+    send(form.getAttribute("method") ?? "GET", url, form, new FormData(form, submitter));
+  });
+
+  // Refusals are dialogs too. A proxy's or the project's own error page is not.
+  const isDialog = (xhr) => xhr.responseText.trimStart().startsWith('<div class="dialog-body">');
+  dialog.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    detail.shouldSwap = isDialog(detail.xhr);
+    detail.isError = false;
+  });
+
+  dialog.addEventListener("htmx:afterSwap", ({ target }) => {
+    if (target !== dialog) return;
+    if (!dialog.open) dialog.showModal();
+    const choices = ['[aria-invalid="true"]', "[autofocus]", ":checked[type=radio]", "input:not([type=hidden]), textarea", "[data-close]"];
+    choices.map((choice) => dialog.querySelector(choice)).find(Boolean)?.focus();
+  });
+
+  dialog.addEventListener("htmx:afterRequest", ({ target, detail: { xhr, requestConfig } }) => {
+    if (target !== dialog) return;
+    busy?.removeAttribute("aria-busy");
+    busy = null;
+    if (isDialog(xhr) || xhr.status === 204 || xhr.getResponseHeader("HX-Redirect")) return;
+    const cause = xhr.status ? `Deck answered with an error (HTTP ${xhr.status}).` : "Deck did not answer.";
+    const advice = requestConfig.verb === "get" ? "Try again." : "Check whether the change took effect before you try again.";
+    const failure = notice(`${cause} ${advice}`, "notice error");
+    if (!dialog.open) return announce(failure);
+    failure.id = "unanswered";
+    failure.setAttribute("role", "alert");
+    document.getElementById(failure.id)?.remove();
+    dialog.querySelector(".dialog-actions").before(failure);
+  });
+
+  document.addEventListener("deck:done", ({ detail: { message, changed, row } }) => {
+    dialog.close();
+    announce(notice(message, changed ? "notice" : "notice warning"));
+    const link = [...document.querySelectorAll("tbody th a")].find((a) => a.getAttribute("href") === row);
+    const inRow = notice(message, "outcome", "div");
+    inRow.dataset.keep = "true";
+    link?.closest("tr").querySelector(".state")?.append(inRow);
+  });
+
+  // Typing a duration chooses it, in place of a preset.
+  document.addEventListener("input", ({ target }) => {
+    const other = target.closest("[data-choices]")?.querySelector('[type="radio"][value="other"]');
+    const typed = target.closest("[data-choices]")?.querySelector('[type="text"]');
+    if (other && target === typed) other.checked = true;
+    else if (other && target !== other) typed.value = "";
+  });
+})();
