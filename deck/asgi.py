@@ -7,6 +7,8 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "deck.settings")
 # whitenoise serves files with an ordinary iterator, which is fine at their size.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 
-application = get_asgi_application()
+django_application = get_asgi_application()
 
+from queues.asgi import with_held_requests  # noqa: E402  Needs the apps loaded.
 
+application = with_held_requests(django_application)

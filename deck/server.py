@@ -10,6 +10,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
 from gunicorn.workers.gasgi import ASGIWorker
+from queues.asgi import release_held_requests
 
 from deck import environment
 from deck.asgi import application
@@ -80,6 +81,7 @@ class _WebProcess(ASGIWorker):  # type: ignore[misc]
 
     async def _shutdown(self) -> None:
         # gunicorn has no hook here, and would wait for every held poll to time out.
+        release_held_requests()
         await super()._shutdown()
 
 
