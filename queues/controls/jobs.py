@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from queues import names
 from queues.access import Permission, Principal
-from queues.dispatch import audit, repairs
+from queues.dispatch import audit, job_actions
 from queues.dispatch.database import now, short_transaction
 from queues.dispatch.targets import Target
 from queues.errors import NotFound
@@ -33,14 +33,14 @@ def cancel_job(
         # A retry may have moved it back between those two looks.
         if (job := job or live.first()) is None:
             raise NotFound(f"There is no job {job_id} in this namespace.")
-        if repairs.cancel(namespace, [repairs.Seen(job.id, job.attempt, job.state)]):
+        if job_actions.cancel(namespace, [job_actions.Seen(job.id, job.attempt, job.state)]):
             audit.record(
                 principal,
                 audit.Action.CANCEL,
                 Target(namespace, job.queue),
                 now(),
-                subject=f"job {job.id}",
-                after={"jobs": 1},
+                subject=str(job.id),
+                after={"count": 1},
                 reason=reason,
             )
     return CancelOutcome.ASKED_TO_STOP if job.state == State.RUNNING else CancelOutcome.CANCELLED

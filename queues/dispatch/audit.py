@@ -40,6 +40,8 @@ class Action(StrEnum):
     RUN_NOW = "run_now"
     CANCEL = "cancel"
     PURGE = "purge"
+    START_REPAIR = "start_repair"
+    STOP_REPAIR = "stop_repair"
 
 
 # Any other action is logged under its own name.

@@ -1,61 +1,115 @@
-"""What an operator can do to jobs, inside the control's transaction.
+"""Carries out confirmed repairs, a batch to a transaction, in whichever process gets to them.
 
-A job is named with the attempt and state in which it was seen. Each function locks the jobs that
-are still like that, in id order, changes them and returns their ids. It leaves the others alone.
+A batch's jobs change in the transaction that deletes the batch and counts it. So however a repair
+is interrupted, each job is either done or untouched, and none is done twice.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import logging
+from datetime import timedelta
 
-from queues.dispatch import finish
-from queues.dispatch.database import rows
-from queues.models import State
+from django.db.models import Q
 
+from queues.access import Entrance, Principal
+from queues.dispatch import arguments, audit, job_actions
+from queues.dispatch.database import now, rows, short_transaction
+from queues.dispatch.job_actions import Seen
+from queues.dispatch.targets import Target
+from queues.errors import Busy
+from queues.models import Repair
 
-class Seen(NamedTuple):
-    id: int
-    attempt: int
-    state: str
+logger = logging.getLogger(__name__)
 
-
-# One primary key look-up for each job, whatever the table's statistics say.
-PIN_PLAN = """
-    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off
-"""
-# A scheduled job that has merely become due is still the job that was seen.
-LOCK = """
-    SELECT job.id
-    FROM unnest(%(ids)s::bigint[], %(attempts)s::integer[], %(states)s::text[])
-        AS seen (id, attempt, state), LATERAL (
-            SELECT id, namespace, attempt, state FROM {table} WHERE id = seen.id FOR UPDATE
-        ) job
-    WHERE job.namespace = %(namespace)s AND job.attempt = seen.attempt
-        AND job.state = ANY (%(allowed)s)
-        AND (job.state = seen.state OR job.state = 'waiting' AND seen.state = 'scheduled')
-"""
-CANCEL = """
-    UPDATE deck_job SET cancel_requested = true
-    WHERE id = ANY (%(ids)s::bigint[]) AND NOT cancel_requested
-    RETURNING id, attempt, state
-"""
+# An expired preview stays for a while, so that its page can say what became of it.
+KEEP_EXPIRED = timedelta(hours=1)
+KEEP_ENDED = timedelta(days=7)
+PRUNE_BATCH = 20
+# The rest of the sweep waits for this step, so it gives way to a locked job quickly.
+GIVE_WAY = "SET LOCAL lock_timeout = '500ms'"
 
 
-def _lock(table: str, namespace: str, jobs: Sequence[Seen], *allowed: State) -> list[int]:
-    rows(PIN_PLAN)
-    ids, attempts, states = map(list, zip(*sorted(jobs), strict=True))
-    params: dict[str, Any] = {"ids": ids, "attempts": attempts, "states": states}
-    params |= {"namespace": namespace, "allowed": [state.value for state in allowed]}
-    return [row[0] for row in rows(LOCK.format(table=table), params)]
+def target_of(repair: Repair) -> Target:
+    return Target(repair.namespace, repair.queue)
 
 
-def cancel(namespace: str, jobs: Sequence[Seen]) -> list[int]:
-    """A running job is only asked to stop, and keeps its slot until it does."""
-    ids = _lock("deck_job", namespace, jobs, State.SCHEDULED, State.WAITING, State.RUNNING)
-    marked = rows(CANCEL, {"ids": ids})
-    finish.finish_locked(
-        {"id": job_id, "attempt": attempt, "unleased": True}
-        for job_id, attempt, state in marked
-        if state != State.RUNNING
+def do_batch(repair: Repair) -> None:
+    """The caller has locked this running repair."""
+    batch = repair.batches.earliest("id")
+    done = len(_apply(repair, [Seen(*job) for job in batch.jobs]))
+    repair.done += done
+    repair.skipped += len(batch.jobs) - done
+    batch.delete()
+    if repair.untouched:
+        repair.save(update_fields=["done", "skipped"])
+    else:
+        end(repair, Repair.Status.DONE)
+
+
+def _apply(repair: Repair, jobs: list[Seen]) -> list[int]:
+    if repair.action == Repair.Action.EDIT:
+        given = repair.arguments
+        return job_actions.edit(
+            repair.namespace,
+            jobs,
+            lambda old: given if repair.job_id else arguments.with_keywords(old, given),
+        )
+    return {
+        Repair.Action.RETRY: job_actions.retry,
+        Repair.Action.RUN_NOW: job_actions.run_now,
+        Repair.Action.CANCEL: job_actions.cancel,
+        Repair.Action.PURGE: job_actions.purge,
+    }[Repair.Action(repair.action)](repair.namespace, jobs)
+
+
+def end(repair: Repair, status: Repair.Status) -> None:
+    """Record what was done, in the name of whoever confirmed it."""
+    repair.status, repair.ended_at, repair.arguments = status, now(), ""
+    repair.save()
+    repair.batches.all().delete()
+    by = repair.confirmed_by
+    assert by is not None
+    audit.record(
+        Principal(by["type"], by["id"], by["label"], Entrance(by["entrance"]), frozenset()),
+        audit.Action(repair.action),
+        target_of(repair),
+        repair.ended_at,
+        subject=str(repair.job_id or ""),
+        after={
+            "count": repair.done,
+            "skipped": repair.skipped,
+            "untouched": repair.untouched,
+            "selection": repair.selection,
+            "repair": repair.pk,
+        },
+        reason=repair.reason,
     )
-    return [row[0] for row in marked]
+
+
+def advance() -> bool:
+    """One batch of each running repair. Returns whether to call again at once."""
+    running = Repair.objects.filter(status=Repair.Status.RUNNING)
+    more = False
+    for repair_id in running.order_by("id").values_list("id", flat=True):
+        try:
+            with short_transaction():
+                rows(GIVE_WAY)
+                if (
+                    repair := running.filter(id=repair_id)
+                    .select_for_update(skip_locked=True)
+                    .first()
+                ):
+                    do_batch(repair)
+                    more |= repair.status == Repair.Status.RUNNING
+        except Busy:
+            logger.warning("repair_waiting_for_a_lock", extra={"fields": {"repair": repair_id}})
+    return more
+
+
+def prune() -> bool:
+    at = now()
+    old = Repair.objects.filter(
+        Q(status=Repair.Status.PREVIEW, expires_at__lt=at - KEEP_EXPIRED)
+        | Q(ended_at__lt=at - KEEP_ENDED)
+    )
+    ids = list(old.values_list("id", flat=True)[:PRUNE_BATCH])
+    Repair.objects.filter(id__in=ids).delete()
+    return len(ids) == PRUNE_BATCH

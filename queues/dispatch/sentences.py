@@ -7,6 +7,14 @@ from typing import Any
 from queues import durations, names
 from queues.models import AuditEntry
 
+REPAIRS = {
+    "retry": "retrying",
+    "edit": "editing and retrying",
+    "run_now": "bringing forward",
+    "cancel": "cancelling",
+    "purge": "purging",
+}
+
 
 @dataclass(frozen=True)
 class Sentence:
@@ -140,9 +148,21 @@ def _grant(entry: AuditEntry) -> Sentence:
 
 
 def _jobs(verb: str, entry: AuditEntry) -> Sentence:
-    count = (entry.after or entry.before or {}).get("jobs", 1)
-    jobs = entry.subject if count == 1 and entry.subject else f"{count:,} jobs"
-    return _on_target(entry, f"{verb} {jobs} in")
+    after = entry.after or {}
+    count = after.get("count", 1)
+    jobs = f"job {entry.subject}" if count == 1 and entry.subject else _count_of_jobs(count)
+    rest = "".join(f", {after[key]:,} {key}" for key in ("skipped", "untouched") if after.get(key))
+    return _on_target(entry, f"{verb} {jobs} in", rest)
+
+
+def _count_of_jobs(count: int) -> str:
+    return "1 job" if count == 1 else f"{count:,} jobs"
+
+
+def _repair(verb: str, entry: AuditEntry) -> Sentence:
+    after = entry.after or {}
+    doing = REPAIRS.get(after.get("action", ""), "repairing")
+    return _on_target(entry, f"{verb} {doing} {_count_of_jobs(after.get('count', 0))} in")
 
 
 WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
@@ -171,4 +191,6 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "run_now": lambda e: _jobs("brought forward", e),
     "cancel": lambda e: _jobs("cancelled", e),
     "purge": lambda e: _jobs("purged", e),
+    "start_repair": lambda e: _repair("began", e),
+    "stop_repair": lambda e: _repair("stopped short of", e),
 }

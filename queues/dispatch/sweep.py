@@ -10,7 +10,7 @@ from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
 
-from queues.dispatch import counts, occurrences, outbox, pause_records, pruning, recovery
+from queues.dispatch import counts, occurrences, outbox, pause_records, pruning, recovery, repairs
 from queues.dispatch.database import rows, short_transaction
 from queues.errors import Busy
 
@@ -45,6 +45,8 @@ STEPS = (
     Step("counts", 1, lambda *_: counts.fold()),
     Step("scheduled", 1, lambda *_: recovery.promote_due()),
     Step("backlogs", 10, lambda *_: counts.sample_backlogs()),
+    Step("repairs", EVERY_SECONDS, lambda *_: repairs.advance(), own_transactions=True),
+    Step("old repairs", 60, lambda *_: repairs.prune()),
     Step("prune", 60, lambda *_: pruning.prune()),
     Step("outbox", 60, lambda *_: outbox.prune()),
     Step("windows", 60, lambda *_: occurrences.extend_one(), own_transactions=True),

@@ -4,6 +4,7 @@ from queues.models.counts import Count, CountChange, Minute, Sweep
 from queues.models.jobs import Engine, FinishedJob, Job, State
 from queues.models.pauses import Pause, Window
 from queues.models.queues import Namespace, Queue
+from queues.models.repairs import Repair, RepairBatch
 from queues.models.workers import BuildDrain, Worker
 
 __all__ = [
@@ -20,6 +21,8 @@ __all__ = [
     "Namespace",
     "Pause",
     "Queue",
+    "Repair",
+    "RepairBatch",
     "State",
     "Sweep",
     "Token",

@@ -18,7 +18,7 @@ def test_a_waiting_job_is_cancelled_and_audited_once():
     assert +state().counts == {"cancelled": 1}
     entry = AuditEntry.objects.get()
     assert (entry.actor, entry.action, entry.queue) == ("operator", "cancel", "default")
-    assert (entry.subject, entry.reason) == (f"job {job_id}", "wrong customer")
+    assert (entry.subject, entry.reason) == (str(job_id), "wrong customer")
 
 
 def test_a_running_job_is_asked_to_stop_and_keeps_its_slot_until_it_does():

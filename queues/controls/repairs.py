@@ -1,0 +1,79 @@
+"""The second half of a repair: confirm a preview, or stop what is left of it."""
+
+from queues import names
+from queues.access import Permission, Principal
+from queues.controls.previews import permission_for
+from queues.dispatch import arguments as edits
+from queues.dispatch import audit, repairs
+from queues.dispatch.database import now, short_transaction
+from queues.errors import Conflict, Invalid
+from queues.models import FinishedJob, Repair
+from queues.reports.repairs import stored_repair
+
+
+def confirm(
+    principal: Principal,
+    namespace: str,
+    repair_id: int,
+    *,
+    reason: str = "",
+    typed_name: str = "",
+    arguments: str = "",
+) -> Repair:
+    """Do the first batch, and leave the others to the sweep. Confirming again does nothing."""
+    principal.require(Permission.CONTROL, namespace)
+    reason = names.reason(reason)
+    with short_transaction():
+        repair = stored_repair(namespace, repair_id, lock=True)
+        principal.require(permission_for(repair.action), namespace)
+        if repair.status != Repair.Status.PREVIEW:
+            return repair
+        at = now()
+        if repair.expires_at <= at:
+            raise Conflict("This preview has expired, and nothing was changed. Make a new one.")
+        name = repair.target_name
+        if repair.action == Repair.Action.PURGE and name not in (typed_name, typed_name.strip()):
+            raise Invalid("typed_name", f"Type {name} to confirm.")
+        if repair.action == Repair.Action.EDIT:
+            repair.arguments = _checked(repair, arguments)
+
+        repair.status, repair.reason, repair.confirmed_at = Repair.Status.RUNNING, reason, at
+        repair.confirmed_by = {**principal.actor, "entrance": principal.entrance}
+        repair.save()
+        repairs.do_batch(repair)
+        if repair.untouched:
+            _record(principal, audit.Action.START_REPAIR, repair, repair.total, reason)
+    return repair
+
+
+def stop(principal: Principal, namespace: str, repair_id: int) -> Repair:
+    """Once this returns, the repair touches no further job. Any operator may stop a purge."""
+    principal.require(Permission.CONTROL, namespace)
+    with short_transaction():
+        repair = stored_repair(namespace, repair_id, lock=True)
+        if repair.status == Repair.Status.RUNNING:
+            repair.stopped_by = principal.actor
+            _record(principal, audit.Action.STOP_REPAIR, repair, repair.untouched)
+            repairs.end(repair, Repair.Status.STOPPED)
+    return repair
+
+
+def _checked(repair: Repair, text: str) -> str:
+    if repair.job_id is None:
+        return edits.keywords(text)
+    engine = FinishedJob.objects.filter(id=repair.job_id).values_list("engine", flat=True).first()
+    if engine is None:
+        raise Conflict("The job was retried or purged meanwhile, so it was not edited.")
+    return edits.payload(text, engine)
+
+
+def _record(
+    principal: Principal, action: audit.Action, repair: Repair, count: int, reason: str = ""
+) -> None:
+    after = {
+        "action": repair.action,
+        "count": count,
+        "selection": repair.selection,
+        "repair": repair.pk,
+    }
+    audit.record(principal, action, repairs.target_of(repair), now(), after=after, reason=reason)

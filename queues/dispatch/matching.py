@@ -1,0 +1,195 @@
+"""Finds the jobs that match a filter, in order, at a cost that is bounded whatever the backlog.
+
+Jobs are indexed by queue, state and time, and by nothing else, because every further index would
+slow every job. So a search reads each queue's index from the same point and merges the results,
+reading further only in the queues that have fallen behind the others.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from queues import names
+from queues.dispatch.database import commit_at_once, rows
+from queues.dispatch.targets import Target
+from queues.errors import Invalid
+from queues.models import State
+from queues.models.jobs import FINISHED_STATES
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+ROUNDS = 10  # A search's budget is spent in about this many parts.
+
+QUEUES = """
+    SELECT queue, sum(total)::bigint FROM deck_counts()
+    WHERE namespace = %(namespace)s AND state = %(state)s
+        AND (%(queue)s::text IS NULL OR queue = %(queue)s)
+    GROUP BY 1 HAVING sum(total) > 0
+"""
+IN_INDEX_ORDER = """
+    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+    SET LOCAL enable_sort = off; SET LOCAL jit = off;
+"""
+# Served by deck_job_by_state or deck_finished_by_state. Of the rows that it reads in a queue, it
+# returns those that match, and the last one if the queue may have more.
+READ = """
+    SELECT lane.queue, job.matches, job.number = lane.reach,
+        (extract(epoch FROM job.at) * 1000000)::bigint, job.id, job.attempt, job.engine, job.size
+    FROM unnest(%(queues)s::text[], %(times)s::timestamptz[], %(ids)s::bigint[], %(reach)s::int[])
+        AS lane (queue, at, id, reach), LATERAL (
+            SELECT *, row_number() OVER (ORDER BY at {order}, id {order} ROWS CURRENT ROW) AS number
+            FROM (
+                SELECT {time} AS at, id, attempt, engine, octet_length(payload) AS size,
+                    (%(task)s = '' OR task = %(task)s)
+                        AND (%(error)s = '' OR {error} = %(error)s) AS matches
+                FROM {table}
+                WHERE namespace = %(namespace)s AND queue = lane.queue AND state = %(state)s
+                    AND ({time}, id) {beyond} (lane.at, lane.id)
+                    AND {time} BETWEEN %(since)s AND %(until)s
+                ORDER BY {time} {order}, id {order} LIMIT lane.reach
+            ) reached
+        ) job
+    WHERE job.matches OR job.number = lane.reach
+"""
+READ_LIVE = READ.format(
+    table="deck_job", time="ready_at", order="ASC", beyond=">", error="errors -> -1 ->> 'type'"
+)
+READ_FINISHED = READ.format(
+    table="deck_finished_job", time="finished_at", order="DESC", beyond="<", error="error_type"
+)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Its times are when a job finished, or when an unfinished one is or was due."""
+
+    target: Target
+    state: State
+    task: str = ""
+    error: str = ""  # The type of the job's latest error.
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def __post_init__(self) -> None:
+        names.text(self.task, "task", names.LONGEST_NAME)
+        names.text(self.error, "error", names.LONGEST_NAME)
+        if self.since and self.until and self.since > self.until:
+            raise Invalid("until", "The end of the period is before its start.")
+
+    @property
+    def finished(self) -> bool:
+        return self.state in FINISHED_STATES
+
+    @property
+    def params(self) -> dict[str, object]:
+        return {
+            "namespace": self.target.namespace,
+            "queue": self.target.queue,
+            "state": self.state.value,
+            "task": self.task,
+            "error": self.error,
+            "since": self.since or EARLIEST,
+            "until": self.until or LATEST,
+        }
+
+
+class Position(NamedTuple):
+    """A place in a list of jobs."""
+
+    microseconds: int
+    id: int
+
+    @property
+    def at(self) -> datetime:
+        return EPOCH + timedelta(microseconds=self.microseconds)
+
+    def __str__(self) -> str:
+        return f"{self.microseconds}.{self.id}"
+
+
+class Match(NamedTuple):
+    id: int
+    attempt: int
+    state: str
+    queue: str
+    engine: str
+    size: int  # Of the payload, in bytes.
+
+
+class Found(NamedTuple):
+    matches: list[Match]
+    # Where to go on from. None when there is nothing further.
+    next: Position | None
+    # It spent its budget before it had found as many as were wanted.
+    gave_up: bool = False
+
+
+def queues_with_jobs(wanted: Filter) -> dict[str, int]:
+    """How many jobs each queue has in the filter's state, by the counters."""
+    return {row[0]: row[1] for row in rows(QUEUES, wanted.params)}
+
+
+def find(wanted: Filter, most: int, budget: int, after: Position | None = None) -> Found:
+    """The first `most` matches, reading about `budget` jobs at worst.
+
+    Finished jobs come newest first, and the others in the order in which they are due.
+    """
+    # A rank is a position with its sign chosen so that the lower rank always comes first.
+    sign = -1 if wanted.finished else 1
+
+    def position(rank: tuple[int, int]) -> Position:
+        return Position(sign * rank[0], sign * rank[1])
+
+    edge = (LATEST if wanted.finished else EARLIEST) - EPOCH
+    start = after or Position(edge // timedelta(microseconds=1), 0)
+    read_to = dict.fromkeys(queues_with_jobs(wanted), (sign * start[0], sign * start[1]))
+    each_round = max(1, budget // ROUNDS)
+    reach = dict.fromkeys(read_to, max(1, min(most + 1, each_round // (len(read_to) or 1))))
+    found: list[tuple[tuple[int, int], Match]] = []
+    state = wanted.state.value
+
+    behind = list(read_to)
+    while behind:
+        places = [position(read_to.pop(queue)) for queue in behind]
+        [read] = commit_at_once(
+            IN_INDEX_ORDER + (READ_FINISHED if wanted.finished else READ_LIVE),
+            wanted.params
+            | {
+                "queues": behind,
+                "times": [place.at for place in places],
+                "ids": [place.id for place in places],
+                "reach": [reach[queue] for queue in behind],
+            },
+        )
+        for queue, matches, is_last, microseconds, job_id, attempt, engine, size in read:
+            rank = (sign * microseconds, sign * job_id)
+            if matches:
+                found.append((rank, Match(job_id, attempt, state, queue, engine, size)))
+            if is_last:
+                read_to[queue] = rank
+                budget -= reach[queue]
+                reach[queue] = min(4 * reach[queue], each_round)
+        if len(found) > most:  # One more than is wanted shows that there is a next page.
+            found = sorted(found)[: most + 1]
+            read_to = {queue: rank for queue, rank in read_to.items() if rank < found[-1][0]}
+        behind = _furthest_behind(read_to, reach, each_round) if budget > 0 else []
+
+    # Beyond the queue that is furthest behind, matches may be missing.
+    frontier = min(read_to.values(), default=None)
+    certain = sorted(pair for pair in found if frontier is None or pair[0] <= frontier)
+    chosen = [match for _, match in certain[:most]]
+    if len(certain) > most:
+        return Found(chosen, position(certain[most - 1][0]))
+    return Found(chosen, position(frontier) if frontier else None, gave_up=frontier is not None)
+
+
+def _furthest_behind(
+    read_to: dict[str, tuple[int, int]], reach: dict[str, int], allowance: int
+) -> list[str]:
+    chosen = []
+    for queue in sorted(read_to, key=read_to.__getitem__):
+        chosen.append(queue)
+        allowance -= reach[queue]
+        if allowance <= 0:
+            break
+    return chosen

@@ -1,0 +1,102 @@
+"""Failed jobs, grouped by queue, task and type of error."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from queues.access import Permission, Principal
+from queues.dispatch import matching
+from queues.dispatch.database import commit_at_once
+from queues.dispatch.matching import Filter
+
+MOST_READ = 100_000
+MOST_GROUPS = 100
+
+# Served by deck_finished_by_state. Each row also says how far its whole queue was read.
+GROUPS = """
+    WITH grouped AS (
+        SELECT lane.queue, found.* FROM unnest(%(queues)s::text[]) AS lane (queue), LATERAL (
+            SELECT task, error_type, count(*) AS jobs, min(finished_at) AS first_at,
+                max(finished_at) AS last_at, max(id) AS example
+            FROM (
+                SELECT task, error_type, finished_at, id FROM deck_finished_job
+                WHERE namespace = %(namespace)s AND queue = lane.queue AND state = 'failed'
+                    AND finished_at BETWEEN %(since)s AND %(until)s
+                ORDER BY finished_at DESC, id DESC LIMIT %(share)s
+            ) newest
+            GROUP BY 1, 2
+        ) found
+    ), shown AS (
+        SELECT * FROM grouped
+        WHERE (%(task)s = '' OR task = %(task)s) AND (%(error)s = '' OR error_type = %(error)s)
+    )
+    SELECT (SELECT count(*) FROM shown), queue, task, error_type, jobs, first_at, last_at, example,
+        CASE WHEN %(inspect)s THEN (
+            SELECT left(errors -> -1 ->> 'message', 200) FROM deck_finished_job WHERE id = example
+        ) END
+    FROM (SELECT * FROM shown ORDER BY jobs DESC, queue, task, error_type LIMIT %(most)s) largest
+    UNION ALL
+    SELECT NULL, queue, NULL, NULL, sum(jobs)::bigint, min(first_at), NULL, NULL, NULL
+    FROM grouped GROUP BY queue HAVING sum(jobs) = %(share)s
+"""
+
+
+@dataclass(frozen=True)
+class Group:
+    queue: str
+    task: str
+    error_type: str
+    count: int
+    first_at: datetime
+    last_at: datetime
+    example_id: int
+    message: str | None  # The example's, for those who may see it.
+    # Its queue has older failures that were not read, so it may be larger and have begun earlier.
+    partial: bool
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Only this queue's newest failures were read."""
+
+    queue: str
+    read: int
+    back_to: datetime
+
+
+@dataclass(frozen=True)
+class Failures:
+    groups: list[Group]  # Largest first.
+    groups_not_shown: int
+    cuts: list[Cut]  # With none, every count is exact.
+
+
+def failures(principal: Principal, wanted: Filter) -> Failures:
+    principal.require(Permission.VIEW, wanted.target.namespace)
+    totals = matching.queues_with_jobs(wanted)
+    share = _share(sorted(totals.values()))
+    [found] = commit_at_once(
+        matching.IN_INDEX_ORDER + GROUPS,
+        wanted.params
+        | {
+            "queues": list(totals),
+            "share": share,
+            "most": MOST_GROUPS,
+            "inspect": principal.may(Permission.INSPECT, wanted.target.namespace),
+        },
+    )
+    filled = [Cut(row[1], row[4], row[5]) for row in found if row[0] is None]
+    cuts = {cut.queue: cut for cut in filled if cut.read < totals[cut.queue]}
+    groups = [Group(*row[1:], partial=row[1] in cuts) for row in found if row[0]]  # type: ignore[misc]
+    groups.sort(key=lambda group: (-group.count, group.queue, group.task, group.error_type))
+    in_all = max((row[0] or 0 for row in found), default=0)
+    return Failures(groups, in_all - len(groups), [cuts[queue] for queue in sorted(cuts)])
+
+
+def _share(totals: list[int]) -> int:
+    """How many to read in each queue. Small queues are read whole, so a flood cannot hide them."""
+    left = MOST_READ
+    for done, total in enumerate(totals):
+        if total > (share := left // (len(totals) - done)):
+            return max(share, 1)
+        left -= total
+    return MOST_READ + 1

@@ -1,0 +1,114 @@
+"""One job: finding it, its story so far, and why it is not running."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from queues import names
+from queues.access import Permission, Principal
+from queues.dispatch.database import rows, to_json
+from queues.dispatch.targets import Target
+from queues.errors import NotFound
+from queues.models import BuildDrain, FinishedJob, Job, State
+from queues.reports.queue_state import QueueState
+from queues.reports.queues import queue_state
+
+MAX_ATTEMPTS = "SELECT deck_max_attempts(%s::jsonb, %s::integer)"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One that ended in an error. With no `number`, the job ended before an attempt began."""
+
+    number: int | None
+    worker: str | None
+    started_at: datetime | None
+    finished_at: datetime
+    error_type: str
+    message: str | None
+    traceback: str | None
+
+
+@dataclass(frozen=True)
+class Details:
+    job: Job | FinishedJob  # Without its payload, result and errors, unless `inspectable`.
+    inspectable: bool
+    attempts: list[Attempt]
+    max_attempts: int
+    queue: QueueState
+    # Any of "held", "scheduled", "at_limit", "rate_limited", "no_worker", "drained_build",
+    # "overdue" and, failing those, "in_line". Empty unless it is scheduled or waiting.
+    obstacles: list[str]
+
+
+def find_job(principal: Principal, namespace: str, **match: Any) -> int | None:
+    """The id of the job with these values of indexed fields."""
+    principal.require(Permission.VIEW, namespace)
+    job = _read(namespace, match, only=("id",))
+    return job.id if job else None
+
+
+def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
+    namespace = names.namespace(namespace)
+    principal.require(Permission.VIEW, namespace)
+    if (job := _read(namespace, {"id": job_id})) is None:
+        raise NotFound(
+            f"There is no job {job_id} in this namespace. It may have been pruned or purged."
+        )
+    inspectable = principal.may(Permission.INSPECT, namespace)
+    queue = queue_state(principal, Target(namespace, job.queue))
+    attempts = [_attempt(entry, inspectable, queue.at) for entry in job.errors or []]
+    if not inspectable:
+        job.payload, job.errors = "", None
+        if isinstance(job, FinishedJob):
+            job.result = None
+    [(most,)] = rows(MAX_ATTEMPTS, [to_json(job.options), queue.limits.max_attempts])
+    queued = isinstance(job, Job) and job.state != State.RUNNING
+    obstacles = _obstacles(job, queue) if isinstance(job, Job) and queued else []
+    return Details(job, inspectable, attempts, most, queue, obstacles)
+
+
+def _read(
+    namespace: str, match: dict[str, Any], only: tuple[str, ...] = ()
+) -> Job | FinishedJob | None:
+    # A job moves to the finished table, and back when retried: a second look catches either.
+    for model in (Job, FinishedJob, Job):
+        stored = model.objects.filter(namespace=namespace, **match)
+        for job in (stored.only(*only) if only else stored)[:1]:
+            return job
+    return None
+
+
+def _attempt(entry: dict[str, Any], inspectable: bool, like: datetime) -> Attempt:
+    def moment(text: str) -> datetime:
+        # PostgreSQL wrote it in the connection's zone, which is the zone of naive times too.
+        at = datetime.fromisoformat(text)
+        return at if like.tzinfo else at.replace(tzinfo=None)
+
+    return Attempt(
+        number=entry["attempt"],
+        worker=entry["worker"],
+        started_at=entry["started_at"] and moment(entry["started_at"]),
+        finished_at=moment(entry["finished_at"]),
+        error_type=entry["type"],
+        message=entry["message"] if inspectable else None,
+        traceback=entry["traceback"] if inspectable else None,
+    )
+
+
+def _obstacles(job: Job, queue: QueueState) -> list[str]:
+    limits = queue.limits
+    workers = [worker for worker in queue.live_workers if worker.engine == job.engine]
+    drained = BuildDrain.objects.filter(namespace=job.namespace, queue=job.queue)
+    builds = {worker.build for worker in workers}
+    due = job.ready_at <= queue.at
+    found = {
+        "overdue": job.overdue_at is not None and job.overdue_at <= queue.at,
+        "held": bool(queue.holds),
+        "scheduled": not due,
+        "at_limit": due and queue.at_limit,
+        "rate_limited": due and limits.rate_limit is not None,
+        "no_worker": not workers,
+        "drained_build": bool(workers) and builds <= set(drained.values_list("build", flat=True)),
+    }
+    return [name for name, applies in found.items() if applies] or ["in_line"]

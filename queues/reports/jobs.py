@@ -1,0 +1,76 @@
+"""Lists of jobs. What only operators may see is left out here, so that no page can leak it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from queues.access import Permission, Principal
+from queues.dispatch import matching
+from queues.dispatch.database import rows
+from queues.dispatch.matching import Filter, Position
+from queues.dispatch.targets import Target
+
+PAGE_SIZE = 50
+MOST_READ = 50_000
+
+COUNTS = """
+    SELECT state, sum(total)::bigint FROM deck_counts()
+    WHERE namespace = %(namespace)s AND (%(queue)s::text IS NULL OR queue = %(queue)s) GROUP BY 1
+"""
+ROWS = """
+    SELECT id, queue, task, {time}, attempt, worker, {stopping}, errors -> -1 ->> 'type',
+        CASE WHEN %(inspect)s THEN left(errors -> -1 ->> 'message', 200) END,
+        CASE WHEN %(inspect)s THEN left(payload, 120) END
+    FROM unnest(%(ids)s::bigint[]) WITH ORDINALITY AS wanted (job_id, place),
+        LATERAL (SELECT * FROM {table} WHERE id = job_id LIMIT 1) job
+    WHERE state = %(state)s ORDER BY place
+"""
+LIVE_ROWS = ROWS.format(
+    table="deck_job",
+    time="CASE state WHEN 'running' THEN started_at ELSE ready_at END",
+    stopping="cancel_requested",
+)
+FINISHED_ROWS = ROWS.format(table="deck_finished_job", time="finished_at", stopping="false")
+
+
+@dataclass(frozen=True)
+class Row:
+    id: int
+    queue: str
+    task: str
+    at: datetime  # When it finished, started or is due.
+    attempt: int
+    worker: str | None
+    stopping: bool
+    error_type: str | None
+    message: str | None  # The beginning of each.
+    payload: str | None
+
+
+@dataclass(frozen=True)
+class Page:
+    jobs: list[Row]
+    next: Position | None
+    # The search stopped at `next` before the page was full.
+    gave_up: bool
+
+
+def counts(principal: Principal, target: Target) -> Counter[str]:
+    principal.require(Permission.VIEW, target.namespace)
+    found = rows(COUNTS, {"namespace": target.namespace, "queue": target.queue})
+    return Counter({row[0]: row[1] for row in found})
+
+
+def jobs(principal: Principal, wanted: Filter, after: Position | None = None) -> Page:
+    namespace = wanted.target.namespace
+    principal.require(Permission.VIEW, namespace)
+    found = matching.find(wanted, PAGE_SIZE, MOST_READ, after)
+    shown = rows(
+        FINISHED_ROWS if wanted.finished else LIVE_ROWS,
+        {
+            "ids": [match.id for match in found.matches],
+            "state": wanted.state.value,
+            "inspect": principal.may(Permission.INSPECT, namespace),
+        },
+    )
+    return Page([Row(*row) for row in shown], found.next, found.gave_up)

@@ -1,0 +1,161 @@
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from queues.controls.limits import set_limits
+from queues.controls.pauses import pause
+from queues.dispatch import matching
+from queues.errors import Forbidden
+from queues.models import FinishedJob, Job, Worker
+from queues.reports import failures, jobs
+from queues.reports.job_details import job_details
+from tests.repair.arrange import failed, scheduled, succeeded, where
+from tests.support.deck import add_jobs, operator, principal, take, target
+
+NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
+
+
+def everything(wanted, size, budget):
+    ids, after = [], None
+    while True:
+        found = matching.find(wanted, size, budget, after)
+        ids += [match.id for match in found.matches]
+        if found.next is None:
+            return ids
+        assert found.next != after
+        assert found.gave_up or len(found.matches) == size
+        after = found.next
+
+
+@pytest.mark.parametrize("state", ["failed", "waiting"])
+def test_paging_gives_every_match_once_and_in_order_whatever_the_budget(state):
+    rng = random.Random(5)
+    make, model, time = {
+        "failed": (failed, FinishedJob, "finished_at"),
+        "waiting": (add_jobs, Job, "ready_at"),
+    }[state]
+    for queue, count in {"busy": 60, "a": 12, "b": 7, "c": 1}.items():
+        make(count, queue)
+    stored = list(model.objects.order_by("id"))
+    for job in stored:
+        job.task = rng.choices(["common", "rare"], [9, 1])[0]
+        setattr(job, time, NOON + timedelta(seconds=rng.randrange(25)))  # With many ties.
+    model.objects.bulk_update(stored, ["task", time])
+    stored.sort(key=lambda job: (getattr(job, time), job.id), reverse=state == "failed")
+
+    for _ in range(25):
+        queue, task = rng.choice([None, None, "busy", "c"]), rng.choice(["", "common", "rare"])
+        since, until = (NOON + timedelta(seconds=rng.randrange(*r)) for r in [(-5, 9), (15, 30)])
+        expected = [
+            job.id
+            for job in stored
+            if queue in (None, job.queue)
+            and task in ("", job.task)
+            and since <= getattr(job, time) <= until
+        ]
+        wanted = where(state, queue, task=task, since=since, until=until)
+        assert everything(wanted, rng.choice([3, 7, 100]), rng.choice([5, 30, 999])) == expected
+
+
+def test_a_rare_filter_stops_after_its_budget_and_can_look_further(monkeypatch):
+    monkeypatch.setattr(jobs, "MOST_READ", 100)
+    rare = failed(kind="Rare")
+    failed(150)
+    page = jobs.jobs(operator, where(error="Rare"))
+    assert (page.jobs, page.gave_up) == ([], True)
+    further = jobs.jobs(operator, where(error="Rare"), page.next)
+    assert ([job.id for job in further.jobs], further.next) == (rare, None)
+
+
+def test_a_deep_page_reads_about_a_page_of_jobs_from_each_queue(monkeypatch):
+    for queue in "abc":
+        succeeded(1000, queue)
+    deep = matching.find(where("succeeded"), 1500, 10_000).next
+    read = []
+
+    def explained(sql, params, run=matching.commit_at_once):
+        [[([plan],)]] = run(
+            sql.replace("SELECT", "EXPLAIN (ANALYZE, FORMAT JSON) SELECT", 1), params
+        )
+        nodes = [plan["Plan"]]
+        for node in nodes:
+            nodes += node.get("Plans", [])
+            if "Relation Name" in node:
+                each = node["Actual Rows"] + node.get("Rows Removed by Filter", 0)
+                read.append(each * node["Actual Loops"])
+        return run(sql, params)
+
+    monkeypatch.setattr(matching, "commit_at_once", explained)
+    assert len(jobs.jobs(operator, where("succeeded"), deep).jobs) == 50
+    assert 50 < sum(read) <= 3 * 52
+
+
+def test_failures_are_grouped_by_queue_task_and_error_with_first_and_last_seen():
+    first = failed(2, "a", "Timeout", task="charge")
+    failed(1, "a", "Declined", task="charge"), failed(1, "b", "Timeout", task="charge")
+    last = failed(1, "a", "Timeout", "no answer", task="charge")
+    succeeded(queue="a", task="charge")
+    found = failures.failures(operator, where())
+    assert [(g.queue, g.error_type, g.count) for g in found.groups] == [
+        ("a", "Timeout", 3),
+        ("a", "Declined", 1),
+        ("b", "Timeout", 1),
+    ]
+    times = dict(FinishedJob.objects.values_list("id", "finished_at"))
+    top = found.groups[0]
+    assert (top.first_at, top.last_at) == (times[first[0]], times[last[0]])
+    assert (top.message, top.partial, found.cuts) == ("no answer", False, [])
+    [recent] = failures.failures(operator, where(since=top.last_at)).groups
+    assert recent.count == 1
+
+
+def test_a_flood_of_failures_is_marked_as_partly_read_and_hides_no_other_queue(monkeypatch):
+    monkeypatch.setattr(failures, "MOST_READ", 20)
+    monkeypatch.setattr(failures, "MOST_GROUPS", 2)
+    failed(3, "quiet"), failed(1, "quiet", "Other"), failed(50, "flood")
+    found = failures.failures(operator, where())
+    assert [(g.queue, g.count, g.partial) for g in found.groups] == [
+        ("flood", 16, True),
+        ("quiet", 3, False),
+    ]
+    assert ([(cut.queue, cut.read) for cut in found.cuts], found.groups_not_shown) == (
+        [("flood", 16)],
+        1,
+    )
+
+
+def test_a_job_says_each_thing_that_keeps_it_from_running():
+    def obstacles(job_id):
+        return job_details(operator, "default", job_id).obstacles
+
+    [first, second], [later] = add_jobs(2), scheduled()
+    assert obstacles(second) == ["no_worker"]
+    register_worker()
+    assert (obstacles(second), obstacles(later)) == (["in_line"], ["scheduled"])
+    set_limits(operator, target(), {"max_workers": 1, "rate_limit": 1, "rate_period_seconds": 60})
+    take()
+    assert (obstacles(first), obstacles(second)) == ([], ["at_limit", "rate_limited"])
+    pause(operator, target())
+    assert obstacles(later) == ["held", "scheduled"]
+
+
+def register_worker():
+    Worker.objects.create(
+        namespace="default",
+        name="worker",
+        engine="django",
+        queues=["default"],
+        last_seen_at=datetime.now(UTC),
+        silent_after_seconds=600,
+    )
+
+
+def test_reports_are_refused_outside_the_principals_namespaces():
+    outsider = principal("admin", namespaces=["other"])
+    [job_id] = failed()
+    for report in jobs.jobs, failures.failures:
+        with pytest.raises(Forbidden):
+            report(outsider, where())
+    with pytest.raises(Forbidden):
+        job_details(outsider, "default", job_id)
