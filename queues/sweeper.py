@@ -1,36 +1,45 @@
-"""Runs the sweep on a thread of this process."""
+"""Runs the sweep on a thread of this process, and the webhook on another."""
 
 import logging
 import threading
 
 from django.db import Error, connection
 
-from queues.dispatch import sweep
+from queues import conf
+from queues.dispatch import sweep, webhook
+from queues.dispatch.database import use_own_connection
 
 logger = logging.getLogger(__name__)
 
 _starting = threading.Lock()
 _thread: threading.Thread | None = None
+_sender: threading.Thread | None = None
 _stopping = threading.Event()
 
 
 def start() -> None:
     """Safe to call again, and after a fork."""
-    global _thread
+    global _thread, _sender
     with _starting:
         if _thread is None or not _thread.is_alive():
             _stopping.clear()
             _thread = threading.Thread(target=_run, name="deck-sweep", daemon=True)
             _thread.start()
+        if conf.webhook_url() and (_sender is None or not _sender.is_alive()):
+            _sender = threading.Thread(
+                target=webhook.run, args=[_stopping], name="deck-webhook", daemon=True
+            )
+            _sender.start()
 
 
 def stop() -> None:
     _stopping.set()
-    if _thread is not None:
-        _thread.join(timeout=5)
+    for thread in filter(None, [_thread, _sender]):
+        thread.join(timeout=5)
 
 
 def _run() -> None:
+    use_own_connection()
     unfinished: frozenset[str] = frozenset()
     failing = False
     while not _stopping.wait(0.01 if unfinished else sweep.EVERY_SECONDS):

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 import psycopg
-from django.db import OperationalError, connection, transaction
+from django.db import DEFAULT_DB_ALIAS, OperationalError, connection, connections, transaction
 
 from queues.errors import Busy
 
@@ -83,3 +83,14 @@ def now() -> datetime:
     """The database's clock, the only one that Deck compares stored times with."""
     moment: datetime = rows("SELECT clock_timestamp()")[0][0]
     return moment
+
+
+def use_own_connection() -> None:
+    """Keep this long-lived thread out of the project's pool, so that neither starves the other."""
+    own = connections.create_connection(DEFAULT_DB_ALIAS)
+    options = {
+        name: value for name, value in own.settings_dict["OPTIONS"].items() if name != "pool"
+    }
+    own.settings_dict = {**own.settings_dict, "OPTIONS": options}
+    connection.close()
+    connections[DEFAULT_DB_ALIAS] = own

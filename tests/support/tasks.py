@@ -6,7 +6,8 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from django.db import connection
+from asgiref.sync import sync_to_async
+from django.db import connection, transaction
 
 from queues.tasks import stop_requested, task
 
@@ -100,6 +101,9 @@ def misbehave(how):
             return "x" * 9_000_000
         case "open transaction":
             connection.cursor().execute("BEGIN; DELETE FROM deck_namespace")
+        case "open atomic block":
+            transaction.atomic().__enter__()
+            connection.cursor().execute("DELETE FROM deck_namespace")
         case "broken connection":
             connection.cursor().execute("SELECT pg_terminate_backend(pg_backend_pid())")
     return None
@@ -107,9 +111,10 @@ def misbehave(how):
 
 @task
 async def async_misbehave(how):
-    raise {"exit": SystemExit, "interrupt": KeyboardInterrupt, "cancel": asyncio.CancelledError}[
-        how
-    ]
+    raised = {"exit": SystemExit, "interrupt": KeyboardInterrupt, "cancel": asyncio.CancelledError}
+    if how in raised:
+        raise raised[how]
+    await sync_to_async(misbehave.func)(how)
 
 
 @task

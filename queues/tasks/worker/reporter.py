@@ -1,0 +1,102 @@
+"""Reports ended runs in batches and renews the leases of the rest, on a thread of its own."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+
+from django.db import Error, connection
+
+from queues.dispatch import finish
+from queues.dispatch.database import use_own_connection
+from queues.dispatch.enqueue import BATCH_BYTES
+from queues.tasks.worker.runs import Run
+
+logger = logging.getLogger("queues.worker")
+
+# Under a third of the shortest zombie timeout. It is also how soon a cancel is heard.
+HEARTBEAT_SECONDS = 1.0
+RETRY_SECONDS = 0.5
+# Below this, a report's delay is not worth sending.
+LATE_SECONDS = 0.1
+
+
+class Reporter(threading.Thread):
+    def __init__(
+        self, on_reported: Callable[[list[Run]], None], stay_in_touch: Callable[[], None]
+    ) -> None:
+        super().__init__(name="deck-reporter", daemon=True)
+        self.on_reported = on_reported
+        self.stay_in_touch = stay_in_touch
+        self.held: dict[int, Run] = {}  # By job: the latest attempt, until it is reported.
+        self.holding = threading.Lock()
+        self.ended: deque[Run] = deque()
+        self.news = threading.Event()
+
+    def hold(self, runs: list[Run]) -> None:
+        with self.holding:
+            for run in runs:
+                if earlier := self.held.get(run.lease.id):
+                    earlier.ask_to_stop("lost")
+                self.held[run.lease.id] = run
+
+    def end(self, run: Run) -> None:
+        self.ended.append(run)
+        if not self.news.is_set():
+            self.news.set()
+
+    def run(self) -> None:
+        use_own_connection()
+        batch: list[Run] = []
+        next_heartbeat = 0.0
+        while True:
+            try:
+                if time.monotonic() >= next_heartbeat:
+                    self._heartbeat()
+                    next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+                self.news.clear()
+                # A batch is kept until the database has taken it, however long that is away.
+                if batch := batch or self._next_batch():
+                    self._report(batch)
+                    batch = []
+                else:
+                    self.news.wait(max(0, next_heartbeat - time.monotonic()))
+            except Error as error:
+                logger.warning("report_delayed", extra={"fields": {"error": str(error)}})
+                connection.close()
+                time.sleep(RETRY_SECONDS)
+
+    def _next_batch(self) -> list[Run]:
+        batch: list[Run] = []
+        size = 0
+        while self.ended and size < BATCH_BYTES:
+            batch.append(run := self.ended.popleft())
+            size += len(run.report.get("result", "")) or finish.LONGEST_TRACEBACK
+        return batch
+
+    def _report(self, batch: list[Run]) -> None:
+        moment = time.monotonic()
+        for run in batch:
+            if moment - run.ended > LATE_SECONDS:
+                run.report["ago"] = moment - run.ended
+        accepted = finish.finish([run.report for run in batch])
+        with self.holding:
+            for run in batch:
+                if self.held.get(run.lease.id) is run:
+                    del self.held[run.lease.id]
+        if len(accepted) < len(batch):
+            refused = [run.lease.id for run in batch if run.lease.id not in accepted]
+            logger.warning("results_refused", extra={"fields": {"jobs": refused}})
+        self.on_reported(batch)
+
+    def _heartbeat(self) -> None:
+        with self.holding:
+            runs = list(self.held.values())
+        if runs:
+            renewals = finish.heartbeat((run.lease.id, run.lease.attempt) for run in runs)
+            for run in runs:
+                renewal = renewals.get(run.lease.id)
+                if reason := renewal.stop if renewal else "lost":
+                    run.ask_to_stop(reason)
+        self.stay_in_touch()

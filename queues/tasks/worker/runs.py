@@ -1,0 +1,121 @@
+"""One attempt at one job: from its lease, through the framework's signals, to its report."""
+
+from __future__ import annotations
+
+import json
+import logging
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import lru_cache
+from traceback import format_exception
+from typing import Any
+
+from queues.dispatch import finish
+from queues.dispatch.claim import Lease
+from queues.dispatch.enqueue import LARGEST_PAYLOAD
+from queues.errors import UnknownTask
+from queues.tasks import declared, results
+from queues.tasks.backend import encode
+from queues.tasks.compat import TaskContext, TaskResult, TaskResultStatus, normalize_json
+from queues.tasks.declared import AnyTask
+
+logger = logging.getLogger("queues.worker")
+
+# Building a task validates it, which would cost more than running a small one.
+_as_enqueued = lru_cache(maxsize=1024)(results.as_enqueued)
+
+
+class Run:
+    __slots__ = ("ended", "interrupt", "lease", "queue", "report", "result", "stop")
+
+    result: TaskResult[Any]
+    report: finish.Report
+    ended: float  # On the monotonic clock.
+
+    def __init__(self, lease: Lease, queue: str) -> None:
+        self.lease = lease
+        self.queue = queue
+        self.stop: str | None = None
+        self.interrupt: Callable[[Run], None] | None = None
+
+    def ask_to_stop(self, reason: str) -> None:
+        if self.stop is None:
+            self.stop = reason
+            if self.interrupt:
+                self.interrupt(self)
+
+    def prepare(self, alias: str, worker: str) -> AnyTask:
+        lease = self.lease
+        if (task := declared.find(lease.task)) is None:
+            raise UnknownTask(
+                f"{lease.task} is not a task that this worker has declared. "
+                "Put it in an app's tasks.py, or name its module with --import."
+            )
+        task = _as_enqueued(task, alias, self.queue, lease.priority, lease.run_after)
+        payload, errors = json.loads(lease.payload), lease.errors
+        self.result = TaskResult(
+            task=task,
+            id=results.result_id(lease.id, lease.nonce),
+            status=TaskResultStatus.RUNNING,
+            enqueued_at=lease.enqueued_at,
+            started_at=lease.first_started_at,
+            last_attempted_at=lease.started_at,
+            finished_at=None,
+            args=payload["args"],
+            kwargs=payload["kwargs"],
+            backend=alias,
+            errors=[results.task_error(entry) for entry in errors],
+            worker_ids=results.worker_ids(errors, lease.attempt, worker) if errors else [worker],
+        )
+        return task
+
+    def call(self) -> Any:
+        result = self.result
+        if result.task.takes_context:
+            return result.task.func(TaskContext(task_result=result), *result.args, **result.kwargs)
+        return result.task.func(*result.args, **result.kwargs)
+
+    def succeed(self, value: Any) -> None:
+        """Raises if the value cannot be stored."""
+        value = normalize_json(value)
+        text = "null" if value is None else encode(value)
+        if len(text) > LARGEST_PAYLOAD:
+            raise ValueError(f"A task's result may take {LARGEST_PAYLOAD} bytes as JSON.")
+        self._end({"id": self.lease.id, "attempt": self.lease.attempt, "result": text})
+        if self.stop is None:
+            object.__setattr__(self.result, "_return_value", value)
+            self._set_status(TaskResultStatus.SUCCESSFUL)
+        else:
+            self._set_status(self._status_after_failure())
+
+    def fail(self, cause: BaseException) -> None:
+        try:
+            message = str(cause)
+        except Exception:
+            message = "(the exception cannot be printed)"
+        kind = results.class_path(type(cause))
+        error = finish.error(kind, message, "".join(format_exception(cause)))
+        self._end({"id": self.lease.id, "attempt": self.lease.attempt, "error": error})
+
+        status = self._status_after_failure()
+        if prepared := hasattr(self, "result"):
+            self.result.errors.append(results.task_error(dict(error)))
+            self._set_status(status)
+        if not prepared or status != TaskResultStatus.FAILED:  # Else the framework logs it.
+            fields = {"job": self.lease.id, "task": self.lease.task, "error": kind}
+            logger.warning("attempt_failed", extra={"fields": fields})
+
+    def _end(self, report: finish.Report) -> None:
+        self.report, self.ended = report, time.monotonic()
+
+    def _status_after_failure(self) -> TaskResultStatus:
+        retried = self.lease.spent < self.lease.max_attempts
+        if retried and self.stop not in ("cancelled", "schedule_to_close"):
+            return TaskResultStatus.READY
+        return TaskResultStatus.FAILED
+
+    def _set_status(self, status: TaskResultStatus) -> None:
+        object.__setattr__(self.result, "status", status)
+        if status != TaskResultStatus.READY:
+            object.__setattr__(self.result, "finished_at", datetime.now(UTC))
