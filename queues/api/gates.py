@@ -1,0 +1,121 @@
+"""What a gate in a Kafka, Celery or RQ worker calls: report, watch, and goodbye."""
+
+import math
+from typing import Annotated, Any, Literal, cast
+
+from ninja import Router
+from pydantic import Field
+
+from queues import names
+from queues.api import held
+from queues.api.auth import WORKER
+from queues.api.fields import WHOLE, Body, Name, OptionalName, QueueName, WaitSeconds, text
+from queues.api.requests import Request
+from queues.dispatch import gates, workers
+from queues.models import Engine
+
+router = Router(tags=["Gates"], auth=WORKER)
+
+MOST_QUEUES = 1000
+MOST_PARTITIONS = 10_000
+MOST_HOLDS = 1000
+DEFAULT_WAIT_SECONDS = 25
+
+Count = Annotated[int, Field(ge=0, le=2**53), WHOLE]
+# A topic's name has at most 249 characters.
+Partitions = Annotated[
+    list[Annotated[str, text(260, required=True)]], Field(max_length=MOST_PARTITIONS)
+]
+
+
+class GatePartitions(Body):
+    assigned: Partitions = []
+    pause: Partitions = []
+    backpressure: Partitions = []
+    stall: Partitions = []
+
+
+class GateQueue(Body):
+    stopped_for: list[Name] = Field(max_length=MOST_HOLDS)
+    running: Count
+    backlog: Count | None = None
+    partitions: GatePartitions | None = None
+
+
+class GateReport(Body):
+    worker_id: Name
+    engine: Literal["kafka", "celery", "rq"]
+    host: OptionalName = None
+    build: OptionalName = None
+    sequence: Count
+    queues: dict[QueueName, GateQueue] = Field(max_length=MOST_QUEUES)
+
+
+class GateWatch(Body):
+    queues: list[QueueName] = Field(max_length=MOST_QUEUES)
+    version: OptionalName = None
+    timeout_seconds: WaitSeconds = None
+
+
+@router.post("/report")
+def report(request: Request, body: GateReport) -> dict[str, Any]:
+    """Register or update a gated worker, then answer with the holds on its queues.
+
+    List a hold's version in `stopped_for` only once nothing more from that queue can start.
+    """
+    gates.report(
+        request.auth.namespace,
+        body.worker_id,
+        Engine(body.engine),
+        body.sequence,
+        {
+            name: cast(gates.QueueReport, queue.model_dump(exclude=_absent(queue)))
+            for name, queue in body.queues.items()
+        },
+        host=body.host or "",
+        build=body.build or "",
+    )
+    return _answer(gates.instructions(request.auth.namespace, body.queues))
+
+
+@router.post("/watch")
+def watch(request: Request, body: GateWatch) -> dict[str, Any]:
+    """Wait until the holds on these queues differ from `version`. Coming windows are included."""
+    namespace = request.auth.namespace
+    found = gates.instructions(namespace, body.queues)
+    if found.version == body.version:
+        seconds = DEFAULT_WAIT_SECONDS if body.timeout_seconds is None else body.timeout_seconds
+        held.hold(request, held.Watch(namespace, tuple(body.queues), found.version), seconds)
+    return _answer(found)
+
+
+@router.delete("/{worker_id}")
+def goodbye(request: Request, worker_id: str) -> dict[str, Any]:
+    """The worker has stopped for good, so no pause waits for it. Safe to repeat."""
+    name = names.text(worker_id, "worker_id", names.LONGEST_NAME)
+    found = workers.deregister(request.auth.namespace, name)
+    return {"worker_id": name, "outcome": "deregistered" if found else "not_registered"}
+
+
+def _absent(queue: GateQueue) -> set[str]:
+    return set() if queue.partitions else {"partitions"}
+
+
+def _answer(found: gates.Instructions) -> dict[str, Any]:
+    return {
+        "version": found.version,
+        "server_time_ms": int(found.at.timestamp() * 1000),
+        "holds": {
+            queue: [
+                {
+                    "version": hold.version,
+                    "key": hold.key,
+                    # Rounded outwards, so that a gate never holds for less than Deck does.
+                    "starts_at_ms": int(hold.since.timestamp() * 1000),
+                    "ends_at_ms": hold.deadline and math.ceil(hold.deadline.timestamp() * 1000),
+                }
+                for hold in holds
+            ]
+            for queue, holds in found.holds.items()
+        },
+    }
