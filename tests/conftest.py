@@ -14,6 +14,7 @@ Fixtures
                           `env`, None removes a variable
     server(env=)          a real `deck serve`, with `.url`, `.process`, `.stop()` and `.start()`
     browser, page         Playwright's Chromium, and a page in it
+    pgbouncer_url         the test database through PgBouncer in transaction mode
 
 Helpers, from `tests.support`
     wait_until(condition, timeout=30)    the condition's first true value
@@ -28,4 +29,5 @@ pytest_plugins = [
     "tests.support.processes",
     "tests.support.browser",
     "tests.support.fixtures",
+    "tests.support.pgbouncer",
 ]

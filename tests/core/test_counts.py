@@ -1,0 +1,88 @@
+import random
+from collections import Counter
+
+import pytest
+from django.db import connection, transaction
+from django.db.models import Sum
+from django.test.utils import CaptureQueriesContext
+
+from queues.controls.limits import set_limits
+from queues.dispatch import sweep
+from queues.models import CountChange, FinishedJob, Job, Minute, Queue
+from queues.reports.queues import overview
+from tests.support.deck import (
+    add_jobs,
+    admin,
+    backdate,
+    fail,
+    operator,
+    state,
+    succeed,
+    take,
+    target,
+)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_equal_a_real_count_after_any_steps(seed):
+    chance = random.Random(seed)
+    set_limits(operator, target("a"), {"max_attempts": 2})
+    held = []
+
+    def rolled_back(queue):
+        with transaction.atomic():
+            add_jobs(3, queue)
+            transaction.set_rollback(True)
+
+    steps = [
+        lambda queue: add_jobs(chance.randint(1, 6), queue),
+        lambda queue: add_jobs(1, queue, run_after="2999-01-01T00:00Z"),
+        lambda queue: held.extend(take(chance.randint(1, 4), queue)),
+        lambda queue: succeed(*chance.sample(held, len(held) // 3)),
+        lambda queue: fail(*chance.sample(held, len(held) // 3)),
+        lambda queue: backdate("deck_job", 5, "ready_at"),
+        lambda queue: backdate("deck_finished_job", 4 * 86400, "finished_at"),
+        lambda queue: sweep.run_all(),
+        rolled_back,
+    ]
+    for _ in range(80):
+        chance.choice(steps)(chance.choice("ab"))
+        real = Counter(
+            pair
+            for model in (Job, FinishedJob)
+            for pair in model.objects.values_list("queue", "state")
+        )
+        shown = {
+            (queue.name, name): count
+            for queue in overview(admin, "default").queues
+            for name, count in queue.counts.items()
+            if count
+        }
+        assert shown == real
+
+
+def test_the_sweep_folds_changes_into_minutes_and_gives_the_queue_its_row():
+    add_jobs(5)
+    backdate("deck_job", 90, "ready_at")
+    succeed(*take(2))
+    fail(*take())
+    assert not Queue.objects.exists()
+    sweep.run_all()
+    totals = Minute.objects.aggregate(*map(Sum, ("succeeded", "failed", "waiting")))
+    assert list(totals.values()) == [2, 1, 2]
+    assert (CountChange.objects.count(), Queue.objects.get().name) == (0, "default")
+    assert 90 <= state().oldest_wait_seconds < 200
+
+
+def test_the_overview_makes_the_same_queries_for_1_queue_and_100_and_counts_no_job_rows():
+    def queries():
+        with CaptureQueriesContext(connection) as captured:
+            overview(admin, "default")
+        return [query["sql"] for query in captured]
+
+    add_jobs()
+    for_one = queries()
+    for number in range(99):
+        add_jobs(queue=f"q{number}")
+    assert queries() == for_one
+    assert not [sql for sql in for_one if "deck_job" in sql or "deck_finished_job" in sql]

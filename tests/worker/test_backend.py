@@ -1,0 +1,92 @@
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+from django.db import transaction
+
+from queues.dispatch import enqueue
+from queues.errors import Invalid
+from queues.models import Job
+from queues.tasks import DeckBackend, enqueue_many, task
+from queues.tasks.compat import InvalidTask, TaskResultDoesNotExist, task_enqueued
+from tests.support import tasks
+from tests.support.deck import succeed, take
+
+
+def test_an_enqueue_joins_the_callers_transaction():
+    with transaction.atomic():
+        dropped = tasks.echo.enqueue()
+        transaction.set_rollback(True)
+    with pytest.raises(TaskResultDoesNotExist):
+        dropped.refresh()
+
+
+def test_a_result_follows_its_job_and_remembers_how_it_was_enqueued():
+    run_after = datetime(2001, 1, 1, tzinfo=UTC)
+    chosen = tasks.echo.using(priority=7, queue_name="a/b", run_after=run_after)
+    result = tasks.echo.get_result(asyncio.run(chosen.aenqueue((1, 2), x=b"y")).id)
+    assert (result.task, result.args, result.kwargs) == (chosen, [[1, 2]], {"x": "y"})
+    assert (result.status, result.attempts) == ("READY", 0)
+
+    [lease] = take(queue="a/b")
+    result.refresh()
+    assert (result.status, result.worker_ids) == ("RUNNING", ["worker"])
+    succeed(lease, result="[3]")
+    result.refresh()
+    assert (result.status, result.return_value) == ("SUCCESSFUL", [3])
+
+
+def test_one_result_id_does_not_give_away_the_next():
+    mine, theirs = (tasks.echo.enqueue().id.split("-") for _ in range(2))
+    for guess in (theirs[0], f"{theirs[0]}-{mine[1]}", "", "9" * 40, "\x00"):
+        with pytest.raises(TaskResultDoesNotExist):
+            tasks.echo.get_result(guess)
+
+
+def test_a_bulk_enqueue_keeps_order_across_batches_and_signals_each_job(monkeypatch):
+    monkeypatch.setattr(enqueue, "BATCH_JOBS", 3)
+    heard = []
+
+    def receiver(task_result, **kwargs):
+        heard.append(task_result.id)
+
+    task_enqueued.connect(receiver)
+    results = enqueue_many((tasks.echo, [number], {}) for number in range(8))
+    assert heard == [result.id for result in results]
+    assert [tasks.echo.get_result(one).args for one in heard] == [[n] for n in range(8)]
+    assert enqueue_many([]) == []
+
+
+@pytest.mark.parametrize(
+    ("bad", "error"), [(object(), TypeError), ("x" * 9_000_000, Invalid)], ids=["type", "size"]
+)
+def test_one_bad_call_enqueues_none(bad, error):
+    with pytest.raises(error):
+        enqueue_many([(tasks.echo, [1], {}), (tasks.echo, [bad], {})])
+    assert not Job.objects.exists()
+
+
+def test_the_namespace_option_keeps_jobs_and_results_apart():
+    billing = DeckBackend("default", {"OPTIONS": {"namespace": " Billing"}})
+    result = billing.enqueue(tasks.echo, [], {})
+    assert (len(take()), len(take(namespace="billing"))) == (0, 1)
+    with pytest.raises(TaskResultDoesNotExist):
+        tasks.echo.get_result(result.id)
+    with pytest.raises(ImproperlyConfigured, match="only 'namespace'"):
+        DeckBackend("default", {"OPTIONS": {"NAMESPACE": "billing"}})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"queue_name": " "},
+        {"queue_name": "q" * 256},
+        {"queue_name": "a\x00"},
+        {"start_to_close": 30},
+        {"schedule_to_start": timedelta(0)},
+    ],
+)
+def test_a_task_that_could_not_be_stored_is_refused_where_it_is_declared(options):
+    with pytest.raises(InvalidTask):
+        task(**options)(tasks.not_a_task)
