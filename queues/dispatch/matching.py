@@ -18,7 +18,9 @@ from queues.models.jobs import FINISHED_STATES
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
-ROUNDS = 10  # A search's budget is spent in about this many parts.
+ROUNDS = 10  # A search's budget is spent in at least this many parts.
+LARGEST_ROUND = 25_000
+HIGHEST_ID = 2**63 - 1
 
 QUEUES = """
     SELECT queue, sum(total)::bigint FROM deck_counts()
@@ -31,7 +33,8 @@ IN_INDEX_ORDER = """
     SET LOCAL enable_sort = off; SET LOCAL jit = off;
 """
 # Served by deck_job_by_state or deck_finished_by_state. Of the rows that it reads in a queue, it
-# returns those that match, and the last one if the queue may have more.
+# returns those that match, and the last one if the queue may have more. The near end of the period
+# is part of the position: as a second bound it would make the scan start there on every page.
 READ = """
     SELECT lane.queue, job.matches, job.number = lane.reach,
         (extract(epoch FROM job.at) * 1000000)::bigint, job.id, job.attempt, job.engine, job.size
@@ -44,8 +47,7 @@ READ = """
                         AND (%(error)s = '' OR {error} = %(error)s) AS matches
                 FROM {table}
                 WHERE namespace = %(namespace)s AND queue = lane.queue AND state = %(state)s
-                    AND ({time}, id) {beyond} (lane.at, lane.id)
-                    AND {time} BETWEEN %(since)s AND %(until)s
+                    AND ({time}, id) {beyond} (lane.at, lane.id) AND %(far)s {beyond}= {time}
                 ORDER BY {time} {order}, id {order} LIMIT lane.reach
             ) reached
         ) job
@@ -140,10 +142,12 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
     def position(rank: tuple[int, int]) -> Position:
         return Position(sign * rank[0], sign * rank[1])
 
-    edge = (LATEST if wanted.finished else EARLIEST) - EPOCH
-    start = after or Position(edge // timedelta(microseconds=1), 0)
-    read_to = dict.fromkeys(queues_with_jobs(wanted), (sign * start[0], sign * start[1]))
-    each_round = max(1, budget // ROUNDS)
+    near, far = (wanted.since or EARLIEST, wanted.until or LATEST)[::sign]
+    start = (sign * ((near - EPOCH) // timedelta(microseconds=1)), -HIGHEST_ID)
+    if after:
+        start = max(start, (sign * after.microseconds, sign * after.id))
+    read_to = dict.fromkeys(queues_with_jobs(wanted), start)
+    each_round = max(1, min(budget // ROUNDS, LARGEST_ROUND))
     reach = dict.fromkeys(read_to, max(1, min(most + 1, each_round // (len(read_to) or 1))))
     found: list[tuple[tuple[int, int], Match]] = []
     state = wanted.state.value
@@ -155,6 +159,7 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
             IN_INDEX_ORDER + (READ_FINISHED if wanted.finished else READ_LIVE),
             wanted.params
             | {
+                "far": far,
                 "queues": behind,
                 "times": [place.at for place in places],
                 "ids": [place.id for place in places],
@@ -171,6 +176,7 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
                 reach[queue] = min(4 * reach[queue], each_round)
         if len(found) > most:  # One more than is wanted shows that there is a next page.
             found = sorted(found)[: most + 1]
+            far = position(found[-1][0]).at
             read_to = {queue: rank for queue, rank in read_to.items() if rank < found[-1][0]}
         behind = _furthest_behind(read_to, reach, each_round) if budget > 0 else []
 

@@ -6,6 +6,7 @@ import pytest
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
 from queues.dispatch import matching
+from queues.dispatch.database import rows
 from queues.errors import Forbidden
 from queues.models import FinishedJob, Job, Worker
 from queues.reports import failures, jobs
@@ -14,6 +15,15 @@ from tests.repair.arrange import failed, scheduled, succeeded, where
 from tests.support.deck import add_jobs, operator, principal, take, target
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
+MANY = """
+    INSERT INTO deck_finished_job (
+        id, namespace, queue, engine, state, task, payload, priority,
+        enqueued_at, ready_at, finished_at
+    )
+    SELECT nextval('deck_job_id_seq'), 'default', %(queue)s, 'django', 'succeeded', 'task', '', 0,
+        now(), now(), now() - age * interval '1 second'
+    FROM generate_series(1, 20000) age
+"""
 
 
 def everything(wanted, size, budget):
@@ -68,27 +78,23 @@ def test_a_rare_filter_stops_after_its_budget_and_can_look_further(monkeypatch):
     assert ([job.id for job in further.jobs], further.next) == (rare, None)
 
 
-def test_a_deep_page_reads_about_a_page_of_jobs_from_each_queue(monkeypatch):
-    for queue in "abc":
-        succeeded(1000, queue)
-    deep = matching.find(where("succeeded"), 1500, 10_000).next
-    read = []
+def test_a_deep_page_reads_no_more_of_the_database_than_the_first(monkeypatch):
+    for queue in "ab":
+        rows(MANY, {"queue": queue})
+    deep = matching.find(where("succeeded"), 35_000, 100_000).next
+    blocks = []
 
     def explained(sql, params, run=matching.commit_at_once):
-        [[([plan],)]] = run(
-            sql.replace("SELECT", "EXPLAIN (ANALYZE, FORMAT JSON) SELECT", 1), params
-        )
-        nodes = [plan["Plan"]]
-        for node in nodes:
-            nodes += node.get("Plans", [])
-            if "Relation Name" in node:
-                each = node["Actual Rows"] + node.get("Rows Removed by Filter", 0)
-                read.append(each * node["Actual Loops"])
+        explain = "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT"
+        [[([plan],)]] = run(sql.replace("SELECT", explain, 1), params)
+        blocks.append(plan["Plan"]["Shared Hit Blocks"] + plan["Plan"]["Shared Read Blocks"])
         return run(sql, params)
 
     monkeypatch.setattr(matching, "commit_at_once", explained)
-    assert len(jobs.jobs(operator, where("succeeded"), deep).jobs) == 50
-    assert 50 < sum(read) <= 3 * 52
+    for after in None, deep:
+        blocks.clear()
+        assert len(jobs.jobs(operator, where("succeeded"), after).jobs) == 50
+        assert 0 < sum(blocks) < 40
 
 
 def test_failures_are_grouped_by_queue_task_and_error_with_first_and_last_seen():
