@@ -54,4 +54,4 @@ def database_unavailable(request: HttpRequest, error: Exception) -> HttpResponse
 
 def _page(status: int, title: str, explanation: str) -> HttpResponse:
     context = {"title": title, "explanation": explanation}
-    return HttpResponse(render_to_string("deck/error.html", context), status=status)
+    return HttpResponse(render_to_string("queues/problem.html", context), status=status)

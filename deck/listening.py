@@ -9,17 +9,20 @@ from urllib.parse import urlsplit
 from deck import environment
 from deck.errors import SetupError
 
+USE_A_PROXY = (
+    "Put an HTTPS proxy in front, then set DECK_PUBLIC_URL to its address (such as "
+    "https://deck.example.com) and DECK_SECRET_KEY to 50 or more random characters."
+)
 _WAIT_FOR_PORT_SECONDS = 5
 
 
-def listen(bind: str) -> socket.socket:
+def listen(bind: str, beyond_loopback: str = USE_A_PROXY) -> socket.socket:
     """Take HOST:PORT. Beyond loopback, only a site set up for an HTTPS proxy may."""
     family, host, port = _resolve(bind)
     if not ipaddress.ip_address(host).is_loopback and not environment.public_url():
         raise SetupError(
             f"Refusing to listen on {bind}: passwords and tokens would cross the network as plain "
-            "HTTP. Put an HTTPS proxy in front, then set DECK_PUBLIC_URL to its address (such as "
-            "https://deck.example.com) and DECK_SECRET_KEY to 50 or more random characters."
+            f"HTTP. {beyond_loopback}"
         )
     # The web processes of a server that was just killed keep the port for a second or two.
     deadline = time.monotonic() + _WAIT_FOR_PORT_SECONDS

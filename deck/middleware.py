@@ -5,12 +5,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.middleware.common import CommonMiddleware
 
 from deck.error_pages import database_unavailable
+from queues.web.page import POLICY
 
 _PROBES = ("/api/health", "/api/ready")
-_POLICY = (
-    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
-    "form-action 'self'; frame-ancestors 'none'"
-)
 
 
 class SiteMiddleware(CommonMiddleware):
@@ -28,5 +25,5 @@ class SiteMiddleware(CommonMiddleware):
     ) -> HttpResponseBase:
         response = super().process_response(request, response)
         if not request.path.startswith("/api/"):
-            response.headers.setdefault("Content-Security-Policy", _POLICY)
+            response.headers.setdefault("Content-Security-Policy", POLICY)
         return response

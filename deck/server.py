@@ -10,7 +10,6 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
 from gunicorn.workers.gasgi import ASGIWorker
-from queues.asgi import release_held_requests
 
 from deck import environment
 from deck.asgi import application
@@ -19,6 +18,7 @@ from deck.listening import local_host
 from deck.postgres.sharing import revive
 from deck.startup import disconnect
 from queues import sweeper
+from queues.asgi import release_held_requests
 
 logger = logging.getLogger(__name__)
 

@@ -6,12 +6,14 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth import views
-from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.contrib.messages.views import SuccessMessageMixin
 from django.core.exceptions import PermissionDenied
 from django.core.validators import MaxLengthValidator
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse, reverse_lazy
+
+from queues import conf
 
 
 class SignInForm(AuthenticationForm):
@@ -29,10 +31,18 @@ class SignInForm(AuthenticationForm):
 class SignIn(views.LoginView):
     template_name = "deck/sign_in.html"
     form_class = SignInForm
+    extra_context = {"environment": conf.environment()}
+
+
+class ChangePasswordForm(PasswordChangeForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["new_password1"].help_text = "8 or more characters, and not easily guessed."
 
 
 class ChangePassword(SuccessMessageMixin, views.PasswordChangeView):  # type: ignore[type-arg]
     template_name = "deck/change_password.html"
+    form_class = ChangePasswordForm
     success_url = reverse_lazy("queues:overview")
     success_message = "Your password has been changed."
 

@@ -8,6 +8,6 @@ class QueuesConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from queues import schema
+        from queues import checks, schema  # noqa: F401  Importing registers the checks.
 
         post_migrate.connect(schema.install, sender=self)

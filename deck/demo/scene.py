@@ -10,7 +10,9 @@ from django.utils.crypto import salted_hmac
 from deck import accounts
 from queues.access import Entrance, Principal, Role, local_principal, principal_for_user
 from queues.access.roles import HUMAN_ROLES
-from queues.controls import access, limits, pauses
+from queues.controls import access, limits, pauses, windows
+from queues.dispatch.database import now
+from queues.dispatch.schedules import Schedule
 from queues.dispatch.targets import Target
 from queues.errors import NotFound
 from queues.models import Pause
@@ -45,6 +47,9 @@ def _set_controls(operator: Principal) -> None:
         limits.set_limits(operator, Target(DEFAULT_NAMESPACE, queue), values)
     reason = "Rebuilding the search cluster. Resume once it is green."
     pauses.pause(operator, Target(DEFAULT_NAMESPACE, "search-index"), reason=reason)
+    hourly = Schedule("UTC", cron=f"{(now().minute + 10) % 60} * * * *", duration_seconds=60)
+    reason = "The mail provider rotates its sending addresses."
+    windows.add_window(operator, Target(DEFAULT_NAMESPACE, "emails"), hourly, reason)
 
 
 def _sign_in_for(role: Role) -> str:

@@ -76,7 +76,7 @@ def test_a_strange_username_is_just_a_failed_sign_in(client, username):
     response = attempt(client, username=username)
 
     assert response.status_code == 200
-    assert 'role="alert"' in response.text
+    assert response.context["form"].errors
     assert "<script>" not in response.text
 
 
@@ -96,7 +96,7 @@ def test_site_pages_have_a_strict_content_policy(client, path, status):
     response = client.get(path)
 
     assert response.status_code == status
-    assert "default-src 'self'" in response["Content-Security-Policy"]
+    assert "default-src 'none'" in response["Content-Security-Policy"]
     assert "unsafe" not in response["Content-Security-Policy"]
 
 
