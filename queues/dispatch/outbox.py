@@ -34,7 +34,7 @@ TAKE = f"""
         SELECT id FROM deck_delivery d
         WHERE due_at <= clock_timestamp()
             AND NOT EXISTS (SELECT FROM deck_delivery other WHERE id < d.id AND {SAME_TARGET})
-        ORDER BY id LIMIT 1
+        ORDER BY due_at, id LIMIT 1
     ) AND NOT EXISTS (SELECT FROM deck_delivery WHERE sending_until > clock_timestamp())
     RETURNING id, tries, message::text, extract(epoch FROM clock_timestamp() - created_at)::float8
 """

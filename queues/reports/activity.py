@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from queues.access import Permission, Principal
+from queues.access import Entrance, Permission, Principal
 from queues.dispatch.audit import Action
 from queues.dispatch.sentences import Sentence, sentence
 from queues.dispatch.targets import Target
@@ -26,6 +26,13 @@ CONTROL_CHANGES = (
     Action.ADD_WINDOW,
     Action.REMOVE_WINDOW,
 )
+WAYS: dict[str, str] = {
+    Entrance.PAGE: "on the page",
+    Entrance.ADMIN: "in the admin",
+    Entrance.API: "by API",
+    Entrance.DECKCTL: "by deckctl",
+    Entrance.COMMAND: "by command",
+}
 NAMESPACE_HOLDS = Q(queue=None, action__in=CONTROL_CHANGES)
 
 
@@ -33,6 +40,11 @@ NAMESPACE_HOLDS = Q(queue=None, action__in=CONTROL_CHANGES)
 class Event:
     entry: AuditEntry
     sentence: Sentence
+
+    @property
+    def way(self) -> str:
+        """The entrance, in words."""
+        return WAYS.get(self.entry.entrance, "")
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The maintenance windows that are open or still to come."""
 
 from dataclasses import dataclass
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from queues.access import Permission, Principal
 from queues.dispatch import holds, occurrences
@@ -42,21 +42,12 @@ def windows(principal: Principal, namespace: str) -> list[WindowState]:
     if not Namespace.objects.filter(name=namespace).exists():
         raise NamespaceNotFound(namespace)
     at = now()
-    unfinished = Pause.objects.filter(window=OuterRef("id"), resumed_at=None, deadline__gt=at)
-    first = unfinished.order_by("deadline").values("id")
-    found = list(
-        occurrences.windows_ahead(namespace, at)
-        .annotate(first=Subquery(first[:1]), second=Subquery(first[1:2]))
-        .order_by("id")
-    )
-    pauses = Pause.objects.in_bulk([id_ for row in found for id_ in (row.first, row.second) if id_])
-    states = []
-    for window in found:
-        own = [pauses[id_] for id_ in (window.first, window.second) if id_ in pauses]
-        current = [_occurrence(pause) for pause in own if pause.paused_at <= at]
-        coming = [_occurrence(pause) for pause in own if pause.paused_at > at]
-        states.append(WindowState(window, next(reversed(current), None), next(iter(coming), None)))
-    return states
+    return _states(occurrences.windows_ahead(namespace, at), at)
+
+
+def state_of(window: Window) -> WindowState:
+    """For a window that a control has just returned."""
+    return _states(Window.objects.filter(id=window.id), now())[0]
 
 
 def window(principal: Principal, namespace: str, window_id: int) -> WindowState:
@@ -71,6 +62,22 @@ def near(principal: Principal, namespace: str) -> list[holds.Hold]:
     principal.require(Permission.VIEW, namespace)
     at, found = holds.read([namespace], ahead=NEAR)
     return [hold for hold in found if hold.since > at]
+
+
+def _states(listed: QuerySet[Window], at: datetime) -> list[WindowState]:
+    unfinished = Pause.objects.filter(window=OuterRef("id"), resumed_at=None, deadline__gt=at)
+    first = unfinished.order_by("deadline").values("id")
+    found = list(
+        listed.annotate(first=Subquery(first[:1]), second=Subquery(first[1:2])).order_by("id")
+    )
+    pauses = Pause.objects.in_bulk([id_ for row in found for id_ in (row.first, row.second) if id_])
+    states = []
+    for window in found:
+        own = [pauses[id_] for id_ in (window.first, window.second) if id_ in pauses]
+        current = [_occurrence(pause) for pause in own if pause.paused_at <= at]
+        coming = [_occurrence(pause) for pause in own if pause.paused_at > at]
+        states.append(WindowState(window, next(reversed(current), None), next(iter(coming), None)))
+    return states
 
 
 def _occurrence(pause: Pause) -> Occurrence:

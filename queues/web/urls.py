@@ -1,4 +1,4 @@
-from django.urls import URLPattern, URLResolver, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from queues.web import frame
 
@@ -6,4 +6,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", frame.only_banners, name="overview"),
     path("queue/", frame.only_banners, name="queue"),
     path("banners/", frame.only_banners, name="banners"),
+    path("", include("queues.web.history.urls")),
+    path("", include("queues.web.windows.urls")),
 ]

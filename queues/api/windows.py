@@ -1,0 +1,87 @@
+from typing import Annotated, Any
+
+from ninja import Path, Router
+from pydantic import Field
+
+from queues.api import auth, fields
+from queues.api.requests import Request
+from queues.controls import schedules
+from queues.controls import windows as controls
+from queues.dispatch.schedules import Occurrence
+from queues.dispatch.targets import Target
+from queues.errors import Invalid
+from queues.reports import windows as reports
+
+router = Router(tags=["Maintenance windows"], auth=auth.OPERATOR)
+
+WindowId = Path[Annotated[int, Field(ge=0, le=2**63 - 1)]]
+
+
+class AddBody(fields.Body):
+    task_queue: fields.OptionalQueueName = None
+    all_queues: bool = False
+    time_zone: fields.Name
+    start: fields.OptionalName = None
+    cron: fields.OptionalName = None
+    until: fields.OptionalName = None
+    duration: fields.OptionalName = None
+    reason: fields.Reason = None
+
+
+@router.get("/windows", auth=auth.VIEWER)
+def list_windows(request: Request) -> dict[str, Any]:
+    """The namespace's windows that are open or still to come."""
+    found = reports.windows(request.auth.principal, request.auth.namespace)
+    return {"namespace": request.auth.namespace, "windows": list(map(_shown, found))}
+
+
+@router.post("/windows")
+def add_window(request: Request, body: AddBody) -> dict[str, Any]:
+    """Give `task_queue` or `all_queues`, `start` or `cron`, and `until` or `duration`."""
+    # A name that went missing in a script must not come to mean every queue.
+    if body.all_queues == (body.task_queue is not None):
+        raise Invalid("task_queue", "Give a task_queue or set all_queues, but not both.")
+    schedule = schedules.parse(
+        time_zone=body.time_zone,
+        start=body.start or "",
+        cron=body.cron or "",
+        until=body.until or "",
+        duration=body.duration or "",
+    )
+    target = Target(request.auth.namespace, body.task_queue)
+    added = controls.add_window(request.auth.principal, target, schedule, body.reason or "")
+    state = reports.state_of(added.window)
+    return {"outcome": "added" if added.created else "already_added", "window": _shown(state)}
+
+
+@router.delete("/windows/{window_id}")
+def remove_window(request: Request, window_id: WindowId, reason: str = "") -> dict[str, Any]:
+    """It never opens again. An open occurrence runs to its end, unless its key is resumed."""
+    caller = request.auth
+    removed = controls.remove_window(caller.principal, caller.namespace, window_id, reason)
+    return {"outcome": "removed", "window": _shown(reports.state_of(removed.window))}
+
+
+def _shown(state: reports.WindowState) -> dict[str, Any]:
+    window = state.window
+    return {
+        "id": window.id,
+        "key": state.key,
+        "task_queue": window.queue,
+        "schedule": str(state.schedule),
+        "time_zone": window.time_zone,
+        "start": window.once_at,
+        "cron": window.cron or None,
+        "until": None if window.until is None else f"{window.until:%H:%M}",
+        "duration_seconds": window.duration_seconds,
+        "reason": window.reason or None,
+        "created_at": window.created_at,
+        "created_by": window.created_by,
+        "removed_at": window.removed_at,
+        "current": _times(state.current),
+        "next": _times(state.next),
+    }
+
+
+def _times(occurrence: Occurrence | None) -> dict[str, Any] | None:
+    return occurrence and {"opens_at": occurrence.opens, "closes_at": occurrence.closes}

@@ -1,0 +1,130 @@
+"""A queue's history, from the per-minute rows. Its cost does not depend on the number of jobs."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from queues.access import Permission, Principal
+from queues.dispatch.audit import Action
+from queues.dispatch.database import now, rows
+from queues.dispatch.sentences import sentence
+from queues.dispatch.targets import Target
+from queues.models import AuditEntry
+from queues.reports.activity import Event
+
+SPARKLINE_MINUTES = 15
+MOST_CHANGES = 100
+LIMIT_CHANGES = (Action.SET_LIMITS, Action.DEACTIVATE, Action.ACTIVATE)
+
+# Served by deck_minute_key.
+BUCKETS = """
+    SELECT floor(extract(epoch FROM minute - %(start)s) / %(seconds)s)::integer,
+        sum(succeeded)::bigint, sum(failed)::bigint, max(waiting), max(oldest_wait_seconds)
+    FROM deck_minute
+    WHERE namespace = %(namespace)s AND queue = %(queue)s AND minute >= %(start)s
+    GROUP BY 1
+"""
+# Served by deck_pause_history. A window's occurrence counts whether or not it has been recorded.
+PAUSED = """
+    SELECT greatest(paused_at, %(start)s), least(resumed_at, deadline, %(at)s)
+    FROM dw_task_queue_pauses
+    WHERE namespace = %(namespace)s AND (queue = %(queue)s OR queue IS NULL)
+        AND paused_at <= %(at)s AND least(resumed_at, deadline, %(at)s) > %(start)s
+    ORDER BY 1
+"""
+# Served by deck_minute_age, which needs its bound as a value to be chosen.
+THROUGHPUT = """
+    SELECT queue, array_agg(date_part('epoch', minute - %(start)s)::integer / 60),
+        array_agg(succeeded + failed), sum(failed)::bigint
+    FROM deck_minute
+    WHERE namespace = %(namespace)s AND minute BETWEEN %(start)s AND %(at)s
+        AND succeeded + failed > 0
+    GROUP BY queue
+"""
+
+
+@dataclass(frozen=True)
+class Period:
+    label: str
+    bucket: timedelta
+    buckets: int
+
+
+PERIODS = {
+    "1h": Period("1 hour", timedelta(minutes=1), 60),
+    "24h": Period("24 hours", timedelta(minutes=15), 96),
+    "7d": Period("7 days", timedelta(hours=2), 84),
+}
+
+
+class Bucket(NamedTuple):
+    start: datetime
+    succeeded: int = 0
+    failed: int = 0
+    waiting: int = 0  # This and the next are the largest that the sweep sampled.
+    wait_seconds: float = 0
+
+
+class Throughput(NamedTuple):
+    finished: list[int]  # For each minute. The last is not over yet.
+    failed: int  # Of them all.
+
+
+@dataclass(frozen=True)
+class History:
+    period: Period
+    at: datetime
+    buckets: list[Bucket]  # The last is not over yet.
+    paused: list[tuple[datetime, datetime]]  # In order, and never overlapping.
+    changes: list[Event]  # To the limits, oldest first.
+
+    @property
+    def start(self) -> datetime:
+        return self.buckets[0].start
+
+    @property
+    def end(self) -> datetime:
+        return self.buckets[-1].start + self.period.bucket
+
+
+def history(principal: Principal, target: Target, period: Period) -> History:
+    principal.require(Permission.VIEW, target.namespace)
+    at = now().astimezone(UTC)
+    start = _first_bucket(at, period.bucket, period.buckets)
+    params = {"namespace": target.namespace, "queue": target.queue, "start": start, "at": at}
+    found = rows(BUCKETS, params | {"seconds": period.bucket.total_seconds()})
+    values = {row[0]: row[1:] for row in found}
+    buckets = [Bucket(start + n * period.bucket, *values.get(n, ())) for n in range(period.buckets)]
+
+    paused: list[tuple[datetime, datetime]] = []
+    for span in rows(PAUSED, params):
+        began, ended = (moment.astimezone(UTC) for moment in span)
+        if paused and began <= paused[-1][1]:
+            paused[-1] = (paused[-1][0], max(paused[-1][1], ended))
+        else:
+            paused.append((began, ended))
+
+    changes = AuditEntry.objects.filter(
+        namespace=target.namespace, queue=target.queue, at__gte=start, action__in=LIMIT_CHANGES
+    ).order_by("-at", "-id")[:MOST_CHANGES]
+    return History(period, at, buckets, paused, [Event(e, sentence(e)) for e in changes][::-1])
+
+
+def throughput(principal: Principal, namespace: str, at: datetime) -> dict[str, Throughput]:
+    """For every queue that finished a job lately, in one query."""
+    principal.require(Permission.VIEW, namespace)
+    start = _first_bucket(at.astimezone(UTC), timedelta(minutes=1), SPARKLINE_MINUTES)
+    found = {}
+    for queue, minutes, counts, failed in rows(
+        THROUGHPUT, {"namespace": namespace, "start": start, "at": at}
+    ):
+        finished = [0] * SPARKLINE_MINUTES
+        for minute, count in zip(minutes, counts, strict=True):
+            finished[minute] = count
+        found[queue] = Throughput(finished, failed)
+    return found
+
+
+def _first_bucket(at: datetime, bucket: timedelta, count: int) -> datetime:
+    """Buckets begin on round times, so that a refresh does not redraw the past."""
+    return at - (at - datetime.fromtimestamp(0, UTC)) % bucket - (count - 1) * bucket

@@ -1,0 +1,1 @@
+"""Charts, sparklines and the Activity page."""

@@ -1,0 +1,120 @@
+"""The four charts on a queue's page. They refresh on their own, slower, clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.html import format_html_join
+
+from queues import durations
+from queues.dispatch.targets import Target
+from queues.reports import charts
+from queues.reports.queue_state import GATED, QueueState
+from queues.reports.queues import queue_state
+from queues.web.history import plots
+from queues.web.page import Page, page_view
+
+DEFAULT_PERIOD = "1h"
+# A bucket's column, which shows its value under the pointer.
+READOUT = '<rect x="{}" width="1" height="100"><title>{}: {}</title></rect>'
+
+
+@dataclass(frozen=True)
+class Chart:
+    kind: str
+    title: str
+    unit: str
+    summary: str
+    lines: list[tuple[str, str]]
+    path: str
+    readouts: str
+
+
+@page_view()
+def charts_fragment(page: Page) -> HttpResponse:
+    state = queue_state(page.principal, Target(page.namespace, page.queue))
+    return render(page.request, "queues/history/charts.html", context(page, state))
+
+
+def context(page: Page, state: QueueState) -> dict[str, Any]:
+    chosen = page.request.GET.get("period", "").strip().lower()
+    chosen = chosen if chosen in charts.PERIODS else DEFAULT_PERIOD
+    gated = " and ".join(sorted(engine.label for engine in state.engines & GATED))
+    if not state.offers_limits:
+        return {"gated": gated}
+
+    history = charts.history(page.principal, state.target, charts.PERIODS[chosen])
+    starts, succeeded, failed, waiting, waits = zip(*history.buckets, strict=True)
+    finished = [sum(pair) for pair in zip(succeeded, failed, strict=True)]
+    times = [_label(start, chosen) for start in starts]
+    each = durations.exact(history.period.bucket.total_seconds())
+    each = "minute" if each == "1m" else each
+    columns = [_numbers(finished), _numbers(failed), _numbers(waiting)]
+    columns.append([durations.rough(wait) for wait in waits])
+
+    def chart(n: int, title: str, unit: str, summary: str, values: Sequence[float]) -> Chart:
+        scale = (plots.duration_scale if title == "Wait" else plots.count_scale)(max(values))
+        draw = plots.bars if title in ("Finished", "Failed") else plots.steps
+        cells = zip(range(len(times)), times, columns[n], strict=True)
+        readouts = format_html_join("", READOUT, cells)
+        return Chart(
+            title.lower(), title, unit, summary, scale.lines, draw(values, scale), readouts
+        )
+
+    share = f", {sum(failed) / sum(finished):.1%} of finished" if any(failed) else ""
+    return {
+        "gated": gated,
+        "period": history.period,
+        "periods": [
+            (period.label, page.url("queues:queue", queue=state.name, period=key), key == chosen)
+            for key, period in charts.PERIODS.items()
+        ],
+        "refresh_url": page.url("queues:charts", queue=state.name, period=chosen),
+        "refresh_seconds": "10" if chosen == DEFAULT_PERIOD else "60",
+        "charts": [
+            chart(0, "Finished", f"jobs per {each}", f"{sum(finished):,} in all", finished),
+            chart(1, "Failed", f"jobs per {each}", f"{sum(failed):,} in all{share}", failed),
+            chart(2, "Backlog", "jobs waiting", f"peak {max(waiting):,}", waiting),
+            chart(3, "Wait", "of the oldest job", f"peak {durations.rough(max(waits))}", waits),
+        ],
+        "width": str(len(times)),
+        "ticks": plots.ticks(history),
+        "spans": plots.spans(history),
+        "marks": [
+            (f"{plots.position(history, at):.2f}%", f"{_label(at, chosen)}: {event.sentence}")
+            for event in history.changes
+            for at in [event.entry.at.astimezone(UTC)]
+        ],
+        "zone": timezone.get_current_timezone_name(),
+        "rows": _table(history, times, columns),
+    }
+
+
+def _table(history: charts.History, times: list[str], columns: list[list[str]]) -> str:
+    """Everything that the charts show, newest first."""
+    notes: list[dict[str, None]] = [{} for _ in times]
+
+    def bucket(moment: datetime) -> int:
+        number = (moment.astimezone(UTC) - history.start) // history.period.bucket
+        return min(number, len(times) - 1)
+
+    for began, ended in history.paused:
+        for number in range(bucket(began), bucket(ended - ended.resolution) + 1):
+            notes[number]["Paused"] = None
+    for event in history.changes:
+        notes[bucket(event.entry.at)][str(event.sentence)] = None
+    rows = zip(times, *columns, ("; ".join(said) for said in notes), strict=True)
+    row = '<tr><th scope="row">{}</th>' + '<td class="num">{}</td>' * 4 + "<td>{}</td></tr>"
+    return format_html_join("", row, list(rows)[::-1])
+
+
+def _label(moment: datetime, period: str) -> str:
+    return timezone.localtime(moment).strftime("%H:%M" if period == "1h" else "%a %d %H:%M")
+
+
+def _numbers(values: Sequence[int]) -> list[str]:
+    return [f"{value:,}" for value in values]

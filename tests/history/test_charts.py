@@ -1,0 +1,122 @@
+import re
+from datetime import timedelta
+from xml.etree import ElementTree
+
+import pytest
+
+from queues.controls.limits import set_limits
+from queues.controls.pauses import pause, resume
+from queues.dispatch import gates, sweep
+from queues.dispatch.database import now
+from queues.models import Engine, Minute
+from queues.reports import charts
+from queues.web.history import plots
+from tests.support.deck import add_jobs, backdate, fail, operator, succeed, take, target
+
+
+def add_minute(minutes_ago, queue="default", namespace="default", **values):
+    minute = now().replace(second=0, microsecond=0) - timedelta(minutes=minutes_ago)
+    Minute.objects.create(namespace=namespace, queue=queue, minute=minute, **values)
+
+
+def history(period="1h"):
+    return charts.history(operator, target(), charts.PERIODS[period])
+
+
+@pytest.fixture
+def drawn(client, make_user):
+    client.force_login(make_user("viewer"))
+    return lambda **query: client.get("/queue/charts/", {"queue": "default", **query}).text
+
+
+def test_what_workers_did_reaches_the_charts_and_the_sparkline():
+    add_jobs(10)
+    succeed(*take(3))
+    fail(*take(1))
+    sweep.run_all()
+    _, succeeded, failed, waiting, _ = zip(*history().buckets, strict=True)
+    assert (sum(succeeded), sum(failed), max(waiting)) == (3, 1, 6)
+    recent = charts.throughput(operator, "default", now())["default"]
+    assert (sum(recent.finished), recent.failed) == (4, 1)
+
+
+@pytest.mark.parametrize(("period", "finished"), [("1h", 1), ("24h", 11), ("7d", 111)])
+def test_a_period_adds_up_its_own_minutes_and_keeps_their_peaks(period, finished):
+    for minutes_ago, count in ((5, 1), (600, 10), (6 * 1440, 100), (7 * 1440 + 1, 1000)):
+        add_minute(minutes_ago, succeeded=count, waiting=7)
+    add_minute(6, waiting=9)
+    add_minute(5, queue="Default", succeeded=5000)
+    add_minute(5, namespace="billing", succeeded=5000)
+    buckets = history(period).buckets
+    assert sum(bucket.succeeded for bucket in buckets) == finished
+    assert max(bucket.waiting for bucket in buckets) == 9
+
+
+def test_shading_covers_the_queues_and_the_namespaces_pauses_and_no_future_window(daily):
+    pause(operator, target(), seconds=600)
+    pause(operator, target(None), seconds=900)
+    pause(operator, target("other"))
+    backdate("dw_task_queue_pauses", 1800, "paused_at", "deadline")
+    daily(30)
+    pause(operator, target(), key="deploy")
+    found = history()
+    (began, ended), (_, open_until) = found.paused
+    assert (ended - began) // timedelta(minutes=1) == 15
+    assert open_until == found.at
+
+
+def test_sparklines_for_all_queues_take_one_query(django_assert_num_queries):
+    for number in range(5):
+        add_minute(number, queue=f"q{number}", succeeded=2)
+    add_minute(charts.SPARKLINE_MINUTES, queue="old", succeeded=2)
+    add_minute(0, queue="elsewhere", namespace="billing", succeeded=2)
+    at = now()
+    with django_assert_num_queries(1):
+        found = charts.throughput(operator, "default", at)
+    last = found["q0"].finished.index(2)
+    assert found.keys() == {f"q{number}" for number in range(5)}
+    assert last >= charts.SPARKLINE_MINUTES - 2
+
+
+@pytest.mark.parametrize(
+    ("scale", "most", "labels"),
+    [
+        (plots.count_scale, 0, ["0", "1", "2"]),
+        (plots.count_scale, 2300, ["0", "2k", "4k"]),
+        (plots.count_scale, 9_000_001, ["0", "5M", "10M"]),
+        (plots.duration_scale, 61, ["0s", "1m", "2m"]),
+        (plots.duration_scale, 3 * 86400, ["0s", "2d", "4d"]),
+    ],
+)
+def test_an_axis_has_round_values_that_reach_the_largest(scale, most, labels):
+    assert [label for _, label in scale(most).lines] == labels
+
+
+@pytest.mark.parametrize("period", ["1h", "24h", "7d"])
+def test_each_chart_has_axes_shading_marks_and_its_values_in_text(drawn, settings, period):
+    settings.LANGUAGE_CODE, settings.USE_THOUSAND_SEPARATOR = "de", True
+    settings.TIME_ZONE = "Asia/Kathmandu"
+    add_minute(3, succeeded=1200, failed=34, waiting=5678, oldest_wait_seconds=90)
+    pause(operator, target())
+    resume(operator, target())
+    set_limits(operator, target(), {"max_workers": 4})
+    html = drawn(period=period)
+    figures = re.findall(r"<figure.*?</figure>", html, re.DOTALL)
+    assert len(figures) == 4
+    for figure in map(ElementTree.fromstring, figures):
+        assert len(figure.findall(".//text[@class='time']")) >= 3
+        [shade] = figure.findall(".//rect[@class='paused']")
+        assert float(shade.get("width").rstrip("%")) >= plots.NARROWEST_SPAN
+        assert "max workers from no cap to 4" in figure.findtext(".//g[@class='mark']/title")
+    assert '<td class="num">'.join(["", "1,234</td>", "34</td>", "5,678</td>", "1m 30s"]) in html
+    assert "Paused; operator changed the limits" in html
+    assert "style=" not in html
+
+
+def test_a_gated_queue_says_why_it_has_no_charts(drawn):
+    report = {"stopped_for": [], "running": 0, "backlog": 3}
+    gates.report("default", "consumer", Engine.KAFKA, 1, {"default": report})
+    assert "Kafka holds this queue" in drawn()
+    assert "<figure" not in drawn()
+    add_jobs()
+    assert "Jobs that Kafka holds are not counted" in drawn()
