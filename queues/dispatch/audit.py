@@ -9,7 +9,7 @@ from typing import Any
 from django.db import transaction
 
 from queues.access import Principal
-from queues.dispatch import outbox
+from queues.dispatch import gates, outbox
 from queues.dispatch.targets import Target
 from queues.models import AuditEntry
 
@@ -87,11 +87,12 @@ def record(
     )
     if action in ANNOUNCED:
         outbox.announce(entry, timestamp(at))
-    transaction.on_commit(partial(_log, entry))
+    partitions = gates.partitions(target) if target and action in LOG_EVENTS else []
+    transaction.on_commit(partial(_log, entry, partitions))
     return entry
 
 
-def _log(entry: AuditEntry) -> None:
+def _log(entry: AuditEntry, partitions: list[str]) -> None:
     fields = {
         **(entry.after or entry.before or {}),
         "namespace": entry.namespace,
@@ -100,6 +101,7 @@ def _log(entry: AuditEntry) -> None:
         "actor": entry.actor,
         "entrance": entry.entrance,
         "reason": entry.reason,
+        **({"partitions": partitions} if partitions else {}),
     }
     for event in LOG_EVENTS.get(Action(entry.action), [entry.action]):
         logger.info(event, extra={"fields": fields})

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from typing import NotRequired, TypedDict
 
 from queues.dispatch import holds, workers
-from queues.dispatch.database import commit_at_once, to_json
+from queues.dispatch.database import commit_at_once, rows, to_json
+from queues.dispatch.targets import Target
 from queues.models import Engine, Worker
 
 SILENT_AFTER_SECONDS = 15
@@ -20,6 +21,13 @@ STORE = """
     WHERE namespace = %(namespace)s AND name = %(name)s AND gone_at IS NULL
         AND queues = %(queues)s AND (details -> 'sequence')::bigint <= %(sequence)s
     RETURNING 1
+"""
+PARTITIONS = """
+    SELECT DISTINCT jsonb_array_elements_text(queue.value #> '{partitions,assigned}')
+    FROM deck_worker, jsonb_each(details -> 'queues') queue
+    WHERE namespace = %(namespace)s AND engine = 'kafka' AND gone_at IS NULL
+        AND (%(queue)s::text IS NULL OR queue.key = %(queue)s)
+    ORDER BY 1
 """
 
 
@@ -71,6 +79,12 @@ def report(
             build=build,
             details=details,
         )
+
+
+def partitions(target: Target) -> list[str]:
+    """The Kafka partitions that the target's gates last reported as theirs."""
+    found = rows(PARTITIONS, {"namespace": target.namespace, "queue": target.queue})
+    return [partition for (partition,) in found]
 
 
 def instructions(namespace: str, queues: Collection[str]) -> Instructions:
