@@ -1,0 +1,67 @@
+"""A real Deck server, and the operator's side of a test."""
+
+from typing import NamedTuple
+
+from deck_client.settings import Settings
+
+from queues.controls import pauses
+from queues.reports.queues import overview
+from tests.support import wait_until
+from tests.support.deck import operator, state, target
+
+
+class Row(NamedTuple):
+    workers: int
+    confirmed: int
+    unconfirmed: list[str]
+    running: int
+    waiting: int
+    drained: bool
+    summary: str
+
+
+class Deck:
+    def __init__(self, server, token):
+        self.server = server
+        self.settings = Settings(server.url, token)
+        self.env = {"DECK_URL": server.url, "DECK_TOKEN": token, "DECK_NAMESPACE": None}
+
+    def kill(self):
+        self.server.process.kill_all()
+
+    def start(self):
+        self.server.start()
+
+    def pause(self, queue, **options):
+        return pauses.pause(operator, target(queue), **options).pause
+
+    def resume(self, queue, **options):
+        pauses.resume(operator, target(queue), **options)
+
+    def row(self, queue):
+        found = state(queue)
+        return Row(
+            workers=len(found.gates),
+            confirmed=sum(gate.confirmed for gate in found.gates),
+            unconfirmed=[gate.worker.name for gate in found.unconfirmed],
+            running=found.running,
+            waiting=found.waiting,
+            drained=found.drained,
+            summary=found.summary,
+        )
+
+    def partitions(self, queue):
+        (gate,) = state(queue).gates
+        return {key: found for key, found in gate.report["partitions"].items() if key != "assigned"}
+
+    def gated_queues(self):
+        return [queue.name for queue in overview(operator, "default").queues if queue.gates]
+
+    def wait_workers(self, queue, count):
+        wait_until(lambda: self.row(queue).workers == count, timeout=90)
+
+    def wait_confirmed(self, queue, workers):
+        return wait_until(lambda: (row := self.row(queue)).confirmed == workers and row, timeout=90)
+
+    def wait_drained(self, queue):
+        wait_until(lambda: self.row(queue).drained, timeout=90)

@@ -1,0 +1,28 @@
+import json
+import os
+
+import deck_client.celery
+import journal
+from celery import Celery
+from kombu import Exchange, Queue
+from kombu.common import Broadcast
+
+app = Celery(broker=os.environ["BROKER_URL"])
+app.conf.update(json.loads(os.environ["CELERY_OPTIONS"]))
+deck_client.celery.install(app)
+
+if topic := os.environ.get("TOPIC_QUEUES"):
+    names = topic.split(",")
+    app.conf.task_queues = [Queue(name, Exchange(names[0], "topic"), "#") for name in names]
+if broadcast := os.environ.get("BROADCAST_QUEUE"):
+    app.conf.task_queues = [Queue(os.environ["PLAIN_QUEUE"]), Broadcast(broadcast)]
+
+
+@app.task(name="handle", bind=True)
+def handle(self, name):
+    journal.handle(name, retries=self.request.retries)
+
+
+@app.task(name="limited", rate_limit="2/s")
+def limited(name):
+    journal.handle(name)

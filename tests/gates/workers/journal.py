@@ -1,0 +1,20 @@
+"""The work that test workers do: write down each start, and wait if asked to."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+
+def note(event, **facts):
+    with open(os.environ["JOURNAL"], "a") as journal:
+        journal.write(json.dumps({"event": event, "pid": os.getpid(), **facts}) + "\n")
+
+
+def handle(name, **facts):
+    note("start", name=name, at=time.time(), **facts)
+    release = Path(os.environ["JOURNAL"]).with_name("release")
+    while name.startswith("long") and not release.exists():
+        time.sleep(0.02)
+    if name.startswith("busy"):
+        time.sleep(0.02)
