@@ -84,4 +84,6 @@ def _shown(state: reports.WindowState) -> dict[str, Any]:
 
 
 def _times(occurrence: Occurrence | None) -> dict[str, Any] | None:
-    return occurrence and {"opens_at": occurrence.opens, "closes_at": occurrence.closes}
+    if occurrence is None:
+        return None
+    return {"opens_at": occurrence.opens, "closes_at": occurrence.closes}

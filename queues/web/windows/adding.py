@@ -90,7 +90,7 @@ def add(page: Page) -> HttpResponse:
     schedule, chosen = form.cleaned_data["schedule"], form.cleaned_data["target"]
     target = Target(page.namespace, None if chosen == ALL_QUEUES else unquote(chosen))
     preview = _preview(schedule, page.overview.at)
-    shown = {"typed": [form.data.get(name) for name in form.fields], "open": preview["open_now"]}
+    shown = {"window": [target.queue, repr(schedule)], "open": preview["open_now"]}
 
     def describe() -> Step:
         context = {"typed": form, "target": target, "schedule": schedule, **preview}
