@@ -13,7 +13,7 @@ from queues.dispatch.targets import Target
 from queues.models import Pause, Window
 
 HORIZON = timedelta(days=366)
-# Claims on the target wait while a batch is stored.
+# Claims on the target wait while a new window's first batch is stored.
 BATCH = 400
 # In `stored_until`: the schedule has no more occurrences.
 EXHAUSTED = datetime(9000, 1, 1, tzinfo=UTC)
@@ -30,7 +30,7 @@ def windows_ahead(namespace: str, at: datetime) -> QuerySet[Window]:
 
 
 def store(window: Window, at: datetime) -> None:
-    """Store the next batch. The caller holds the target's lock.
+    """Store the next batch. If any of it may be open now, the caller holds the target's lock.
 
     `stored_until` only moves on, so an occurrence that was ended early is never stored again.
     """
@@ -70,12 +70,14 @@ def store(window: Window, at: datetime) -> None:
 
 def extend_one() -> bool:
     """Extend the window that would run out first. Returns whether there was one."""
-    short = Window.objects.filter(removed_at=None, stored_until__lt=now() + HORIZON)
+    at = now()
+    short = Window.objects.filter(removed_at=None, stored_until__lt=at + HORIZON)
     if (found := short.order_by("stored_until").first()) is None:
         return False
     with short_transaction():
-        at = Target(found.namespace, found.queue).lock()
-        # It may have been removed or extended while this waited for the lock.
-        if window := short.filter(id=found.id).first():
+        if found.stored_until and found.stored_until < at + timedelta(minutes=1):
+            at = Target(found.namespace, found.queue).lock()
+        # It may have been removed or extended meanwhile.
+        if window := short.filter(id=found.id).select_for_update().first():
             store(window, at)
     return True

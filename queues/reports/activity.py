@@ -59,7 +59,7 @@ def recent_changes(principal: Principal, target: Target, most: int = 10) -> list
     entries = AuditEntry.objects.all()
     if not principal.may(Permission.INSPECT, target.namespace):
         entries = entries.filter(action__in=CONTROL_CHANGES)
-    return _newest(entries, _about(target), most)
+    return _newest(entries, target, _about(target), most)
 
 
 def activity(
@@ -92,7 +92,7 @@ def activity(
         if (last := known.first()) is None:
             return Page([], None)
         entries = entries.filter(at__lte=last.at).exclude(at=last.at, id__gte=last.id)
-    events = _newest(entries, scopes, size + 1)
+    events = _newest(entries, target, scopes, size + 1)
     return Page(events[:size], events[size - 1].entry.id if len(events) > size else None)
 
 
@@ -103,8 +103,12 @@ def _about(target: Target) -> list[Q]:
     return [here & Q(queue=target.queue), here & NAMESPACE_HOLDS]
 
 
-def _newest(entries: QuerySet[AuditEntry], scopes: list[Q], most: int) -> list[Event]:
+def _newest(
+    entries: QuerySet[AuditEntry], target: Target, scopes: list[Q], most: int
+) -> list[Event]:
     # An OR would read and sort every match. Each part of a union walks its index and stops.
-    first, *others = (entries.filter(scope).order_by("-at", "-id")[:most] for scope in scopes)
+    # The planner takes `queue IS NULL` for an index's order only if the queue is sorted on too.
+    order = ["-at", "-id"] if target.queue is None else ["-queue", "-at", "-id"]
+    first, *others = (entries.filter(scope).order_by(*order)[:most] for scope in scopes)
     found = first.union(*others, all=True).order_by("-at", "-id")[:most] if others else first
     return [Event(entry, sentence(entry)) for entry in found]
