@@ -32,7 +32,7 @@ def confirm(
         if repair.expires_at <= at:
             raise Conflict("This preview has expired, and nothing was changed. Make a new one.")
         name = repair.target_name
-        if repair.action == Repair.Action.PURGE and name not in (typed_name, typed_name.strip()):
+        if repair.action == Repair.Action.PURGE and typed_name.split() != name.split():
             raise Invalid("typed_name", f"Type {name} to confirm.")
         if repair.action == Repair.Action.EDIT:
             repair.arguments = _checked(repair, arguments)

@@ -101,6 +101,10 @@ class Position(NamedTuple):
     microseconds: int
     id: int
 
+    @classmethod
+    def of(cls, at: datetime) -> "Position":
+        return cls((at - EPOCH) // timedelta(microseconds=1), 0)
+
     @property
     def at(self) -> datetime:
         return EPOCH + timedelta(microseconds=self.microseconds)
@@ -143,7 +147,7 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
         return Position(sign * rank[0], sign * rank[1])
 
     near, far = (wanted.since or EARLIEST, wanted.until or LATEST)[::sign]
-    start = (sign * ((near - EPOCH) // timedelta(microseconds=1)), -HIGHEST_ID)
+    start = (sign * Position.of(near).microseconds, -HIGHEST_ID)
     if after:
         start = max(start, (sign * after.microseconds, sign * after.id))
     read_to = dict.fromkeys(queues_with_jobs(wanted), start)

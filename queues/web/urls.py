@@ -8,4 +8,5 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("banners/", frame.only_banners, name="banners"),
     path("", include("queues.web.history.urls")),
     path("", include("queues.web.windows.urls")),
+    path("", include("queues.web.jobs.urls")),
 ]

@@ -1,0 +1,20 @@
+from typing import NamedTuple
+
+from queues.controls.previews import permission_for
+from queues.dispatch.job_actions import APPLIES_TO
+from queues.models import Repair
+from queues.web.page import Page
+
+
+class Button(NamedTuple):
+    action: Repair.Action
+    url: str  # Post to it for a preview: of the jobs in `job`, or with none, of all that match.
+
+
+def buttons(page: Page, state: str, **filters: object) -> list[Button]:
+    """What this person may do to jobs in this state."""
+    return [
+        Button(action, page.url("queues:preview_repair", action=action, state=state, **filters))
+        for action, states in APPLIES_TO.items()
+        if state in states and page.may[permission_for(action)]
+    ]

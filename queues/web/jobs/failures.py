@@ -1,0 +1,47 @@
+"""The Failures page."""
+
+from django.http import HttpResponse
+
+from queues.models import Repair, State
+from queues.reports import failures, jobs
+from queues.reports.repairs import running_repairs
+from queues.web.frame import render
+from queues.web.jobs.filters import FilterForm
+from queues.web.page import Page, page_view
+
+# Beyond this many failed jobs, grouping them costs too much to repeat every two seconds.
+MOST_LIVE = 20_000
+
+
+@page_view()
+def failures_page(page: Page) -> HttpResponse:
+    form = FilterForm(page, State.FAILED)
+    found = form.wanted and failures.failures(page.principal, form.wanted)
+    total = jobs.counts(page.principal, page.target)[State.FAILED]
+
+    def urls(**group: str) -> dict[str, str]:
+        query = {"state": State.FAILED, **form.typed, **group}
+        return {
+            "jobs": page.url("queues:jobs", **query),
+            "retry": page.url("queues:preview_repair", action=Repair.Action.RETRY, **query),
+        }
+
+    def older(cut: failures.Cut) -> str:
+        query = form.typed | {"queue": cut.queue, "until": cut.back_to.isoformat()}
+        return page.url("queues:failures", **query)
+
+    live = found is not None and total <= MOST_LIVE
+    context = {
+        "form": form,
+        "found": found,
+        "total": total,
+        "live": live,
+        "groups": found
+        and [(g, urls(queue=g.queue, task=g.task, error=g.error_type)) for g in found.groups],
+        "cuts": found and [(cut, older(cut)) for cut in found.cuts],
+        "all": urls(),
+        "clear_url": page.url("queues:failures"),
+        "repairs": running_repairs(page.principal, page.namespace),
+    }
+    template, status = "queues/jobs/failures.html", 200 if found else 400
+    return render(page, template, context, section="Failures", live=live, status=status)

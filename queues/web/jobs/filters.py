@@ -1,0 +1,75 @@
+"""The filter in the URL, read the same way by the lists and by the preview of an action."""
+
+import re
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+
+from queues import names
+from queues.dispatch.matching import LATEST, Filter, Position
+from queues.errors import Invalid
+from queues.models import State
+from queues.web.forms import Form
+from queues.web.history.activity import MomentField
+from queues.web.page import Page
+
+
+def _name(placeholder: str) -> forms.CharField:
+    widget = forms.TextInput({"placeholder": placeholder, "autocomplete": "off"})
+    return forms.CharField(required=False, max_length=names.LONGEST_NAME, widget=widget)
+
+
+class FilterForm(Form):
+    queue = forms.CharField(
+        required=False,
+        strip=False,
+        widget=forms.TextInput(
+            {"list": "queue-names", "placeholder": "All", "autocomplete": "off"}
+        ),
+    )
+    task = _name("Full name")
+    error = _name("Full type")
+    since = MomentField("From", "2h, or 2030-01-31 22:00", whole_day=timedelta(0))
+    until = MomentField("To", "Any time", whole_day=timedelta(days=1))
+
+    def __init__(self, page: Page, state: State) -> None:
+        super().__init__(page.request.GET)
+        self.target, self.state = page.target, state
+        self.wanted: Filter | None = None  # Stays None if a field cannot be read.
+        self.full_clean()
+
+    def clean(self) -> None:
+        fields = {name: value for name, value in self.cleaned_data.items() if name != "queue"}
+        if not self.errors:
+            try:
+                self.wanted = Filter(self.target, self.state, **fields)
+            except Invalid as error:
+                self.add_error(error.field, str(error))
+
+    @property
+    def typed(self) -> dict[str, Any]:
+        """For links that keep the filter."""
+        return {name: self.data[name] for name in self.fields if self.data.get(name)}
+
+    @property
+    def narrowed(self) -> bool:
+        """It asks for more than a queue, so the counters do not say how many jobs match."""
+        return bool(self.typed.keys() - {"queue"})
+
+
+def state_in(page: Page) -> State:
+    try:
+        return State(page.request.GET.get("state", "").strip().lower())
+    except ValueError:
+        raise Invalid("state", f"The state must be one of {', '.join(State.values)}.") from None
+
+
+def position_in(page: Page) -> Position | None:
+    if not (text := page.request.GET.get("after")):
+        return None
+    if match := re.fullmatch(r"([0-9]{1,18})\.([0-9]{1,18})", text):
+        position = Position(int(match[1]), int(match[2]))
+        if position <= Position.of(LATEST):
+            return position
+    raise Invalid("after", "This link to a page of jobs is damaged. Start from the first page.")

@@ -1,0 +1,56 @@
+"""The Jobs page: one state at a time."""
+
+from django.http import HttpResponse, HttpResponseRedirect
+
+from queues.models import State
+from queues.reports import jobs
+from queues.reports.repairs import running_repairs
+from queues.web.frame import render
+from queues.web.jobs.buttons import buttons
+from queues.web.jobs.filters import FilterForm, position_in, state_in
+from queues.web.page import Page, page_view
+
+# With no state in the URL, the first of these that has any jobs.
+MOST_URGENT = (State.FAILED, State.WAITING, State.RUNNING, State.SCHEDULED, State.SUCCEEDED)
+TIME_HEADINGS = {State.SCHEDULED: "Due", State.WAITING: "Due", State.RUNNING: "Started"}
+
+
+@page_view()
+def jobs_page(page: Page) -> HttpResponse:
+    counts = jobs.counts(page.principal, page.target)
+    if not page.request.GET.get("state"):
+        state = next((state for state in MOST_URGENT if counts[state]), State.WAITING)
+        # Into the URL, so that a refresh never changes which list this is.
+        typed = FilterForm(page, state).typed
+        return HttpResponseRedirect(page.url("queues:jobs", state=state, **typed))
+
+    state, after = state_in(page), position_in(page)
+    form = FilterForm(page, state)
+    found = form.wanted and jobs.jobs(page.principal, form.wanted, after)
+
+    def url(**changes: object) -> str:
+        return page.url("queues:jobs", **{"state": state, **form.typed, **changes})
+
+    context = {
+        "form": form,
+        "state": state,
+        "total": counts[state],
+        "tabs": [(one, counts[one], url(state=one)) for one in State],
+        "found": found,
+        "rows": found and [(job, url(task=job.task)) for job in found.jobs],
+        "time_heading": TIME_HEADINGS.get(state, "Finished"),
+        "buttons": buttons(page, state, **form.typed),
+        "first_url": after and url(),
+        "next_url": found and found.next and url(after=found.next),
+        "clear_url": page.url("queues:jobs", state=state),
+        "repairs": running_repairs(page.principal, page.namespace),
+    }
+    return render(
+        page,
+        "queues/jobs/list.html",
+        context,
+        section="Jobs",
+        # A search that spent its whole budget is not repeated every two seconds.
+        live=found is not None and not found.gave_up,
+        status=200 if found else 400,
+    )

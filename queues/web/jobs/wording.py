@@ -1,0 +1,39 @@
+"""A repair in words."""
+
+from queues.models import Repair, State
+from queues.templatetags.deck import counted
+
+TITLES = {
+    "retry": "Retry {}",
+    "edit": "Edit and retry {}",
+    "run_now": "Run {} now",
+    "cancel": "Cancel {}",
+    "purge": "Purge {}",
+}
+OUTCOMES = {
+    "retry": "Retried {}.",
+    "edit": "Edited and retried {}.",
+    "run_now": "Made {} due now.",
+    "cancel": "Cancelled {}.",
+    "purge": "Purged {}.",
+}
+
+
+def _jobs(repair: Repair, count: int) -> str:
+    return f"job {repair.job_id}" if repair.job_id and count else counted(count, "job")
+
+
+def title(repair: Repair) -> str:
+    return TITLES[repair.action].format(_jobs(repair, repair.total))
+
+
+def outcome(repair: Repair) -> str:
+    done = OUTCOMES[repair.action]
+    if running := repair.states.get(State.RUNNING):
+        done = "Asked {} to stop." if running == repair.total else "Cancelled {}, or asked to stop."
+    said = [done.format(_jobs(repair, repair.done))]
+    if repair.skipped:
+        said.append(f"Skipped {repair.skipped:,} that changed after the preview.")
+    if repair.status == Repair.Status.STOPPED:
+        said.append(f"Left {repair.untouched:,} untouched.")
+    return " ".join(said)
