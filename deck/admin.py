@@ -47,7 +47,7 @@ admin.site.unregister([User, Group])
 
 @admin.register(User)
 class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
-    form = AccessForm  # type: ignore[assignment]
+    form = AccessForm
     add_form = NewPersonForm
     fieldsets = [(None, {"fields": ["username", "role", "namespaces", "set_password"]})]
     add_fieldsets = [

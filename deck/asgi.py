@@ -11,4 +11,4 @@ django_application = get_asgi_application()
 
 from queues.asgi import with_held_requests  # noqa: E402  Needs the apps loaded.
 
-application = with_held_requests(django_application)
+application = with_held_requests(django_application)  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """gunicorn, run inside the `deck` process."""
 
+import asyncio
 import logging
 import signal
 import socket
@@ -18,9 +19,11 @@ from deck.listening import local_host
 from deck.postgres.sharing import revive
 from deck.startup import disconnect
 from queues import sweeper
-from queues.asgi import release_held_requests
+from queues.asgi import Receive, Scope, Send, release_held_requests
 
 logger = logging.getLogger(__name__)
+
+GRACE_SECONDS = 20
 
 
 def run(listener: socket.socket) -> None:
@@ -33,7 +36,7 @@ def run(listener: socket.socket) -> None:
         "worker_class": _WebProcess,
         "logger_class": _SiteLogger,
         "worker_connections": 10_000,  # A held poll costs a socket and nothing else.
-        "graceful_timeout": 10,
+        "graceful_timeout": GRACE_SECONDS,
         "keepalive": 75,  # Longer than proxies keep theirs, or they reuse one as it closes.
         "control_socket_disable": True,
     }
@@ -75,14 +78,30 @@ class _Supervisor(Arbiter):  # type: ignore[misc]
 
 
 class _WebProcess(ASGIWorker):  # type: ignore[misc]
+    open_requests = 0
+
     def run(self) -> None:
+        self.asgi = self._counted
         sweeper.start()
         super().run()
+        sweeper.stop()
+
+    async def _counted(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_request = scope["type"] == "http"
+        self.open_requests += is_request
+        try:
+            await application(scope, receive, send)
+        finally:
+            self.open_requests -= is_request
 
     async def _shutdown(self) -> None:
-        # gunicorn has no hook here, and would wait for every held poll to time out.
+        """Wait only for requests at work. gunicorn waits for held polls and idle sockets too."""
         release_held_requests()
-        await super()._shutdown()
+        closing = asyncio.ensure_future(super()._shutdown())
+        while not closing.done():
+            await asyncio.wait([closing], timeout=0.1)
+            if not self.open_requests:
+                self._quick_shutdown = True
 
 
 class _SiteLogger(Logger):  # type: ignore[misc]

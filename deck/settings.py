@@ -79,7 +79,7 @@ _database["OPTIONS"]["pool"] = {
 DATABASES = {
     "default": {
         **_database,
-        "CONN_HEALTH_CHECKS": True,
+        "ENGINE": "deck.pooled",
         "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.
     }
 }

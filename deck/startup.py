@@ -47,13 +47,15 @@ def running_site() -> Iterator[None]:
 
 
 @contextmanager
-def ready_site() -> Iterator[None]:
-    """The site with current tables. An empty database is set up; an older one is refused."""
+def ready_site(*, upgrade: bool = False) -> Iterator[None]:
+    """The site with current tables. An empty database is set up; an older one is refused,
+    unless its data matters so little that `upgrade` may go ahead with no backup.
+    """
     with running_site():
         from queues import schema
 
         with setup_lock():
-            if schema.status() == "empty":
+            if schema.status() in (("empty", "older") if upgrade else ("empty",)):
                 # All or nothing: half a set-up would be taken for an older schema next time.
                 with transaction.atomic():
                     call_command("migrate", verbosity=0, interactive=False)

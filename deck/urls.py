@@ -1,6 +1,8 @@
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
+from django.templatetags.static import static
 from django.urls import include, path
+from django.views.generic import RedirectView
 
 from deck import error_pages, sign_in
 
@@ -8,6 +10,7 @@ urlpatterns = [
     path("login/", sign_in.SignIn.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("password/", sign_in.ChangePassword.as_view(), name="password_change"),
+    path("favicon.ico", RedirectView.as_view(url=static("queues/icon.svg"))),
     path("admin/login/", sign_in.admin_sign_in),
     path("admin/", admin.site.urls),
     path("", include("queues.urls")),

@@ -20,3 +20,4 @@ PASSWORD_HASHERS = [
 
 # Tests race many threads and abandon them, which would drain a pool. Child processes keep it.
 del DATABASES["default"]["OPTIONS"]["pool"]
+DATABASES["default"].update(ENGINE="django.db.backends.postgresql", CONN_HEALTH_CHECKS=True)

@@ -3,7 +3,6 @@
 import io
 import os
 import secrets
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,7 +12,7 @@ from django.core.management import call_command
 from deck import environment
 from deck.cli.command import Command
 from deck.data_dir import data_dir
-from deck.listening import USE_A_PROXY, listen, site_url
+from deck.listening import listen, site_url
 from deck.startup import ready_site
 
 _ONLY_FOR_A_REAL_DECK = ("DATABASE_URL", "DECK_PUBLIC_URL", "DECK_SECRET_KEY", "DECK_WEBHOOK_URL")
@@ -28,7 +27,7 @@ _bind = click.option(
 @_bind
 def serve(bind: str) -> None:
     """Run the dashboard and the API."""
-    with _checked_site(bind) as listener:
+    with listen(bind) as listener, _web_site(upgrade=False):
         from deck import accounts, server
 
         chosen = os.environ.get("DECK_PASSWORD")
@@ -52,8 +51,9 @@ def demo(bind: str) -> None:
     os.environ.update(
         DECK_DATA_DIR=str(folder), DECK_CONSUME_PAUSE_ENABLED="true", DECK_ENVIRONMENT="Demo"
     )
+    os.environ.setdefault("DECK_LOG_LEVEL", "WARNING")  # Keeps the sign-ins on the screen.
     worker_environment = dict(os.environ)
-    with _checked_site(bind, _USE_A_TUNNEL) as listener:
+    with listen(bind, _USE_A_TUNNEL) as listener, _web_site(upgrade=True):
         from deck import server
         from deck.demo import greeting, processes, scene
 
@@ -64,9 +64,8 @@ def demo(bind: str) -> None:
 
 
 @contextmanager
-def _checked_site(bind: str, beyond_loopback: str = USE_A_PROXY) -> Iterator[socket.socket]:
-    """The port comes first: it is the likeliest thing to fail, and leaves nothing to undo."""
+def _web_site(*, upgrade: bool) -> Iterator[None]:
     os.environ["DECK_DATABASE_POOL_SIZE"] = str(environment.count("DECK_DATABASE_POOL_SIZE", 10))
-    with listen(bind, beyond_loopback) as listener, ready_site():
+    with ready_site(upgrade=upgrade):
         call_command("check", stdout=io.StringIO())
-        yield listener
+        yield

@@ -23,7 +23,7 @@ def running(environment: dict[str, str]) -> Iterator[None]:
     children = [
         subprocess.Popen(
             [sys.executable, "-P", "-m", "deck.demo", *command],
-            env={**environment, "DECK_LOG_LEVEL": "WARNING"},
+            env={**environment, "DECK_LOG_LEVEL": "ERROR"},
             stdin=subprocess.PIPE,  # Closes however the demo ends, `kill -9` included.
             start_new_session=True,
         )
