@@ -85,7 +85,7 @@ def _expire(entry: AuditEntry) -> Sentence:
     return Sentence("", f"The pause by {owner} on", target, f" reached its deadline{_key(entry)}")
 
 
-def _limits(limits: dict[str, Any]) -> dict[str, str]:
+def limits_in_words(limits: dict[str, Any]) -> dict[str, str]:
     words = {}
     if "max_workers" in limits:
         words["max workers"] = f"{n:,}" if (n := limits["max_workers"]) else "no cap"
@@ -110,7 +110,7 @@ def _changes(before: dict[str, str], after: dict[str, str]) -> str:
 
 
 def _set_limits(entry: AuditEntry) -> Sentence:
-    changes = _changes(_limits(entry.before or {}), _limits(entry.after or {}))
+    changes = _changes(limits_in_words(entry.before or {}), limits_in_words(entry.after or {}))
     return _on_target(entry, "changed the limits of", changes)
 
 

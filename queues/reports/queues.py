@@ -64,16 +64,17 @@ def visible_namespaces(principal: Principal) -> list[Namespace]:
 
 
 def overview(principal: Principal, namespace: str) -> Overview:
-    return _read(principal, Target(namespace))
+    return overview_of(principal, Target(namespace))
 
 
 def queue_state(principal: Principal, target: Target) -> QueueState:
     """A queue that nobody has used has a state too, with `known` false."""
-    [state] = _read(principal, target).queues
+    [state] = overview_of(principal, target).queues
     return state
 
 
-def _read(principal: Principal, target: Target) -> Overview:
+def overview_of(principal: Principal, target: Target) -> Overview:
+    """Of a whole namespace, or with only the target's queue in it."""
     namespace, only = target.namespace, target.queue
     principal.require(Permission.VIEW, namespace)
     if not (swept := rows(SWEPT_AT, [namespace])):

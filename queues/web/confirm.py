@@ -112,7 +112,7 @@ def done(page: Page, outcome: Done) -> HttpResponse:
 def way_back(page: Page) -> str:
     """The page that the operator came from."""
     request = page.request
-    url = request.POST.get("back") or request.headers.get("Referer", "")
+    url = request.POST.get("back") or request.GET.get("back") or request.headers.get("Referer", "")
     ours = url_has_allowed_host_and_scheme(url, request.get_host(), request.is_secure())
     return url if ours and url.isprintable() and len(url) < 8000 else page.url("queues:overview")
 

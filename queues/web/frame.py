@@ -40,6 +40,7 @@ def render(
         "may": page.may,
         "now": shown.at,
         "banners": shown,
+        "presets": conf.pause_durations(),
         "environment": conf.environment(),
         "refreshing": bool(HtmxDetails(request)),
         "refresh_url": request.get_full_path() if live else page.url("queues:banners"),
@@ -75,9 +76,8 @@ def _navigation(page: Page, section: str) -> dict[str, Any]:
     home = reverse("queues:overview")
     for label, name, permission in SECTIONS:
         if page.may[permission]:
-            with suppress(NoReverseMatch):
-                links.append((label, page.url(name)))
-                home = reverse(name) if label == section else home
+            links.append((label, page.url(name)))
+            home = reverse(name) if label == section else home
     # A host project need not have the admin.
     if page.may[Permission.INSPECT] and getattr(page.request.user, "is_staff", False):
         with suppress(NoReverseMatch):

@@ -45,7 +45,8 @@
 
   // Refusals are dialogs too. A proxy's or the project's own error page is not.
   const isDialog = (xhr) => xhr.responseText.trimStart().startsWith('<div class="dialog-body">');
-  dialog.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  dialog.addEventListener("htmx:beforeSwap", ({ target, detail }) => {
+    if (target !== dialog) return;
     detail.shouldSwap = isDialog(detail.xhr);
     detail.isError = false;
   });

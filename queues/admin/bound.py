@@ -1,0 +1,96 @@
+"""The base of the admin's read-only lists, each confined to the user's namespaces."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.views.main import PAGE_VAR, ChangeList
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.functional import cached_property
+
+from queues import names
+from queues.access import Entrance, Permission, Principal, principal_for_user
+from queues.reports.queues import visible_namespaces
+
+PAGES_AHEAD = 20
+
+
+def principal_of(request: HttpRequest) -> Principal:
+    """The admin asks about permissions many times a page, so the answer stays on the request."""
+    kept = vars(request)
+    if "deck_principal" not in kept:
+        kept["deck_principal"] = principal_for_user(request.user, Entrance.ADMIN)
+    principal: Principal = kept["deck_principal"]
+    return principal
+
+
+class NearbyPaginator(Paginator):  # type: ignore[type-arg]
+    """Counts only a few pages past the one asked for: a full count reads the whole table."""
+
+    most = 0
+
+    @cached_property
+    def count(self) -> int:
+        rows: Any = self.object_list
+        return int(rows.order_by().values("pk")[: self.most].count())
+
+
+class NamespaceFilter(admin.SimpleListFilter):
+    title = "namespace"
+    parameter_name = "namespace"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(found.name, found.name) for found in visible_namespaces(principal_of(request))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(namespace=self.value()) if self.value() else queryset
+
+
+class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Only controls may write these tables, so not even a superuser can do it here."""
+
+    permission = Permission.INSPECT
+    change_list_template = "queues/admin/change_list.html"
+    show_facets = admin.ShowFacets.NEVER
+    show_full_result_count = False
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        bound = principal_of(request).namespaces
+        rows: QuerySet[Any] = super().get_queryset(request)
+        return rows.filter(namespace__in=bound) if bound else rows
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        if any(names.UNSTORABLE.search(v) for _, values in request.GET.lists() for v in values):
+            raise IncorrectLookupParameters
+        return super().get_changelist_instance(request)
+
+    def get_paginator(
+        self,
+        request: HttpRequest,
+        queryset: QuerySet[Any],
+        per_page: int,
+        *args: Any,
+        **kwargs: Any,
+    ) -> NearbyPaginator:
+        asked = request.GET.get(PAGE_VAR, "")
+        page = int(asked) if asked.isdecimal() and len(asked) < 10 else 1
+        paginator = NearbyPaginator(queryset, per_page)
+        paginator.most = (page + PAGES_AHEAD) * per_page
+        return paginator
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.permission in principal_of(request).permissions
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False

@@ -1,0 +1,35 @@
+from django.contrib import admin
+
+from queues.access import Permission
+from queues.admin.bound import NamespaceFilter, ReadOnlyAdmin
+from queues.models import Pause, Queue
+
+
+@admin.register(Queue)
+class QueueAdmin(ReadOnlyAdmin):
+    permission = Permission.VIEW
+    list_display = (
+        "name",
+        "namespace",
+        "active",
+        "max_workers",
+        "rate_limit",
+        "rate_period_seconds",
+        "zombie_timeout_seconds",
+        "max_attempts",
+    )
+    list_filter = (NamespaceFilter, "active")
+    search_fields = ("name",)
+    ordering = ("namespace", "name")
+
+
+@admin.register(Pause)
+class PauseAdmin(ReadOnlyAdmin):
+    list_display = ("__str__", "paused_at", "by", "deadline", "resumed_at", "reason")
+    list_filter = (NamespaceFilter, "paused_at")
+    search_fields = ("queue", "key", "reason")
+    ordering = ("-id",)
+    sortable_by = ()
+
+    def by(self, pause: Pause) -> str:
+        return str(pause.paused_by["label"])

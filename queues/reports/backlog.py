@@ -1,0 +1,35 @@
+"""About how long a queue's backlog will take."""
+
+from queues.access import Permission, Principal
+from queues.dispatch.database import rows
+from queues.models import Queue
+from queues.reports.queue_state import GATED, QueueState
+
+# Throughput says nothing of a queue that is paused or was idle, but its jobs' run times do.
+# Failures are left out: an outage makes them much quicker or slower than real work.
+RUN_TIME = """
+    SELECT extract(epoch FROM avg(finished_at - started_at))::float8 FROM (
+        SELECT finished_at, started_at FROM deck_finished_job
+        WHERE namespace = %s AND queue = %s AND state = 'succeeded'
+        ORDER BY finished_at DESC LIMIT 100
+    ) latest
+"""
+
+
+def seconds_to_clear(principal: Principal, queue: QueueState, limits: Queue) -> float | None:
+    """For the jobs that Deck holds now, under `limits`, with every live worker's slots.
+
+    None where neither a recent run time nor a rate limit gives anything to go on.
+    """
+    principal.require(Permission.VIEW, limits.namespace)
+    slots = sum(w.slots or 1 for w in queue.live_workers if w.engine not in GATED)
+    if not slots:
+        return None
+    paces = []
+    if (run_time := rows(RUN_TIME, [limits.namespace, limits.name])[0][0]) is not None:
+        paces.append(
+            run_time / min(slots, limits.max_workers or slots, queue.counts["waiting"] or 1)
+        )
+    if limits.rate_limit and limits.rate_period_seconds:
+        paces.append(limits.rate_period_seconds / limits.rate_limit)
+    return float(queue.counts["waiting"] * max(paces)) if paces else None

@@ -1,0 +1,91 @@
+"""Who is working, what each holds, and whether each has confirmed the holds."""
+
+from dataclasses import dataclass, field
+
+from queues.access import Permission, Principal
+from queues.dispatch.database import rows
+from queues.dispatch.targets import Target
+from queues.models import Engine, Worker
+from queues.reports.queue_state import QueueState
+
+# Reads only leases, through deck_job_leased, so its cost does not grow with the backlog.
+LEASES = """
+    SELECT name, (
+        SELECT count(*) FROM deck_job
+        WHERE worker = name AND request_id IS NOT NULL AND namespace = %(namespace)s
+            AND (%(queue)s::text IS NULL OR queue = %(queue)s)
+    )
+    FROM unnest(%(workers)s::text[]) name
+"""
+# Served by deck_job_by_state.
+LONGEST_SILENCE = """
+    SELECT extract(epoch FROM clock_timestamp() - min(heartbeat_at))::float8 FROM deck_job
+    WHERE namespace = %s AND queue = %s AND state = 'running'
+"""
+CAUSES = {"pause": "Paused", "backpressure": "Backpressure", "stall": "Stalled"}
+
+
+@dataclass
+class WorkerState:
+    worker: Worker
+    silent: bool
+    running: int = 0
+    # Its queues that are held, by whether it is known to have stopped on them.
+    stopped_on: list[str] = field(default_factory=list)
+    unconfirmed_on: list[str] = field(default_factory=list)
+
+    @property
+    def engine(self) -> Engine:
+        return Engine(self.worker.engine)
+
+
+def workers(principal: Principal, target: Target, queues: list[QueueState]) -> list[WorkerState]:
+    """The workers of `queues`, which are the target's, by name."""
+    principal.require(Permission.VIEW, target.namespace)
+    found: dict[str, WorkerState] = {}
+    for queue in queues:
+        gates = {gate.worker.name: gate for gate in queue.gates}
+        for worker in queue.workers:
+            if (state := found.get(worker.name)) is None:
+                state = found[worker.name] = WorkerState(worker, worker.is_silent(queue.at))
+            if gate := gates.get(worker.name):
+                state.running += gate.report["running"]
+            if queue.holds:
+                stopped = gate.confirmed if gate else any(hold.settled for hold in queue.holds)
+                (state.stopped_on if stopped else state.unconfirmed_on).append(queue.name)
+    asked = {"namespace": target.namespace, "queue": target.queue, "workers": list(found)}
+    for name, leases in rows(LEASES, asked):
+        found[name].running += leases
+    return [found[name] for name in sorted(found)]
+
+
+def longest_silence(principal: Principal, target: Target) -> float | None:
+    """Seconds since the quietest running job was last heard of. None if none is running."""
+    principal.require(Permission.VIEW, target.namespace)
+    seconds: float | None = rows(LONGEST_SILENCE, [target.namespace, target.queue])[0][0]
+    return seconds
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """Those of one Kafka consumer that the same causes hold. No causes means fetching."""
+
+    worker: str
+    silent: bool
+    causes: list[str]
+    names: list[str]
+
+
+def partitions(queue: QueueState) -> list[Partitions]:
+    found = []
+    for gate in queue.gates:
+        reported = {key: set(names) for key, names in gate.report.get("partitions", {}).items()}
+        groups: dict[tuple[str, ...], list[str]] = {}
+        for name in gate.report.get("partitions", {}).get("assigned", []):
+            causes = tuple(label for key, label in CAUSES.items() if name in reported.get(key, ()))
+            groups.setdefault(causes, []).append(name)
+        found += [
+            Partitions(gate.worker.name, gate.silent, list(causes), names)
+            for causes, names in sorted(groups.items())
+        ]
+    return found

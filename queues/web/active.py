@@ -1,0 +1,38 @@
+"""The active flag."""
+
+from typing import Any
+
+from django.http import HttpResponse
+
+from queues.controls.limits import set_limits
+from queues.dispatch import holds
+from queues.dispatch.targets import Target
+from queues.reports.queues import queue_state
+from queues.web.confirm import Done, Step, confirm
+from queues.web.forms import ReasonForm
+from queues.web.holds import still_held
+from queues.web.page import Page, action_view
+
+
+@action_view()
+def set_active(page: Page, active: bool) -> HttpResponse:
+    target = Target(page.namespace, page.queue)
+    verb = "Activate" if active else "Deactivate"
+
+    def describe() -> Step:
+        queue = queue_state(page.principal, target)
+        return Step(
+            f"{verb} {queue.name}",
+            f"{verb} queue" if queue.limits.active != active else "",
+            "queues/controls/active.html",
+            {"now": queue.at, "queue": queue, "active": active, "others": queue.pauses},
+            {"shown": queue.fingerprint},
+        )
+
+    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+        set_limits(
+            page.principal, target, {"active": active}, reason=data["reason"], shown=record["shown"]
+        )
+        return Done(f"{verb}d {target.queue}.{still_held(holds.on(target)) if active else ''}")
+
+    return confirm(page, describe, act, ReasonForm)

@@ -1,0 +1,49 @@
+"""Draining and resuming one build's workers on a queue."""
+
+from typing import Any
+
+from django.http import HttpResponse
+
+from queues.controls import builds as controls
+from queues.dispatch.targets import Target
+from queues.errors import NotFound
+from queues.reports.builds import builds_of
+from queues.reports.queues import queue_state
+from queues.web.confirm import Done, Step, confirm
+from queues.web.forms import ReasonForm
+from queues.web.page import Page, action_view
+
+
+@action_view()
+def set_drained(page: Page, drained: bool) -> HttpResponse:
+    target, name = Target(page.namespace, page.queue), page.request.GET.get("build", "")
+    label = f"build {name}" if name else "unversioned workers"
+    verb = "Drain" if drained else "Resume"
+
+    def describe() -> Step:
+        queue = queue_state(page.principal, target)
+        builds = {build.name: build for build in builds_of(queue)}
+        if (build := builds.pop(name, None)) is None:
+            raise NotFound("No worker of that build serves this queue now.")
+        context = {
+            "queue": queue,
+            "build": build,
+            "drained": drained,
+            "remaining": sum(len(other.live) for other in builds.values() if not other.drain),
+        }
+        return Step(
+            f"{verb} {label} on {queue.name}",
+            f"{verb} build" if bool(build.drain) != drained else "",
+            "queues/controls/build.html",
+            context,
+        )
+
+    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+        if drained:
+            controls.drain_build(page.principal, target, name, data["reason"])
+            return Done(f"No new job on {target.queue} will go to {label}.")
+        if controls.resume_build(page.principal, target, name, data["reason"]):
+            return Done(f"Resumed {label} on {target.queue}.")
+        return Done("That build had already been resumed.", changed=False)
+
+    return confirm(page, describe, act, ReasonForm)

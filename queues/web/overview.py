@@ -1,0 +1,40 @@
+from django.http import HttpResponse
+
+from queues.dispatch.targets import Target
+from queues.reports.verdict import Finding, findings, recent, verdict
+from queues.web.frame import render
+from queues.web.page import Page, page_view
+from queues.web.rows import rows
+
+
+@page_view()
+def overview(page: Page) -> HttpResponse:
+    read = page.overview
+    lately = recent(page.principal, Target(page.namespace), read.at)
+    found = {queue.name: findings(queue, lately.get(queue.name)) for queue in read.queues}
+
+    text = page.request.GET.get("q", "")
+    only = next((one for one in Finding if one == page.request.GET.get("only")), None)
+    wanted = text.strip().casefold()
+    listed, folded = [], []
+    for queue in read.queues:
+        if wanted in queue.name.casefold() and (not only or only in found[queue.name]):
+            idle = not (queue.limits.active or queue.waiting or queue.running)
+            (folded if idle and not wanted and not only else listed).append(queue)
+
+    clauses = verdict(found)
+    all_paused = bool(read.namespace_holds)
+    context = {
+        "overview": read,
+        "all_paused": all_paused,
+        "clauses": [c for c in clauses if not (all_paused and c.finding == Finding.PAUSED)],
+        "all_stopped": all(clause.finding != Finding.PAUSING for clause in clauses),
+        "waiting": sum(queue.waiting for queue in read.queues),
+        "running": sum(queue.running for queue in read.queues),
+        "workers": len({w.name for queue in read.queues for w in queue.live_workers}),
+        "text": text,
+        "only": only,
+        "rows": rows(page, listed, found),
+        "inactive": rows(page, folded, found),
+    }
+    return render(page, "queues/overview/page.html", context, live=True)

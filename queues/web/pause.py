@@ -1,0 +1,138 @@
+"""Pausing a queue or a whole namespace, and moving your own deadline."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from queues import conf, durations, names
+from queues.access import Permission
+from queues.controls import pauses
+from queues.dispatch.targets import Target
+from queues.errors import Changed
+from queues.reports.queue_state import GATED
+from queues.reports.queues import overview_of
+from queues.web.confirm import Done, Step, confirm, done, way_back
+from queues.web.forms import DurationField, ReasonForm
+from queues.web.frame import render_dialog
+from queues.web.holds import name_of, own_timed_pause
+from queues.web.page import Page, action_view, page_view
+
+OPEN, OTHER = "open", "other"
+
+
+class PauseForm(ReasonForm):
+    preset = forms.ChoiceField(initial=OPEN, required=False, widget=forms.RadioSelect)
+    duration = DurationField(
+        label="Another duration",
+        required=False,
+        widget=forms.TextInput({"placeholder": "Such as 90s, 2h or 3d", "autocomplete": "off"}),
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        presets = [(str(seconds), durations.exact(seconds)) for seconds in conf.pause_durations()]
+        self.fields["preset"].choices = [(OPEN, "Until resumed"), *presets, (OTHER, "Other")]  # type: ignore[attr-defined]
+        self.fields[
+            "reason"
+        ].help_text = "Optional. Shown on every page, and kept in the audit log."
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if self.errors:
+            return data
+        if data["preset"].isdecimal():
+            if data["duration"] not in (None, int(data["preset"])):
+                self.add_error("duration", "Choose a duration or type one, not both.")
+            else:
+                data["duration"] = int(data["preset"])
+        elif data["preset"] == OTHER and data["duration"] is None:
+            self.add_error("duration", "Type a duration, such as 90s, 2h or 3d.")
+        return data
+
+
+@action_view()
+def pause(page: Page) -> HttpResponse:
+    return _pause(page, Target(page.namespace, page.queue))
+
+
+@action_view()
+def pause_all(page: Page) -> HttpResponse:
+    """It has its own URL, so that a missing queue name can never mean every queue."""
+    return _pause(page, Target(page.namespace))
+
+
+@page_view(Permission.CONTROL)
+def pause_by_name(page: Page) -> HttpResponse:
+    context = {"title": "Pause a queue by name", "back": way_back(page)}
+    return render_dialog(page, "queues/controls/pause_by_name.html", context)
+
+
+@page_view(Permission.CONTROL, methods=("POST",))
+def move_deadline(page: Page) -> HttpResponse:
+    """One click, for your own timed pause as it was displayed."""
+    seconds = durations.parse(page.request.POST.get("duration", ""))
+    try:
+        hold = own_timed_pause(page)
+        result = pauses.pause(
+            page.principal, page.target, seconds=seconds, key=hold.key or "", version=hold.version
+        )
+    except Changed:
+        return done(page, Done("That pause has ended or changed, so it was not moved.", False))
+    return done(page, _outcome(page.target, result))
+
+
+def _pause(page: Page, target: Target) -> HttpResponse:
+    def describe() -> Step:
+        read = overview_of(page.principal, target)
+        holds = read.queues[0].holds if target.queue else read.namespace_holds
+        current = next(
+            (h for h in holds if h.queue == target.queue and h.key == names.DEFAULT_KEY), None
+        )
+        title = f"Pause {name_of(target)}"
+        verb = "Pause queue" if target.queue else "Pause all queues"
+        if current and current.deadline:
+            title, verb = f"Change the pause on {name_of(target)}", "Change the pause"
+        elif current:
+            title, verb = f"Already paused: {name_of(target)}", ""
+        engines = {engine for queue in read.queues for engine in queue.engines}
+        context = {
+            "now": read.at,
+            "queue": read.queues[0] if target.queue else None,
+            "queues": len(read.queues),
+            "running": sum(queue.running for queue in read.queues),
+            "waiting": sum(queue.waiting for queue in read.queues),
+            "engines": engines,
+            "gated": [engine.label for engine in sorted(engines & GATED)],
+            "ungoverned": sorted({e.label for q in read.queues for e in q.engines_without_gate}),
+            "current": current,
+            "others": [hold for hold in holds if hold is not current],
+        }
+        shown = read.queues[0].fingerprint if target.queue else read.fingerprint
+        return Step(title, verb, "queues/controls/pause.html", context, {"shown": shown})
+
+    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+        result = pauses.pause(
+            page.principal,
+            target,
+            seconds=data["duration"],
+            reason=data["reason"],
+            shown=record["shown"],
+        )
+        return _outcome(target, result)
+
+    return confirm(page, describe, act, PauseForm)
+
+
+def _outcome(target: Target, result: pauses.Result) -> Done:
+    """Says that the pause is set. Whether every gate has stopped is for the banner to say."""
+    assert result.pause
+    if result.outcome == pauses.Outcome.ALREADY_PAUSED:
+        return Done(f"Already paused by {result.pause.paused_by['label']}.", changed=False)
+    seconds = result.pause.duration_seconds
+    length = durations.exact(seconds) if seconds else ""
+    if result.outcome == pauses.Outcome.DEADLINE_MOVED:
+        return Done(f"The pause on {name_of(target)} now ends in {length}.")
+    return Done(
+        f"Pause set on {name_of(target)}, {f'for {length}' if length else 'until resumed'}."
+    )

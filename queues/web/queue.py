@@ -1,0 +1,42 @@
+from django.http import HttpResponse
+
+from queues import names
+from queues.dispatch.targets import Target
+from queues.reports import verdict, workers
+from queues.reports.activity import recent_changes
+from queues.reports.banners import Banner, is_own_timed
+from queues.reports.builds import builds_of
+from queues.reports.queue_state import GATED
+from queues.reports.queues import overview_of
+from queues.web import rows
+from queues.web.frame import render
+from queues.web.page import Page, page_view
+
+
+@page_view()
+def queue(page: Page) -> HttpResponse:
+    principal, target = page.principal, Target(page.namespace, page.queue)
+    read = overview_of(principal, target)
+    [state] = read.queues
+    lately = verdict.recent(principal, target, read.at).get(state.name, verdict.Recent())
+    found = verdict.findings(state, lately)
+    context = {
+        "overview": read,
+        "queue": state,
+        "badges": rows.badges(state, found),
+        "calm": rows.calm_state(state),
+        "engines": rows.engines(state),
+        "gated": [engine.label for engine in sorted(state.engines & GATED)],
+        "rate": rows.rate(state),
+        "lately": lately,
+        "recent_minutes": verdict.RECENT_MINUTES,
+        "holds": [Banner(hold, [state], is_own_timed(principal, hold)) for hold in state.holds],
+        "default_pause": next(
+            (hold for hold in state.holds if hold.queue and hold.key == names.DEFAULT_KEY), None
+        ),
+        "workers": workers.workers(principal, target, [state]),
+        "partitions": workers.partitions(state),
+        "builds": builds_of(state),
+        "changes": recent_changes(principal, target, most=6),
+    }
+    return render(page, "queues/queue/page.html", context, live=True)

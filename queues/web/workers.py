@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.http import HttpResponse
+
+from queues.controls.workers import forget_worker
+from queues.dispatch.targets import Target
+from queues.errors import NotFound
+from queues.reports import workers as reports
+from queues.web.confirm import Done, Step, confirm
+from queues.web.forms import ReasonForm
+from queues.web.frame import render
+from queues.web.page import Page, action_view, page_view
+
+MOST_LISTED = 500
+
+
+def _all(page: Page) -> list[reports.WorkerState]:
+    return reports.workers(page.principal, Target(page.namespace), page.overview.queues)
+
+
+@page_view()
+def workers(page: Page) -> HttpResponse:
+    everyone, text = _all(page), page.request.GET.get("q", "")
+    wanted = text.strip().casefold()
+    matching = [one for one in everyone if any(wanted in word.casefold() for word in _words(one))]
+    context = {
+        "overview": page.overview,
+        "workers": matching[:MOST_LISTED],
+        "unlisted": len(matching[MOST_LISTED:]),
+        "live": sum(not one.silent for one in everyone),
+        "silent": sum(one.silent for one in everyone),
+        "running": sum(one.running for one in everyone),
+        "gated": any(one.engine.gated for one in everyone),
+        "text": text,
+    }
+    return render(page, "queues/workers/page.html", context, section="Workers", live=True)
+
+
+@action_view()
+def forget(page: Page) -> HttpResponse:
+    name = page.request.GET.get("worker", "")
+
+    def describe() -> Step:
+        if (state := next((one for one in _all(page) if one.worker.name == name), None)) is None:
+            raise NotFound(f"There is no worker named {name!r}. It may have left already.")
+        context = {"now": page.overview.at, "state": state}
+        verb = "Forget worker" if state.silent else ""
+        return Step(f"Forget {name}", verb, "queues/workers/forget.html", context)
+
+    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+        forget_worker(page.principal, page.namespace, name, data["reason"])
+        return Done(f"Forgot {name}.")
+
+    return confirm(page, describe, act, ReasonForm, section="Workers")
+
+
+def _words(state: reports.WorkerState) -> list[str]:
+    worker = state.worker
+    standing = "silent" if state.silent else "live"
+    return [worker.name, worker.host, worker.build, worker.engine, standing, *worker.queues]
