@@ -1,11 +1,15 @@
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import URLPattern, path
 
 from queues.access import Entrance
 from queues.admin.bound import NamespaceFilter, ReadOnlyAdmin
+from queues.admin.export import csv_response
 from queues.dispatch.audit import Action
 from queues.dispatch.sentences import sentence
 from queues.models import AuditEntry
@@ -32,12 +36,26 @@ class EntranceFilter(ActionFilter):
 
 @admin.register(AuditEntry)
 class AuditAdmin(ReadOnlyAdmin):
+    change_list_template = "queues/admin/audit_list.html"
     list_display = ("when", "actor", "entrance", "namespace", "queue", "change", "reason")
     list_filter = ("at", NamespaceFilter, ActionFilter, EntranceFilter)
     search_fields = ("actor", "action", "namespace", "queue", "subject", "reason")
     search_help_text = "Search by actor, action, namespace, queue, subject or reason."
     ordering = ("-at", "-id")
     sortable_by = ("when",)  # The only order that an index serves.
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.export)
+        return [path("export/", view, name="queues_auditentry_export"), *super().get_urls()]
+
+    def export(self, request: HttpRequest) -> HttpResponseBase:
+        """Every entry that the list shows under the same search and filters."""
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        try:
+            return csv_response(request, self.get_changelist_instance(request).queryset)
+        except IncorrectLookupParameters:
+            raise BadRequest("The filters cannot be read.") from None
 
     @admin.display(ordering="at")
     def when(self, entry: AuditEntry) -> str:

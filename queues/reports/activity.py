@@ -91,9 +91,14 @@ def activity(
         known = AuditEntry.objects.filter(namespace__in=[target.namespace, ""], id=older_than)
         if (last := known.first()) is None:
             return Page([], None)
-        entries = entries.filter(at__lte=last.at).exclude(at=last.at, id__gte=last.id)
+        entries = before(entries, last)
     events = _newest(entries, target, scopes, size + 1)
     return Page(events[:size], events[size - 1].entry.id if len(events) > size else None)
+
+
+def before(entries: QuerySet[AuditEntry], last: AuditEntry) -> QuerySet[AuditEntry]:
+    """Those that follow `last` when the newest come first."""
+    return entries.filter(at__lte=last.at).exclude(at=last.at, id__gte=last.id)
 
 
 def _about(target: Target) -> list[Q]:

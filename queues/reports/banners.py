@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from queues.access import Permission, Principal
 from queues.dispatch import holds
@@ -12,6 +12,7 @@ from queues.models import Engine
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview
 
+NEAR = timedelta(hours=1)
 MOST_UNFOLDED = 2
 MOST_LISTED = 50
 MOST_NAMED = 5
@@ -61,6 +62,7 @@ class Banners:
     at: datetime
     all: list[Banner] = field(default_factory=list)  # The namespace's first, then oldest first.
     elsewhere: list[tuple[str, int]] = field(default_factory=list)  # Other namespaces' pauses.
+    near: list[Hold] = field(default_factory=list)  # Windows about to open, soonest first.
 
     @property
     def unfolded(self) -> list[Banner]:
@@ -96,11 +98,14 @@ def banners(
 ) -> Banners:
     """`overview` is called only if the namespace has a pause."""
     principal.require(Permission.VIEW, namespace)
-    at, found = holds.read([name for name in namespaces if principal.may(Permission.VIEW, name)])
+    visible = [name for name in namespaces if principal.may(Permission.VIEW, name)]
+    at, found = holds.read(visible, ahead=NEAR)
+    near = [hold for hold in found if hold.since > at and hold.namespace == namespace]
+    found = [hold for hold in found if hold.since <= at]
     counts = Counter(hold.namespace for hold in found if hold.kind != "inactive")
     here = counts.pop(namespace, 0)
     if not here:
-        return Banners(at, [], sorted(counts.items()))
+        return Banners(at, [], sorted(counts.items()), near)
     read = overview()
     by_name = {queue.name: queue for queue in read.queues}
     shown = [
@@ -112,4 +117,4 @@ def banners(
         for hold in sorted(read.holds, key=lambda hold: hold.queue is not None)
         if hold.kind != "inactive"
     ]
-    return Banners(max(at, read.at), shown, sorted(counts.items()))
+    return Banners(max(at, read.at), shown, sorted(counts.items()), near)

@@ -1,19 +1,17 @@
 """The maintenance windows that are open or still to come."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from queues.access import Permission, Principal
-from queues.dispatch import holds, occurrences
+from queues.dispatch import occurrences
 from queues.dispatch.database import now
 from queues.dispatch.schedules import Occurrence, Schedule
 from queues.dispatch.targets import Target
 from queues.errors import NamespaceNotFound, NotFound
 from queues.models import Namespace, Pause, Window
-
-NEAR = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -55,13 +53,6 @@ def window(principal: Principal, namespace: str, window_id: int) -> WindowState:
         if state.window.id == window_id:
             return state
     raise NotFound(f"There is no window {window_id} here. It may be over, or removed.")
-
-
-def near(principal: Principal, namespace: str) -> list[holds.Hold]:
-    """Occurrences that open within the hour, soonest first."""
-    principal.require(Permission.VIEW, namespace)
-    at, found = holds.read([namespace], ahead=NEAR)
-    return [hold for hold in found if hold.since > at]
 
 
 def _states(listed: QuerySet[Window], at: datetime) -> list[WindowState]:

@@ -4,7 +4,6 @@ from typing import Any
 
 from django import template
 
-from queues.reports.activity import recent_changes
 from queues.reports.queue_state import QueueState
 from queues.web.history import charts as chart_page
 
@@ -14,10 +13,3 @@ register = template.Library()
 @register.inclusion_tag("queues/history/charts.html", takes_context=True)
 def charts(context: template.Context, state: QueueState) -> dict[str, Any]:
     return chart_page.context(context["page"], state)
-
-
-@register.inclusion_tag("queues/history/changes.html", takes_context=True)
-def changes(context: template.Context, state: QueueState) -> dict[str, Any]:
-    page = context["page"]
-    events = recent_changes(page.principal, state.target)
-    return {"page": page, "now": context["now"], "events": events, "queue": state.name}

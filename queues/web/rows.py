@@ -9,9 +9,11 @@ from urllib.parse import quote_plus
 
 from queues import durations
 from queues.models import Engine
+from queues.reports.charts import throughput
 from queues.reports.queue_state import QueueState
 from queues.reports.verdict import Finding
 from queues.templatetags.deck import count
+from queues.web.history.sparklines import sparkline
 from queues.web.page import Page
 
 Row = dict[str, Any]
@@ -20,7 +22,11 @@ LINKS = ("queue", "pause", "resume", "activate", "jobs")
 
 def rows(page: Page, queues: list[QueueState], found: dict[str, list[Finding]]) -> list[Row]:
     links = {name: page.url(f"queues:{name}") + "&queue=" for name in LINKS}
-    return [_row(queue, found[queue.name], links) for queue in queues]
+    recent = throughput(page.principal, page.namespace, page.overview.at) if queues else {}
+    return [
+        _row(queue, found[queue.name], links) | {"sparkline": sparkline(recent.get(queue.name))}
+        for queue in queues
+    ]
 
 
 def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:

@@ -11,6 +11,8 @@ from queues.dispatch.database import now
 from queues.errors import Conflict, Forbidden, Invalid, NotFound
 from queues.models import AuditEntry, Pause, Window
 from queues.reports import windows as report
+from queues.reports.banners import banners
+from queues.reports.queues import overview
 from tests.support.deck import (
     add_jobs,
     admin,
@@ -205,7 +207,8 @@ def test_only_a_window_within_the_hour_is_near(daily):
     soon = daily(30)
     daily(90)
     daily(-10)
-    assert [hold.window_id for hold in report.near(operator, "default")] == [soon.id]
+    shown = banners(operator, "default", ["default"], lambda: overview(operator, "default"))
+    assert [hold.window_id for hold in shown.near] == [soon.id]
 
 
 def test_windows_need_an_operator_who_reaches_their_namespace(daily):

@@ -1,14 +1,16 @@
 """Each row's recent throughput. Built as text, since a page may hold a thousand."""
 
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import mark_safe
 
 from queues.reports.charts import SPARKLINE_MINUTES, Throughput
 
 HEIGHT = 20
 
 
-def sparkline(throughput: Throughput) -> SafeString:
+def sparkline(throughput: Throughput | None) -> str:
     """One bar a minute, scaled to the row's own peak. Only numbers go into the markup."""
+    if throughput is None:
+        return ""
     peak = max(throughput.finished)
     bars = "".join(
         f"M{5 * minute + 2} {HEIGHT}v-{max(1, HEIGHT * count // peak)}"
