@@ -19,6 +19,7 @@ def data_dir() -> Path:
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise SetupError(
             f"Cannot use {folder} for Deck's data: {error.strerror}. "
@@ -32,6 +33,8 @@ def read_secret(path: Path) -> str:
         return path.read_text().strip()
     except (FileNotFoundError, NotADirectoryError):
         return ""
+    except PermissionError as error:
+        raise SetupError(f"Cannot read {path}. Run Deck as the user who owns it.") from error
 
 
 def ensure_secret(path: Path) -> str:

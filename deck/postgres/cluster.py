@@ -1,5 +1,6 @@
 """One PostgreSQL data folder and its server: create, start, stop."""
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -21,7 +22,7 @@ from deck.errors import SetupError
 from deck.postgres.programs import NEWEST, server_account, server_program
 
 PATIENCE_SECONDS = 120
-_RETRY_SECONDS = 15
+_WAIT_FOR_BACKENDS_SECONDS = 30  # Those of a killed server take a moment to go.
 _DEFAULTS = {"listen_addresses": "", "max_connections": "300", "log_checkpoints": "off"}
 
 
@@ -62,15 +63,21 @@ class Cluster:
         make_folder(self.folder)
         if not self.data.exists():
             self._create()
+        self._require_ownership()
         self._make_socket_folder()
-        began = time.monotonic()
+        began, launched = time.monotonic(), False
         while not self._accepts_connections():
             waited = time.monotonic() - began
-            if self.process() is None and (self._child is None or self._child.poll() is not None):
-                # A killed server's backends take a moment to go, and block a new one till then.
-                if self._child and waited > _RETRY_SECONDS:
+            if launched:
+                if self._child and self._child.poll() is not None:
                     raise self._failure("did not start")
-                self._launch()
+            elif self.process() is None:
+                launched = self._launch()
+                if not launched and waited > _WAIT_FOR_BACKENDS_SECONDS:
+                    raise SetupError(
+                        f"Another server is using {self.data}, perhaps in another container. "
+                        "To share a database between containers or machines, set DATABASE_URL."
+                    )
             if waited > PATIENCE_SECONDS:
                 raise self._failure(f"did not answer within {PATIENCE_SECONDS} seconds")
             time.sleep(0.05)
@@ -120,15 +127,23 @@ class Cluster:
             raise self._failure("could not be created")
         draft.rename(self.data)
 
-    def _launch(self) -> None:
-        # No server owns these, but PostgreSQL would refuse to start if their id had been reused.
-        # It still checks its shared memory for backends that are left.
-        (self.data / "postmaster.pid").unlink(missing_ok=True)
-        (self.socket_folder / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
-        options = {**self._options, "unix_socket_directories": self.socket_folder}
-        arguments = [word for name, value in options.items() for word in ("-c", f"{name}={value}")]
-        version = (self.data / "PG_VERSION").read_text().strip()
-        self._child = self._run("postgres", self.data, version, *arguments)
+    def _launch(self) -> bool:
+        """False if some server still has the data open."""
+        # The server and its backends inherit this lock. Unlike a process id, it is never stale,
+        # and it is seen from another container that mounts the same folder.
+        with (self.folder / "server.lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return False
+            # PostgreSQL would refuse to start if the id in these had been reused.
+            (self.data / "postmaster.pid").unlink(missing_ok=True)
+            (self.socket_folder / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
+            options = {**self._options, "unix_socket_directories": self.socket_folder}
+            words = [word for name, value in options.items() for word in ("-c", f"{name}={value}")]
+            version = (self.data / "PG_VERSION").read_text().strip()
+            self._child = self._run("postgres", self.data, version, *words, stdin=lock.fileno())
+        return True
 
     def _run(
         self, name: str, data: Path, version: str, *arguments: str, stdin: int = subprocess.DEVNULL
@@ -151,6 +166,12 @@ class Cluster:
                 start_new_session=True,  # Ctrl-C reaches its users first; they then stop it.
                 **identity,
             )
+
+    def _require_ownership(self) -> None:
+        account = server_account()
+        owner = self.data.stat().st_uid
+        if owner != (account.pw_uid if account else os.geteuid()):
+            raise SetupError(f"{self.data} belongs to user id {owner}. Run Deck as that user.")
 
     def _make_socket_folder(self) -> None:
         with suppress(FileExistsError):

@@ -100,3 +100,23 @@ def test_a_data_folder_that_cannot_be_made_names_the_setting(tmp_path):
 
     with pytest.raises(SetupError, match="DECK_DATA_DIR"):
         Cluster(tmp_path / "file").start()
+
+
+def test_a_second_server_never_starts_on_data_that_is_in_use(embedded, tmp_path, monkeypatch):
+    monkeypatch.setattr("deck.postgres.cluster._WAIT_FOR_BACKENDS_SECONDS", 0)
+    embedded.start()
+    # Under another path, as in another container, the first server's socket is out of sight.
+    (tmp_path / "mounted").symlink_to(embedded.folder)
+
+    with pytest.raises(SetupError, match="Another server"), using(Cluster(tmp_path / "mounted")):
+        pass
+
+    assert embedded.process()
+    assert ask(embedded, "SELECT 1") == 1
+
+
+def test_a_server_that_cannot_start_shows_its_log(tmp_path):
+    cluster = Cluster(tmp_path, {"no_such_option": "on", "fsync": "off"})
+
+    with pytest.raises(SetupError, match="no_such_option"), using(cluster):
+        pass
