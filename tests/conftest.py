@@ -29,5 +29,6 @@ pytest_plugins = [
     "tests.support.processes",
     "tests.support.browser",
     "tests.support.fixtures",
+    "tests.support.api",
     "tests.support.pgbouncer",
 ]

@@ -18,14 +18,15 @@ _HINTS = {
 
 def segment(name: str) -> str:
     """A queue or worker name as one path segment."""
-    return quote(name, safe="")
+    return quote(name, safe="", errors="surrogateescape")
 
 
 class Connection:
     """Keeps no socket between requests, so threads and forked processes can share one."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, user_agent: str = "queue-deck-client") -> None:
         self.settings = settings
+        self.user_agent = user_agent
         # No redirect handler: following one would hand the token to whatever address it names.
         self._opener = request.OpenerDirector()
         self._opener.add_handler(request.ProxyHandler())
@@ -49,7 +50,7 @@ class Connection:
                 "Accept": "application/json",
                 "Authorization": f"Bearer {self.settings.token}",
                 "Content-Type": "application/json",
-                "User-Agent": "queue-deck-client",
+                "User-Agent": self.user_agent,
                 "X-Durable-Workflow-Control-Plane-Version": "2",
                 "X-Namespace": self.settings.namespace,
             },

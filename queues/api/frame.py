@@ -106,7 +106,7 @@ def _dispatch(resolver: URLResolver, request: Request) -> HttpResponseBase:
 
 
 def _segments(request: Request) -> list[bytes]:
-    """The route, split as it was sent: Django's own path cannot tell `a%2Flimits` from `a/limits`."""
+    """The route, split as it was sent: Django's path reads `a%2Flimits` as `a/limits`."""
     decoded = request.route.encode(errors="replace").split(b"/")
     raw = getattr(request, "scope", {}).get("raw_path") or (
         request.META.get("RAW_URI") or request.META.get("REQUEST_URI") or ""
@@ -125,6 +125,8 @@ def _refusal_for(request: Request, error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
+        case ValidationError() if request.route.startswith(planes.DEBUG_PREFIX):
+            return refusals.invalid_duration(error.errors[0], request.json)
         case ValidationError():
             return refusals.invalid_schema(error.errors)
         case errors.Invalid():

@@ -73,3 +73,13 @@ def invalid_schema(problems: list[dict[str, Any]]) -> Refusal:
             fault = f"is invalid: {problem['msg']}"
         errors.setdefault(field, []).append(f"The {field.replace('_', ' ')} field {fault}.")
     return invalid(errors)
+
+
+def invalid_duration(problem: dict[str, Any], body: Any) -> Refusal:
+    """The consume-pause contract passes pydantic's own description on, as `detail`."""
+    refusal = invalid_schema([problem])
+    source, field = problem["loc"][0], problem["loc"][2:]
+    given = body.get(field[0], body) if field and isinstance(body, dict) else body
+    kept = {key: problem[key] for key in ("type", "msg", "ctx") if key in problem}
+    refusal.body["detail"] = [{**kept, "loc": [source, *field], "input": given}]
+    return refusal

@@ -56,6 +56,8 @@ def read_json(request: Request) -> None:
         raise _too_deep() from None
     except ValueError as error:
         raise _malformed(str(error)) from None
+    if request.json == []:  # How PHP writes an empty object.
+        request.json = {}
     if body.count(b"[") + body.count(b"{") > DEEPEST_NESTING and _nests_too_deep(request.json):
         raise _too_deep()
 

@@ -1,10 +1,45 @@
 """Every router, in the order that paths are tried."""
 
-from queues.api import gates, health, windows
+from queues.api import (
+    activities,
+    builds,
+    cluster,
+    debug,
+    gates,
+    health,
+    leases,
+    limits,
+    metrics,
+    namespaces,
+    pauses,
+    polls,
+    task_queues,
+    windows,
+    workers,
+)
+from queues.api.docs import add_docs
 from queues.api.frame import Api
 
-api = Api(title="Deck")
+api = Api(
+    title="Deck",
+    version=cluster.VERSION,
+    description="Pause, throttle and resume background work, and run jobs in any language. "
+    "Make a token with `deck token create NAME --role ROLE`, and enter it under Authorize.",
+)
+add_docs(api)
 
-api.add_router("api", health.router)
-api.add_router("api/gates", gates.router)
+api.add_router("api", pauses.router)
+api.add_router("api", limits.router)
+api.add_router("api", builds.router)
 api.add_router("api", windows.router)
+api.add_router("api", task_queues.router)  # After those above: a queue's name takes any tail.
+api.add_router("api", activities.router)
+api.add_router("api", workers.router)
+api.add_router("api", polls.router)
+api.add_router("api", leases.router)
+api.add_router("api/gates", gates.router)
+api.add_router("api", debug.router)
+api.add_router("api", namespaces.router)
+api.add_router("api", cluster.router)  # After activities: it refuses the rest of /workflows.
+api.add_router("api", health.router)
+api.add_router("", metrics.router)

@@ -1,12 +1,18 @@
 """Workers announce themselves, stay in touch and say goodbye."""
 
+import json
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from queues.dispatch.database import commit_at_once, now, rows, short_transaction
 from queues.dispatch.targets import create_rows
 from queues.models import Engine, Worker
 
+PRESENT = """
+    SELECT engine, build, queues::text, details::text, last_seen_at, clock_timestamp()
+    FROM deck_worker WHERE namespace = %s AND name = %s AND gone_at IS NULL
+"""
 TOUCH = """
     UPDATE deck_worker SET last_seen_at = clock_timestamp()
     WHERE namespace = %(namespace)s AND name = %(name)s AND gone_at IS NULL RETURNING 1
@@ -30,6 +36,23 @@ GIVE_BACK = """
     )
     SELECT deck_wake(%(namespace)s, queue) FROM returned
 """
+
+
+class Present(NamedTuple):
+    engine: str
+    build: str
+    queues: list[str]
+    details: dict[str, Any]
+    silent_for: float
+    at: datetime
+
+
+def present(namespace: str, name: str) -> Present | None:
+    """None if the worker is unknown or gone. Raw, because every HTTP poll asks."""
+    for engine, build, queues, details, seen_at, at in rows(PRESENT, [namespace, name]):
+        silent_for = (at - seen_at).total_seconds()
+        return Present(engine, build, json.loads(queues), json.loads(details), silent_for, at)
+    return None
 
 
 def register(

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
@@ -28,6 +30,11 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def state(self, at: datetime) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= at else "live"
 
 
 class Binding(models.Model):

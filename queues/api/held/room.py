@@ -12,6 +12,7 @@ from django.db import connection
 
 from queues.api.held.looks import Findings, look
 from queues.api.held.waiters import Poll, Topic, Wait
+from queues.dispatch.database import use_own_connection
 from queues.dispatch.wakeups import FIRST_LOOK, TICK, Listener
 
 logger = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Room:
         # When to look at a topic ahead of the tick, and how long to leave it after that.
         self._early: dict[Topic, tuple[float, float]] = {}
         self._stirred = asyncio.Event()
-        self._thread = ThreadPoolExecutor(1, "deck-held")
+        self._thread = ThreadPoolExecutor(1, "deck-held", use_own_connection)
         self._listener: Listener | None = None
         self._watching: asyncio.Task[None] | None = None
         self._failing = False
@@ -83,6 +84,7 @@ class Room:
         self._stirred.set()
         if self._listener:
             self._listener.stop()
+            self._thread.submit(lambda: connection.close())
 
     def _start(self) -> None:
         if self._listener is None:
@@ -133,8 +135,6 @@ class Room:
                 await self._stirred.wait()
                 timer.cancel()
         self._watching = None
-        with suppress(RuntimeError):  # The interpreter is exiting.
-            self._thread.submit(lambda: connection.close())
 
     async def _look(self, seats: list[Seat], *, thorough: bool) -> None:
         if not (seats := [seat for seat in seats if not seat.done()]):

@@ -1,0 +1,23 @@
+"""`deckctl`: Deck's controls, for terminals and scripts."""
+
+import click
+
+from deck_client.ctl.deck import connection_options
+from deck_client.ctl.limits import limits
+from deck_client.ctl.pause import pause, resume
+from deck_client.ctl.status import status
+
+
+@click.group(
+    commands=[status, pause, resume, limits],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@connection_options
+@click.version_option(package_name="queue-deck-client")
+@click.pass_context
+def main(context: click.Context, /, **options: str | bool | None) -> None:
+    """Pause, throttle and resume Deck's queues.
+
+    Set DECK_URL, DECK_TOKEN and, unless it is "default", DECK_NAMESPACE.
+    """
+    context.obj = options

@@ -1,0 +1,3 @@
+from deck_client.ctl import main
+
+main(prog_name="deckctl")

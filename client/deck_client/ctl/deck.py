@@ -1,0 +1,78 @@
+"""What every command shares: the connection, its options, and the two forms of output."""
+
+import json
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any
+
+import click
+
+from deck_client.connection import Connection, segment
+from deck_client.ctl.wording import printable
+from deck_client.errors import DeckError
+from deck_client.settings import Settings
+
+Answer = dict[str, Any]
+Command = Callable[..., None]
+
+_OPTIONS = (
+    click.option("--url", metavar="URL", help="Deck's address. Default: DECK_URL."),
+    click.option("--token", metavar="TOKEN", help="Default: DECK_TOKEN, which is safer."),
+    click.option("--namespace", "-n", metavar="NAME", help="Default: DECK_NAMESPACE."),
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
+)
+
+
+class Deck(Connection):
+    def __init__(self, settings: Settings, as_json: bool) -> None:
+        super().__init__(settings, user_agent="deckctl")  # The audit's entrance.
+        self.as_json = as_json
+
+    def path(self, queue: str | None, tail: str = "") -> str:
+        """The address of a queue or, for None, of the whole namespace."""
+        if queue is None:
+            return f"/api/namespaces/{self.settings.namespace}{tail}"
+        if not queue.strip():
+            raise click.UsageError("The queue's name is blank.")
+        return f"/api/task-queues/{segment(queue)}{tail}"
+
+    def name(self, queue: str | None) -> str:
+        what = "every queue" if queue is None else f'queue "{queue}"'
+        return f"{what} in namespace {self.settings.namespace} at {self.settings.url}"
+
+    def show(self, answer: Answer, lines: Iterable[str]) -> None:
+        """Print the answer under --json, and otherwise the lines."""
+        click.echo(
+            json.dumps(answer, indent=2) if self.as_json else "\n".join(map(printable, lines))
+        )
+
+
+def connection_options(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def with_deck(command: Command) -> Command:
+    """Pass a `Deck` as the first argument. Its options may come before the command or after it."""
+
+    @connection_options
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        earlier = click.get_current_context().obj or {}
+        given = {name: arguments.pop(name) for name in ("url", "token", "namespace")}
+        given = {name: earlier.get(name) if one is None else one for name, one in given.items()}
+        as_json = arguments.pop("as_json") or earlier.get("as_json", False)
+        try:
+            command(Deck(Settings.load(**given), as_json), **arguments)
+        except DeckError as error:
+            raise click.ClickException(printable(str(error))) from None
+
+    return run
+
+
+def queue_or_all(queue: str | None, everything: bool) -> str | None:
+    """None is the whole namespace, which a missing name must never come to mean."""
+    if everything == (queue is not None):
+        raise click.UsageError("Name a queue or give --all, but not both.")
+    return queue

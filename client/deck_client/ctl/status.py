@@ -1,0 +1,46 @@
+import click
+
+from deck_client.ctl import wording
+from deck_client.ctl.deck import Answer, Deck, with_deck
+
+NEVER_USED = "It has never had a job or a worker. Check the name: case and spaces count."
+HEADINGS = ("QUEUE", "STATE", "WAITING", "OLDEST", "RUNNING", "RATE", "WORKERS")
+
+
+@click.command()
+@click.argument("queue", required=False)
+@with_deck
+def status(deck: Deck, queue: str | None) -> None:
+    """Show every queue or one, and what holds them."""
+    answer = deck.request("GET", "/api/task-queues" if queue is None else deck.path(queue))
+    lines = [f"Status of {deck.name(queue)}", ""]
+    deck.show(answer, lines + (_all(answer) if queue is None else _one(answer)))
+
+
+def _all(listing: Answer) -> list[str]:
+    lines = ["No queues yet. One appears with its first job, worker or pause."]
+    if listing["task_queues"]:
+        lines = wording.table([HEADINGS, *map(_row, listing["task_queues"])], left=2)
+    holds = wording.holds(listing)[1:] + wording.queue_holds(listing)
+    return [*lines, "", "Holds:" if holds else "Nothing is held.", *holds]
+
+
+def _one(queue: Answer) -> list[str]:
+    lines = [*wording.table([HEADINGS, _row(queue)], left=2), "", *wording.holds(queue)]
+    if unfinished := wording.unfinished(queue):
+        lines += ["Running:", *unfinished]
+    return lines if queue["known"] else [*lines, NEVER_USED]
+
+
+def _row(queue: Answer) -> list[str]:
+    stats, cap = queue["stats"], queue["limits"]["max_workers"]
+    oldest = stats["approximate_backlog_age_seconds"]
+    return [
+        queue["name"],
+        queue["summary"],
+        f"{stats['approximate_backlog_count']:,}",
+        "-" if oldest is None else wording.duration(oldest),
+        f"{stats['activity_tasks']['leased_count']:,}" + (f" of {cap:,}" if cap else ""),
+        wording.rate(queue["limits"]) or "-",
+        str(stats["pollers"]["active_count"]),
+    ]

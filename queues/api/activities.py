@@ -1,0 +1,191 @@
+"""Jobs for HTTP workers. The contract calls them standalone activities."""
+
+import json
+import re
+import uuid
+from typing import Annotated, Any, Literal, cast
+
+from ninja import Query, Router
+from pydantic import AfterValidator, Field
+
+from queues.access import Permission
+from queues.api import auth, fields, payloads
+from queues.api.refusals import Refusal
+from queues.api.requests import Request
+from queues.controls.jobs import CancelOutcome, cancel_job
+from queues.dispatch import enqueue
+from queues.dispatch.database import to_json
+from queues.errors import Conflict, Invalid
+from queues.models import State
+from queues.models.jobs import LIVE_STATES
+from queues.reports import http_jobs
+
+router = Router(tags=["Activities"], auth=auth.OPERATOR)
+
+ACTIVITY_ID = re.compile(r"[a-zA-Z0-9._:-]{1,128}")
+TIMEOUTS = ("schedule_to_start", "schedule_to_close", "start_to_close", "heartbeat")
+STATES: dict[str | None, list[str]] = {
+    None: list(State.values),
+    "running": [state.value for state in LIVE_STATES],
+    "completed": [State.SUCCEEDED.value],
+    "failed": [State.FAILED.value, State.CANCELLED.value],
+}
+HIGHEST_ID = 2**63 - 1
+
+
+def _usable_id(value: str | None) -> str | None:
+    # A client would tidy "." and ".." out of the address.
+    if value is not None and (not ACTIVITY_ID.fullmatch(value) or value in (".", "..")):
+        raise ValueError("may have only letters, digits, '.', '_', ':' and '-'")
+    return value
+
+
+Timeout = Annotated[int | None, Field(ge=1, le=enqueue.LONGEST_TIMEOUT), fields.WHOLE]
+Backoff = Annotated[int, Field(ge=0, le=enqueue.LONGEST_TIMEOUT), fields.WHOLE]
+
+
+class RetryPolicy(fields.Body):
+    max_attempts: Annotated[int | None, Field(ge=1, le=enqueue.MOST_ATTEMPTS), fields.WHOLE] = None
+    backoff_seconds: Annotated[list[Backoff] | None, Field(max_length=enqueue.MOST_ATTEMPTS)] = None
+    non_retryable_error_types: Annotated[list[fields.Name] | None, Field(max_length=100)] = None
+
+
+class NewActivity(fields.Body):
+    activity_type: fields.Name
+    task_queue: fields.OptionalQueueName = None
+    activity_id: Annotated[str | None, fields.text(128), AfterValidator(_usable_id)] = None
+    input: Any = Field(None, description="Any JSON, or an Avro envelope.")
+    activity_class: fields.OptionalName = None
+    business_key: fields.OptionalName = None
+    retry_policy: RetryPolicy | None = None
+    schedule_to_start_timeout_seconds: Timeout = None
+    schedule_to_close_timeout_seconds: Timeout = None
+    start_to_close_timeout_seconds: Timeout = None
+    heartbeat_timeout_seconds: Timeout = None
+
+
+class Page(fields.Body):
+    status: Literal["running", "completed", "failed"] | None = None
+    page_size: int = Field(50, ge=1, le=200)
+    next_page_token: Annotated[int | None, Field(ge=1, le=HIGHEST_ID), fields.WHOLE] = None
+
+
+class Cancel(fields.Body):
+    reason: fields.Reason = None
+
+
+@router.post("/activities", response={201: dict[str, Any]})
+def start_activity(request: Request, body: NewActivity) -> dict[str, Any]:
+    """Add a job, even to a paused queue. Give an `activity_id`, and a repeat adds nothing."""
+    principal, namespace = request.auth.principal, request.auth.namespace
+    principal.require(Permission.CONTROL, namespace)
+    reference = body.activity_id or str(uuid.uuid4())
+    options = {
+        **(body.retry_policy.model_dump() if body.retry_policy else {}),
+        **{name: getattr(body, f"{name}_timeout_seconds") for name in TIMEOUTS},
+        "activity_class": body.activity_class,
+        "business_key": body.business_key,
+        "codec": payloads.codec_of(body.input),
+    }
+    job: enqueue.NewJob = {
+        "queue": body.task_queue or "default",
+        "task": body.activity_type,
+        "payload": to_json(body.input),
+        "reference": reference,
+        "options": cast(enqueue.Options, {key: value for key, value in options.items() if value}),
+    }
+    try:
+        enqueue.enqueue_once(namespace, job)
+    except Conflict as error:
+        raise Refusal(409, "instance_already_started", str(error), activity_id=reference) from None
+    except Invalid as error:
+        raise Invalid("input", str(error)) from None
+    return _entry(namespace, _find(request, reference)) | {"command_status": "accepted"}
+
+
+@router.get("/activities")
+def list_activities(request: Request, page: Query[Page]) -> dict[str, Any]:
+    """Newest first. `running` takes in waiting ones, and `failed` cancelled ones."""
+    principal, namespace = request.auth.principal, request.auth.namespace
+    before, size = page.next_page_token or HIGHEST_ID, page.page_size
+    jobs = http_jobs.newest(principal, namespace, STATES[page.status], before, size + 1)
+    return {
+        "activities": [_entry(namespace, job) for job in jobs[:size]],
+        "activity_count": len(jobs[:size]),
+        "next_page_token": str(jobs[size - 1].id) if len(jobs) > size else None,
+    }
+
+
+@router.get("/activities/{activity_id}")
+def describe_activity(request: Request, activity_id: str) -> dict[str, Any]:
+    """With its result, and its latest failure."""
+    job = _find(request, activity_id)
+    result = json.loads(job.result_json) if job.result_json and job.state == "succeeded" else None
+    if result is not None and job.options.get("codec") == payloads.AVRO:
+        result = payloads.enveloped(result)
+    failure = json.loads(job.error_json) if job.error_json and job.state != "succeeded" else None
+    return _entry(request.auth.namespace, job) | {
+        "result": result,
+        "failure": failure
+        and {
+            "type": failure["type"],
+            "message": failure["message"],
+            "stack_trace": failure["traceback"] or None,
+        },
+    }
+
+
+@router.post("/activities/{activity_id}/cancel")
+def cancel_activity(request: Request, activity_id: str, body: Cancel) -> dict[str, Any]:
+    """A running job is asked to stop, and keeps its slot until it does."""
+    job = _find(request, activity_id)
+    outcome = cancel_job(request.auth.principal, request.auth.namespace, job.id, body.reason or "")
+    if outcome == CancelOutcome.ALREADY_FINISHED:
+        if _find(request, activity_id).state != State.CANCELLED:
+            raise Refusal(
+                409, "run_not_active", "It has already finished.", activity_id=activity_id
+            )
+        outcome = CancelOutcome.CANCELLED
+    return {"activity_id": activity_id, "workflow_id": activity_id, "outcome": outcome}
+
+
+# Where the SDKs send it.
+router.add_api_operation(
+    "/workflows/{activity_id}/cancel", ["POST"], cancel_activity, include_in_schema=False
+)
+
+
+def _find(request: Request, reference: str) -> http_jobs.HttpJob:
+    if ACTIVITY_ID.fullmatch(reference) and (
+        job := http_jobs.find(request.auth.principal, request.auth.namespace, reference)
+    ):
+        return job
+    message = "There is no activity with this id in this namespace."
+    raise Refusal(404, "activity_not_found", message, activity_id=reference)
+
+
+def _entry(namespace: str, job: http_jobs.HttpJob) -> dict[str, Any]:
+    options = job.options
+    state = "completed" if job.state == State.SUCCEEDED else job.state
+    status = state if job.finished_at else "running"
+    return {
+        "activity_id": job.reference,
+        "activity_execution_id": str(job.id),
+        "workflow_id": job.reference,
+        "workflow_run_id": str(job.id),
+        "workflow_type": "standalone_activity",
+        "activity_type": job.task,
+        "activity_class": options.get("activity_class"),
+        "business_key": options.get("business_key"),
+        "task_queue": job.queue,
+        "namespace": namespace,
+        # A cancel decides the outcome at once, though the handler may take a while to stop.
+        "status": "cancelled" if job.cancel_requested else status,
+        "activity_status": state,
+        "attempt_count": job.spent,
+        "payload_codec": options.get("codec", payloads.PLAIN),
+        "started_at": job.enqueued_at,
+        "last_heartbeat_at": job.heartbeat_at,
+        "closed_at": job.finished_at,
+        "closed_reason": (job.error_type or state) if job.finished_at else None,
+    }

@@ -1,0 +1,77 @@
+"""The OpenAPI document and its page. They describe the API and hold no data, so they are open."""
+
+import json
+from typing import Any, cast
+
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import render
+from ninja import NinjaAPI
+from ninja.openapi.schema import OpenAPISchema
+from ninja.operation import Operation
+
+from queues import names
+from queues.access.roles import roles_with
+from queues.api import auth, planes
+from queues.api.requests import Request
+
+POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
+REFUSAL = {
+    "description": "A refusal. Branch on the status and `reason`.",
+    "content": {
+        "application/json": {
+            "schema": {
+                "type": "object",
+                "properties": {"reason": {"type": "string"}, "message": {"type": "string"}},
+            }
+        }
+    },
+}
+
+
+def add_docs(api: NinjaAPI) -> None:
+    @api.get("/api/openapi.json", include_in_schema=False)
+    def document(request: Request) -> HttpResponse:
+        mount = request.path.removesuffix(request.route)
+        return JsonResponse(_Document(api) | {"servers": [{"url": mount.rstrip("/") or "/"}]})
+
+    @api.get("/api/docs", include_in_schema=False)
+    def page(request: Request) -> HttpResponse:
+        options = {"url": "openapi.json", "validatorUrl": None, "defaultModelsExpandDepth": -1}
+        context = {"api": api, "swagger_settings": json.dumps(options)}
+        response = render(request, "ninja/swagger.html", context)
+        response["Content-Security-Policy"] = POLICY
+        return response
+
+
+class _Document(OpenAPISchema):
+    """Adds what the frame asks of each route, so that "Try it out" works."""
+
+    def __init__(self, api: NinjaAPI) -> None:
+        self.routes = {
+            operation: f"{router.prefix}{path}".lstrip("/")
+            for router in api._get_bound_routers()
+            for path, view in router.path_operations.items()
+            for operation in view.operations
+        }
+        super().__init__(api, "")
+
+    def operation_details(self, operation: Operation) -> dict[str, Any]:
+        details = super().operation_details(operation)
+        if not operation.auth_callbacks:
+            return details
+        token = cast(auth.Token, operation.auth_callbacks[0])
+        if plane := planes.plane_of(self.routes[operation]):
+            details["parameters"].append(
+                _header(plane.header, plane.version, token.version_required)
+            )
+        if token.namespaced and "{namespace}" not in operation.path:
+            details["parameters"].append(_header("X-Namespace", names.DEFAULT_NAMESPACE, False))
+        roles = " or ".join(roles_with(token.permission)) if token.permission else "any"
+        details["description"] = f"{details.get('description', '')}\n\nRole: {roles}.".strip()
+        details["responses"]["4XX"] = REFUSAL
+        return details
+
+
+def _header(name: str, default: str, required: bool) -> dict[str, Any]:
+    schema = {"type": "string", "default": default}
+    return {"in": "header", "name": name, "required": required, "schema": schema}

@@ -1,0 +1,81 @@
+"""How answers describe what holds a queue."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
+
+from queues import names
+from queues.dispatch import holds
+from queues.reports.last_pauses import EndedPause
+
+
+class Actor(TypedDict):
+    type: str
+    id: str
+    label: str
+
+
+class ActivityDispatch(TypedDict):
+    state: Literal["paused", "active"]
+    paused: bool
+    reason: str | None
+    paused_at: datetime | None
+    paused_by: Actor | None
+    resumed_at: datetime | None
+    resumed_by: Actor | None
+
+
+class Hold(TypedDict):
+    kind: Literal["pause", "window", "inactive"]
+    scope: Literal["queue", "namespace"]
+    key: str | None
+    reason: str | None
+    since: datetime
+    by: Actor
+    deadline: datetime | None
+    duration_seconds: int | None
+
+
+def listed(found: Sequence[holds.Hold]) -> list[Hold]:
+    return [
+        {
+            "kind": hold.kind,
+            "scope": "namespace" if hold.queue is None else "queue",
+            "key": hold.key,
+            "reason": hold.reason or None,
+            "since": hold.since,
+            "by": hold.actor,
+            "deadline": hold.deadline,
+            "duration_seconds": hold.duration_seconds,
+        }
+        for hold in found
+    ]
+
+
+def activity_dispatch(
+    queue: str | None, found: Sequence[holds.Hold], last: EndedPause | None
+) -> ActivityDispatch:
+    """The target's own default-key pause; else any other live pause; else the last to end."""
+    pauses = [hold for hold in found if hold.kind != "inactive"]
+    own = [hold for hold in pauses if (hold.queue, hold.key) == (queue, names.DEFAULT_KEY)]
+    if live := next(iter(own or pauses), None):
+        return {
+            "state": "paused",
+            "paused": True,
+            "reason": live.reason or None,
+            "paused_at": live.since,
+            "paused_by": live.actor,
+            "resumed_at": None,
+            "resumed_by": None,
+        }
+    return {
+        "state": "active",
+        "paused": False,
+        "reason": (last.reason or None) if last else None,
+        "paused_at": last.paused_at if last else None,
+        "paused_by": last.paused_by if last else None,
+        "resumed_at": last.resumed_at if last else None,
+        "resumed_by": last.resumed_by if last else None,
+    }

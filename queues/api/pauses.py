@@ -1,0 +1,124 @@
+"""The activity-dispatch routes, for one queue and for a whole namespace."""
+
+from datetime import datetime
+from typing import Annotated, NotRequired
+
+from ninja import Router
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from queues import conf, names
+from queues.api import auth, fields, holds
+from queues.api.requests import Request
+from queues.controls import pauses
+from queues.dispatch.targets import Target
+from queues.reports.last_pauses import last_pauses
+from queues.reports.queues import overview, queue_state
+
+router = Router(tags=["Pause and resume"], auth=auth.OPERATOR)
+
+QUEUE = "/task-queues/{path:task_queue}/activity-dispatch"
+NAMESPACE = "/namespaces/{namespace}/activity-dispatch"
+
+
+class Resume(fields.Body):
+    # Blank is refused, not read as the default: a script's unset variable must not lift a
+    # colleague's pause.
+    key: str | None = Field(None, description="Names the pause.", examples=[names.DEFAULT_KEY])
+
+    @property
+    def key_or_default(self) -> str:
+        return names.DEFAULT_KEY if self.key is None else self.key
+
+
+class Pause(Resume):
+    reason: fields.Reason = None
+    duration_seconds: Annotated[int | None, Field(ge=1, le=conf.LONGEST_PAUSE), fields.WHOLE] = None
+
+
+class Dispatch(TypedDict):
+    namespace: str
+    task_queue: str | None
+    outcome: NotRequired[pauses.Outcome]
+    activity_dispatch: holds.ActivityDispatch
+    holds: list[holds.Hold]
+    drained: bool
+    known: bool  # It has had a job or a worker.
+    server_time: datetime
+
+
+@router.get(QUEUE, response=Dispatch)
+def read_queue_dispatch(request: Request, task_queue: fields.QueueName) -> Dispatch:
+    """What holds the queue, and whether it has drained."""
+    return _answer(request, request.auth.target(task_queue))
+
+
+@router.post(f"{QUEUE}/pause", response=Dispatch)
+def pause_queue(request: Request, task_queue: fields.QueueName, body: Pause) -> Dispatch:
+    """Once this returns, Deck leases no job from the queue. Running jobs go on."""
+    return _pause(request, request.auth.target(task_queue), body)
+
+
+@router.post(f"{QUEUE}/resume", response=Dispatch)
+def resume_queue(request: Request, task_queue: fields.QueueName, body: Resume) -> Dispatch:
+    """End the pause with this key, and no other. `holds` lists what remains."""
+    return _resume(request, request.auth.target(task_queue), body)
+
+
+@router.get(NAMESPACE, response=Dispatch)
+def read_namespace_dispatch(request: Request, namespace: str) -> Dispatch:
+    """What holds the whole namespace, and whether every queue in it has drained."""
+    return _answer(request, request.auth.target())
+
+
+@router.post(f"{NAMESPACE}/pause", response=Dispatch)
+def pause_namespace(request: Request, namespace: str, body: Pause) -> Dispatch:
+    """Hold every queue, including those that appear later."""
+    return _pause(request, request.auth.target(), body)
+
+
+@router.post(f"{NAMESPACE}/resume", response=Dispatch)
+def resume_namespace(request: Request, namespace: str, body: Resume) -> Dispatch:
+    """Queues that have holds of their own stay held."""
+    return _resume(request, request.auth.target(), body)
+
+
+def _pause(request: Request, target: Target, body: Pause) -> Dispatch:
+    result = pauses.pause(
+        request.auth.principal,
+        target,
+        seconds=body.duration_seconds,
+        reason=body.reason or "",
+        key=body.key_or_default,
+    )
+    return _answer(request, target, result)
+
+
+def _resume(request: Request, target: Target, body: Resume) -> Dispatch:
+    result = pauses.resume(request.auth.principal, target, key=body.key_or_default)
+    return _answer(request, target, result)
+
+
+def _answer(request: Request, target: Target, result: pauses.Result | None = None) -> Dispatch:
+    if target.queue is None:
+        whole = overview(request.auth.principal, target.namespace)
+        at, found, drained = whole.at, whole.namespace_holds, whole.drained
+        known = any(state.known for state in whole.queues)
+    else:
+        state = queue_state(request.auth.principal, target)
+        at, found, drained, known = state.at, state.holds, state.drained, state.known
+    if result:  # As the control left them, so that they agree with its outcome.
+        at, found = result.at, result.holds
+    last = last_pauses(target.namespace, [target.queue], at).get(target.queue)
+    answer: Dispatch = {
+        "namespace": target.namespace,
+        "task_queue": target.queue,
+        "activity_dispatch": holds.activity_dispatch(target.queue, found, last),
+        "holds": holds.listed(found),
+        "drained": drained and bool(found),
+        "known": known,
+        "server_time": at,
+    }
+    if result:
+        answer["outcome"] = result.outcome
+    return answer

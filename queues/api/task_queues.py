@@ -1,0 +1,133 @@
+"""The queue list and one queue's description."""
+
+from datetime import datetime
+from typing import Any
+
+from ninja import Router
+
+from queues.api import auth, fields, holds
+from queues.api.leases import attempt_id
+from queues.api.requests import Request
+from queues.api.workers import SILENT_AFTER_SECONDS
+from queues.models import Worker
+from queues.reports import http_jobs
+from queues.reports.last_pauses import EndedPause, last_pauses
+from queues.reports.queue_state import QueueState
+from queues.reports.queues import overview, queue_state
+
+router = Router(tags=["Queues"], auth=auth.VIEWER)
+
+
+@router.get("/task-queues")
+def list_queues(request: Request) -> dict[str, Any]:
+    """Every queue, by name. The outer `holds` and `drained` are the whole namespace's."""
+    whole = overview(request.auth.principal, request.auth.namespace)
+    unpaused = [state.name for state in whole.queues if not state.pauses]
+    last = last_pauses(whole.namespace, unpaused, whole.at)
+    return {
+        "namespace": whole.namespace,
+        "task_queues": [_entry(state, last.get(state.name)) for state in whole.queues],
+        "holds": holds.listed(whole.namespace_holds),
+        "drained": whole.drained,
+        "server_time": whole.at,
+    }
+
+
+@router.get("/task-queues/{path:task_queue}")
+def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, Any]:
+    """With its workers and first 50 running jobs. A queue never used has `known: false`."""
+    target = request.auth.target(task_queue)
+    state = queue_state(request.auth.principal, target)
+    last = last_pauses(target.namespace, [task_queue], state.at).get(task_queue)
+    leases = http_jobs.running(request.auth.principal, target)
+    return {
+        "namespace": target.namespace,
+        **_entry(state, last),
+        "pollers": [_poller(worker, state.at) for worker in state.workers],
+        "current_leases": [_lease(lease, state.at) for lease in leases],
+        "server_time": state.at,
+    }
+
+
+def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
+    live = state.live_workers
+    tasks = {"ready_count": state.waiting, "leased_count": state.running}
+    return {
+        "name": state.name,
+        "activity_dispatch": holds.activity_dispatch(state.name, state.holds, last),
+        "holds": holds.listed(state.holds),
+        "drained": state.drained,
+        "summary": state.summary,
+        "known": state.known,
+        "engines": sorted(state.engines),
+        "limits": state.limits.limits(),
+        "gates": [
+            {
+                "worker_id": gate.worker.name,
+                "engine": gate.worker.engine,
+                "confirmed": gate.confirmed,
+                "silent": gate.silent,
+                "running": gate.report["running"],
+            }
+            for gate in state.gates
+        ],
+        "engines_without_gate": state.engines_without_gate,
+        "stats": {
+            "approximate_backlog_count": state.waiting,
+            "approximate_backlog_age_seconds": state.oldest_wait_seconds,
+            "activity_tasks": tasks | {"scheduled_count": state.counts["scheduled"]},
+            "workflow_tasks": {"ready_count": 0, "leased_count": 0},
+            "pollers": {
+                "active_count": len(live),
+                "stale_count": len(state.workers) - len(live),
+                "stale_after_seconds": SILENT_AFTER_SECONDS,
+            },
+        },
+        "admission": {
+            "activity_tasks": {
+                "status": _admission(state),
+                **tasks,
+                "active_worker_count": len(live),
+                "configured_slot_count": sum(worker.slots or 0 for worker in live),
+                "server_max_active_leases_per_queue": state.limits.max_workers,
+            }
+        },
+    }
+
+
+def _admission(state: QueueState) -> str:
+    if not state.live_workers:
+        return "no_active_workers"
+    if state.at_limit or state.holds:
+        return "throttled"
+    slots = [worker.slots for worker in state.live_workers]
+    return "saturated" if all(slots) and state.running >= sum(filter(None, slots)) else "accepting"
+
+
+def _poller(worker: Worker, at: datetime) -> dict[str, Any]:
+    return {
+        "worker_id": worker.name,
+        "engine": worker.engine,
+        "runtime": worker.details.get("runtime"),
+        "sdk_version": worker.details.get("sdk_version"),
+        "build_id": worker.build or None,
+        "status": "stale" if worker.is_silent(at) else "active",
+        "is_stale": worker.is_silent(at),
+        "last_heartbeat_at": worker.last_seen_at,
+        "supported_activity_types": worker.details.get("tasks"),
+    }
+
+
+def _lease(lease: http_jobs.Running, at: datetime) -> dict[str, Any]:
+    return {
+        "task_id": str(lease.id),
+        "task_type": "activity",
+        "activity_type": lease.task,
+        "engine": lease.engine,
+        "lease_owner": lease.worker,
+        "started_at": lease.started_at,
+        "lease_expires_at": lease.expires_at,
+        "is_expired": lease.expires_at <= at,
+        "activity_attempt_id": attempt_id(lease.id, lease.attempt),
+        "attempt_number": lease.spent,
+    }

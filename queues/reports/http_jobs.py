@@ -1,0 +1,112 @@
+"""Jobs as the HTTP API sees them. Each read is one statement, so it finds a job that is moving."""
+
+import json
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from queues.access import Permission, Principal
+from queues.dispatch.database import rows
+from queues.dispatch.targets import Target
+
+MOST_LEASES = 50
+
+_SHARED = "id, reference, queue, task, state, spent, options::text, enqueued_at, heartbeat_at"
+_LIVE = f"{_SHARED}, cancel_requested, NULL::timestamptz, NULL::text"
+_FINISHED = f"{_SHARED}, false, finished_at, error_type"
+ONE = f"""
+    SELECT {_LIVE}, NULL, (errors -> -1)::text FROM deck_job
+    WHERE namespace = %(namespace)s AND reference = %(reference)s
+    UNION ALL
+    SELECT {_FINISHED}, result, (errors -> -1)::text FROM deck_finished_job
+    WHERE namespace = %(namespace)s AND reference = %(reference)s
+"""
+# Served by deck_job_http and deck_finished_http.
+_PAGE = """
+    WHERE namespace = %(namespace)s AND reference IS NOT NULL AND id < %(before)s
+        AND state = ANY (%(states)s)
+    ORDER BY id DESC LIMIT %(size)s
+"""
+PAGE = f"""
+    (SELECT {_LIVE} FROM deck_job {_PAGE})
+    UNION ALL
+    (SELECT {_FINISHED} FROM deck_finished_job {_PAGE})
+    ORDER BY id DESC LIMIT %(size)s
+"""
+ATTEMPT = """
+    SELECT attempt, spent, worker, reference, state, options::text FROM deck_job
+    WHERE id = %(id)s AND namespace = %(namespace)s AND engine = 'http'
+    UNION ALL
+    SELECT attempt, spent, worker, reference, state, NULL FROM deck_finished_job
+    WHERE id = %(id)s AND namespace = %(namespace)s AND engine = 'http'
+"""
+LEASES = """
+    SELECT id, attempt, spent, engine, task, worker, started_at, lease_expires_at FROM deck_job
+    WHERE namespace = %s AND queue = %s AND state = 'running' ORDER BY ready_at, id LIMIT %s
+"""
+
+
+class HttpJob(NamedTuple):
+    id: int
+    reference: str
+    queue: str
+    task: str
+    state: str
+    spent: int
+    options_json: str | None
+    enqueued_at: datetime
+    heartbeat_at: datetime | None
+    cancel_requested: bool
+    finished_at: datetime | None
+    error_type: str | None
+    result_json: str | None = None  # Like the error, left out of lists.
+    error_json: str | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return json.loads(self.options_json) if self.options_json else {}
+
+
+class LatestAttempt(NamedTuple):
+    attempt: int
+    spent: int
+    worker: str | None
+    reference: str
+    state: str
+    options_json: str | None
+
+
+class Running(NamedTuple):
+    id: int
+    attempt: int
+    spent: int
+    engine: str
+    task: str
+    worker: str
+    started_at: datetime
+    expires_at: datetime
+
+
+def find(principal: Principal, namespace: str, reference: str) -> HttpJob | None:
+    principal.require(Permission.INSPECT, namespace)
+    found = rows(ONE, {"namespace": namespace, "reference": reference})
+    return HttpJob(*found[0]) if found else None
+
+
+def newest(
+    principal: Principal, namespace: str, states: list[str], before: int, size: int
+) -> list[HttpJob]:
+    principal.require(Permission.INSPECT, namespace)
+    params = {"namespace": namespace, "states": states, "before": before, "size": size}
+    return [HttpJob(*row) for row in rows(PAGE, params)]
+
+
+def latest_attempt(principal: Principal, namespace: str, job_id: int) -> LatestAttempt | None:
+    principal.require(Permission.WORK, namespace)
+    found = rows(ATTEMPT, {"namespace": namespace, "id": job_id})
+    return LatestAttempt(*found[0]) if found else None
+
+
+def running(principal: Principal, target: Target) -> list[Running]:
+    """The queue's first leases, those of Django workers included."""
+    principal.require(Permission.VIEW, target.namespace)
+    return list(map(Running._make, rows(LEASES, [target.namespace, target.queue, MOST_LEASES])))

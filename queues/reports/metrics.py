@@ -1,0 +1,99 @@
+"""Prometheus metrics. All are read from the database, so every web process gives the same."""
+
+from collections.abc import Callable, Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from queues.access import Principal
+from queues.errors import NamespaceNotFound
+from queues.models.jobs import FINISHED_STATES
+from queues.reports.queue_state import QueueState
+from queues.reports.queues import Overview, overview, visible_namespaces
+
+LABELS = ["namespace", "queue"]
+
+
+def _pause_age(queue: QueueState, *, open_ended: bool = False) -> float:
+    since = [hold.since for hold in queue.pauses if not (open_ended and hold.deadline)]
+    return (queue.at - min(since, default=queue.at)).total_seconds()
+
+
+def _rate(queue: QueueState) -> float | None:
+    count, period = queue.limits.rate_limit, queue.limits.rate_period_seconds
+    return count / period if count and period else None
+
+
+def _backpressure(queue: QueueState) -> bool:
+    return any(
+        gate.report.get("partitions", {}).get("backpressure")
+        for gate in queue.gates
+        if not gate.silent
+    )
+
+
+# A reading of None leaves that queue out.
+GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
+    "deck_consume_pause_active": ("1 while a pause holds the queue.", lambda q: bool(q.pauses)),
+    "deck_pause_age_seconds": ("Age of the oldest live pause, or 0.", _pause_age),
+    "deck_open_ended_pause_age_seconds": (
+        "Age of the oldest live pause that has no deadline, or 0.",
+        lambda q: _pause_age(q, open_ended=True),
+    ),
+    "deck_queue_active": ("0 while the active flag is off.", lambda q: q.limits.active),
+    "deck_queue_drained": ("1 while it is held and nothing runs.", lambda q: q.drained),
+    "deck_jobs_waiting": ("Jobs that are due, and gates' backlogs.", lambda q: q.waiting),
+    "deck_jobs_scheduled": ("Jobs that are not due yet.", lambda q: q.counts["scheduled"]),
+    "deck_jobs_running": ("Jobs running, on gated workers too.", lambda q: q.running),
+    "deck_oldest_wait_seconds": (
+        "How long the oldest job that Deck holds has been due, or 0.",
+        lambda q: (q.oldest_wait_seconds or 0) if q.offers_limits else None,
+    ),
+    "deck_max_workers": ("The cap, where there is one.", lambda q: q.limits.max_workers),
+    "deck_rate_limit_per_second": ("The rate limit, where there is one.", _rate),
+    "deck_workers_live": ("Workers that are in touch.", lambda q: len(q.live_workers)),
+    "deck_gates_unconfirmed": (
+        "Gated workers that have not confirmed a live hold.",
+        lambda q: len(q.unconfirmed),
+    ),
+    "deck_backpressure_active": ("1 while backpressure holds a Kafka partition.", _backpressure),
+}
+
+
+class Metrics:
+    """A collector over the namespaces that the principal may see."""
+
+    def __init__(self, principal: Principal) -> None:
+        self.overviews: list[Overview] = []
+        for namespace in visible_namespaces(principal):
+            try:
+                self.overviews.append(overview(principal, namespace.name))
+            except NamespaceNotFound:  # Deleted just now.
+                continue
+
+    def collect(self) -> Iterator[Metric]:
+        queues = [([o.namespace, q.name], q) for o in self.overviews for q in o.queues]
+        for name, (meaning, read) in GAUGES.items():
+            gauge = GaugeMetricFamily(name, meaning, labels=LABELS)
+            for labels, queue in queues:
+                if (value := read(queue)) is not None:
+                    gauge.add_metric(labels, value)
+            yield gauge
+
+        finished = CounterMetricFamily(
+            "deck_jobs_finished", "Jobs that Deck saw end.", labels=[*LABELS, "outcome"]
+        )
+        for labels, queue in queues:
+            for outcome in FINISHED_STATES if queue.offers_limits else ():
+                finished.add_metric([*labels, outcome.value], queue.entered[outcome])
+        yield finished
+
+        paused = GaugeMetricFamily(
+            "deck_namespace_pause_active", "1 while all of it is paused.", labels=["namespace"]
+        )
+        for one in self.overviews:
+            paused.add_metric([one.namespace], bool(one.namespace_holds))
+        yield paused
+
+        if self.overviews and (first := self.overviews[0]).swept_at:
+            age = max(0, (first.at - first.swept_at).total_seconds())
+            yield GaugeMetricFamily("deck_sweep_age_seconds", "Since the last sweep.", age)
