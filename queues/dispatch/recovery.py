@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from queues import conf
 from queues.dispatch import finish
 from queues.dispatch.database import rows
 
@@ -32,10 +33,20 @@ FORGIVE = """
         FOR UPDATE SKIP LOCKED
     ))
 """
+NOTE_GAP = """
+    UPDATE deck_sweep SET gap_began_at = %(last)s, gap_ended_at = %(at)s WHERE step = 'zombies'
+"""
+# A claim or heartbeat that the outage caught half way is out of FORGIVE's reach, and then commits
+# a lease that has already lapsed. So the gap is remembered, and covers that one too.
 ZOMBIES = """
     SELECT id, attempt, lease_seconds FROM deck_job
-    WHERE request_id IS NOT NULL AND lease_expires_at <= %s
-    LIMIT %s FOR UPDATE SKIP LOCKED
+    WHERE request_id IS NOT NULL AND lease_expires_at <= %(at)s AND NOT EXISTS (
+        SELECT FROM deck_sweep
+        WHERE step = 'zombies'
+            AND gap_ended_at - gap_began_at > lease_seconds * interval '1 second' / 3
+            AND %(at)s - gap_ended_at < lease_seconds * interval '1 second'
+    )
+    LIMIT %(batch)s FOR UPDATE SKIP LOCKED
 """
 # Both queries above should read deck_job_leased, however stale the table's statistics are.
 USE_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
@@ -58,8 +69,12 @@ def promote_due() -> bool:
 
 def recover_zombies(last_sweep: datetime, at: datetime) -> bool:
     rows(USE_INDEXES)
-    rows(FORGIVE, {"last": last_sweep, "at": at})
-    found = rows(ZOMBIES, [at, BATCH])
+    params = {"last": last_sweep, "at": at, "batch": BATCH}
+    rows(FORGIVE, params)
+    has_run_before = last_sweep.timestamp() > 0
+    if has_run_before and (at - last_sweep).total_seconds() > conf.SHORTEST_ZOMBIE_TIMEOUT / 3:
+        rows(NOTE_GAP, params)
+    found = rows(ZOMBIES, params)
     if found:
         finish.finish_locked(
             {

@@ -67,6 +67,9 @@ class Sweep(models.Model):
 
     step = name_field(64, primary_key=True)
     ran_at = models.DateTimeField()
+    # Its latest long wait between two runs, which may have been an outage.
+    gap_began_at = models.DateTimeField(null=True)
+    gap_ended_at = models.DateTimeField(null=True)
 
     class Meta:
         db_table = "deck_sweep"
