@@ -12,6 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from deck.data_dir import data_dir
 from deck.errors import SetupError
 from deck.postgres.cluster import Cluster
+from queues.conf import CONNECTION_DEFAULTS
 
 
 def text(name: str) -> str:
@@ -62,7 +63,7 @@ def database_settings(url: str) -> dict[str, Any]:
         "PASSWORD": options.pop("password", ""),
         "HOST": options.pop("host", ""),
         "PORT": options.pop("port", ""),
-        "OPTIONS": {"connect_timeout": 5, **options},
+        "OPTIONS": {**CONNECTION_DEFAULTS, **options},
     }
 
 

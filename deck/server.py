@@ -7,6 +7,7 @@ import socket
 from typing import Any
 
 from django.conf import settings
+from django.db import connection
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
@@ -16,6 +17,7 @@ from deck import environment
 from deck.asgi import application
 from deck.errors import SetupError
 from deck.listening import local_host
+from deck.pooled.watchful import WatchfulConnection
 from deck.postgres.sharing import revive
 from deck.startup import disconnect
 from queues import sweeper
@@ -30,6 +32,8 @@ def run(listener: socket.socket) -> None:
     """Serve until told to stop. Every forked web process also leaves here, by SystemExit."""
     settings.ALLOWED_HOSTS.append(local_host(listener))
     disconnect()
+    # Only here: a person wants an answer, but a task does better to wait for the database.
+    connection.settings_dict["OPTIONS"]["pool"]["connection_class"] = WatchfulConnection
     options = {
         "workers": environment.count("DECK_WEB_PROCESSES", 2),
         "bind": f"fd://{listener.detach()}",

@@ -13,6 +13,15 @@ from queues.errors import Invalid
 LONGEST_PAUSE = 30 * durations.DAY
 SHORTEST_ZOMBIE_TIMEOUT = 5
 LONGEST_ZOMBIE_TIMEOUT = durations.DAY
+# Left to itself, TCP takes up to two hours to notice a database host that has vanished. A worker
+# would sit on the dead connection while the sweep, on a new one, took its jobs for zombies.
+CONNECTION_DEFAULTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+}
 
 
 def _seconds(name: str, value: str | int | timedelta, least: int, most: int) -> int:

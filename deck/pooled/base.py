@@ -3,6 +3,8 @@ from typing import Any
 import psycopg
 from django.db.backends.postgresql import base
 
+from deck.pooled.watchful import NotAnswering
+
 
 class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: Any) -> Any:
@@ -15,8 +17,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if self.pool:
             try:
                 self.pool.check_connection(connection)
-            except psycopg.Error:
+            except psycopg.Error as error:
                 self.pool.putconn(connection)
                 self.pool.drain()
+                if isinstance(error, NotAnswering):
+                    raise
                 return super().get_new_connection(conn_params)
         return connection

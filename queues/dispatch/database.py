@@ -7,8 +7,16 @@ from datetime import datetime
 from typing import Any
 
 import psycopg
-from django.db import DEFAULT_DB_ALIAS, OperationalError, connection, connections, transaction
+from django.db import (
+    DEFAULT_DB_ALIAS,
+    InternalError,
+    OperationalError,
+    connection,
+    connections,
+    transaction,
+)
 
+from queues.conf import CONNECTION_DEFAULTS
 from queues.errors import Busy
 
 Row = tuple[Any, ...]
@@ -77,6 +85,11 @@ def short_transaction() -> Iterator[None]:
         if isinstance(error.__cause__, psycopg.errors.LockNotAvailable):
             raise Busy from error
         raise
+    except InternalError as error:
+        # This process was frozen and lost its connection. Callers know that as an outage.
+        if isinstance(error.__cause__, psycopg.errors.IdleInTransactionSessionTimeout):
+            raise OperationalError(*error.args) from error
+        raise
 
 
 def now() -> datetime:
@@ -91,6 +104,6 @@ def use_own_connection() -> None:
     options = {
         name: value for name, value in own.settings_dict["OPTIONS"].items() if name != "pool"
     }
-    own.settings_dict = {**own.settings_dict, "OPTIONS": options}
+    own.settings_dict = {**own.settings_dict, "OPTIONS": CONNECTION_DEFAULTS | options}
     connection.close()
     connections[DEFAULT_DB_ALIAS] = own
