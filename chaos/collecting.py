@@ -1,0 +1,49 @@
+"""Reads the journals and the tables, with none of Deck's code or functions."""
+
+from pathlib import Path
+
+from chaos import handler
+from chaos.database import Database
+from chaos.records import AuditRow, Evidence, LeaseChange, Run, StoredJob
+
+JOBS = """
+    SELECT id, coalesce(payload::json #>> '{args,0,number}', payload::json ->> 'number')::integer,
+        state, attempt, result::json, coalesce(errors, '[]')
+    FROM (
+        SELECT id, payload, state, attempt, NULL AS result, errors FROM deck_job
+        UNION ALL
+        SELECT id, payload, state, attempt, result, errors FROM deck_finished_job
+    ) jobs
+"""
+LEASES = """
+    SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8, change, job, attempt, queue
+    FROM chaos_lease ORDER BY 1, 2
+"""
+AUDIT = """
+    SELECT actor, extract(epoch FROM at)::float8, action, queue, subject, after
+    FROM deck_audit_entry WHERE entrance = 'api'
+"""
+COUNTERS = """
+    SELECT concat_ws('/', queue, engine, state), sum(total)::bigint FROM (
+        SELECT queue, engine, state, total FROM deck_count
+        UNION ALL
+        SELECT queue, engine, state, change FROM deck_count_change
+    ) parts GROUP BY 1
+"""
+COUNTED = """
+    SELECT concat_ws('/', queue, engine, state), count(*) FROM (
+        SELECT queue, engine, state FROM deck_job
+        UNION ALL
+        SELECT queue, engine, state FROM deck_finished_job
+    ) jobs GROUP BY 1
+"""
+
+
+def collect(evidence: Evidence, database: Database, folder: Path) -> None:
+    """Call this once nothing is writing."""
+    evidence.runs = list(map(Run._make, handler.notes(folder)))
+    evidence.jobs = list(map(StoredJob._make, database.rows(JOBS)))
+    evidence.leases = list(map(LeaseChange._make, database.rows(LEASES)))
+    evidence.audit = list(map(AuditRow._make, database.rows(AUDIT)))
+    evidence.counters = dict(database.rows(COUNTERS))
+    evidence.counted = dict(database.rows(COUNTED))

@@ -1,0 +1,45 @@
+"""The run's own PostgreSQL, reached with plain SQL."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from chaos.waiting import Stuck, wait_for
+from deck.postgres.cluster import Cluster
+
+# The function that has each safeguard, and the text to take out of it.
+SAFEGUARDS = {
+    "lock": ("deck_claim", r"PERFORM deck_lock\(.*?\);"),
+    "attempt-check": ("deck_finish", r"AND \w+\.attempt = \w+\.attempt"),
+}
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.cluster = Cluster(folder / "database", {"fsync": "on", "track_commit_timestamp": "on"})
+
+    def rows(self, sql: str, *params: object) -> list[Any]:
+        """Waits out an outage."""
+
+        def attempt() -> list[list[Any]] | None:
+            try:
+                with psycopg.connect(self.cluster.url, autocommit=True) as connection:
+                    cursor = connection.execute(sql, params or None)
+                    return [cursor.fetchall() if cursor.description else []]
+            except psycopg.OperationalError:
+                return None
+
+        return wait_for("the database to answer", attempt)[0]
+
+    def prepare(self, without: Iterable[str]) -> None:
+        self.rows(Path(__file__).with_name("witness.sql").read_text())
+        for safeguard in without:
+            function, pattern = SAFEGUARDS[safeguard]
+            [(source,)] = self.rows("SELECT pg_get_functiondef(%s::regproc)", function)
+            weakened, removed = re.subn(pattern, "", source)
+            if not removed:
+                raise Stuck(f"Cannot find the {safeguard} in {function}.")
+            self.rows(weakened)

@@ -1,0 +1,73 @@
+"""How hard the run was. One that was too easy proves nothing, and fails."""
+
+from collections import Counter
+
+from chaos import timeline
+from chaos.records import Evidence
+
+BUSY_SECONDS = 1
+FAULT = "faults: "
+LEAST = {
+    "Django jobs run": 100,
+    "HTTP jobs run": 10,
+    "attempts recovered as zombies": 1,
+    "timed pauses": 2,
+    "open-ended pauses": 2,
+    "namespace pauses": 1,
+    "deactivations": 1,
+    "holds that stopped a busy queue": 5,
+    "claims that reached a cap": 5,
+}
+
+
+def figures(evidence: Evidence) -> dict[str, int]:
+    claims, holds = timeline.Claims(evidence), timeline.holds(evidence)
+    pauses = [hold.request for hold in holds if hold.request.action == "pause"]
+    started = {(run.number, run.attempt) for run in evidence.runs}
+    engines = Counter(evidence.submitted[number].engine for number in {n for n, _ in started})
+    states = Counter(job.state for job in evidence.jobs)
+    zombies = [
+        (job.number, error["attempt"])
+        for job in evidence.jobs
+        for error in job.errors
+        if error["type"] == "zombie"
+    ]
+    unanswered = {request.actor for request in evidence.requests if request.outcome is None}
+    return {
+        "seconds": round(evidence.seconds),
+        "jobs accepted": sum(job.accepted for job in evidence.submitted.values()),
+        "jobs sent and unanswered": sum(not job.accepted for job in evidence.submitted.values()),
+        "jobs succeeded": states["succeeded"],
+        "jobs failed": states["failed"],
+        "Django jobs run": engines["django"],
+        "HTTP jobs run": engines["http"],
+        "attempts run": len(started),
+        "attempts recovered as zombies": len(zombies),
+        "zombies that had not started": len(set(zombies) - started),
+        "controls answered": len(evidence.requests) - len(unanswered),
+        "controls unanswered": len(unanswered),
+        "controls unanswered that took effect": sum(r.actor in unanswered for r in evidence.audit),
+        "timed pauses": sum(pause.value is not None for pause in pauses),
+        "open-ended pauses": sum(pause.value is None for pause in pauses),
+        "namespace pauses": sum(pause.queue is None for pause in pauses),
+        "deactivations": len(holds) - len(pauses),
+        "holds that stopped a busy queue": sum(
+            bool(claims.between(request.queue, start - BUSY_SECONDS, start))
+            for request, start, _ in holds
+        ),
+        "claims that reached a cap": sum(
+            claim.running == request.value
+            for request, start, end in timeline.caps(evidence)
+            for claim in claims.between(request.queue, start, end)
+        ),
+        **{FAULT + name: times for name, times in evidence.faults.items()},
+    }
+
+
+def shortfalls(counted: dict[str, int]) -> list[str]:
+    least = LEAST | {name: 1 for name in counted if name.startswith(FAULT)}
+    return [
+        f"Only {counted[name]} {name}; it takes {needed}."
+        for name, needed in least.items()
+        if counted[name] < needed
+    ]

@@ -1,0 +1,50 @@
+"""What a job does, on either kind of worker. It writes down each run, apart from the database."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypedDict
+
+from chaos import plan
+
+
+class Order(TypedDict):
+    number: int
+    seconds: float
+    failures: int  # So many of its first attempts fail.
+
+
+class PlannedFailure(Exception):
+    pass
+
+
+def stamp(number: int, attempt: int) -> str:
+    """A run's result or error message, by which the checker knows whose word Deck took."""
+    return f"job {number}, attempt {attempt}"
+
+
+@contextmanager
+def recorded(order: Order, attempt: int) -> Iterator[str]:
+    """Wraps a job's work. Yields its result, and afterwards raises its planned failure."""
+    number = order["number"]
+    _note(number, attempt, "started")
+    yield stamp(number, attempt)
+    fails = attempt <= order["failures"]
+    _note(number, attempt, "failed" if fails else "succeeded")
+    if fails:
+        raise PlannedFailure(stamp(number, attempt))
+
+
+def _note(number: int, attempt: int, event: str) -> None:
+    # One appending write, which neither another thread nor `kill -9` can split.
+    with (plan.folder() / f"runs-{os.getpid()}.jsonl").open("ab", buffering=0) as journal:
+        journal.write(json.dumps([number, attempt, event, time.time()]).encode() + b"\n")
+
+
+def notes(folder: Path) -> Iterator[tuple[int, int, str, float]]:
+    for journal in folder.glob("runs-*.jsonl"):
+        for line in journal.read_text().split("\n")[:-1]:
+            yield tuple(json.loads(line))

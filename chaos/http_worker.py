@@ -1,0 +1,62 @@
+"""A worker that speaks only HTTP: `python -m chaos.http_worker QUEUE URL...`."""
+
+import os
+import sys
+import time
+import uuid
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any
+
+from chaos.api import Api, expect
+from chaos.handler import PlannedFailure, recorded
+
+SLOTS = 3
+POLL_SECONDS = 2
+HEARTBEAT_SECONDS = 1
+
+
+class Slot:
+    def __init__(self, api: Api, worker: str, queue: str) -> None:
+        self.api, self.worker = api, worker
+        self.identity = {"worker_id": worker, "task_queue": queue}
+
+    def post(self, path: str, body: dict[str, Any], *statuses: int) -> Any:
+        return expect(self.api.insist(os.environ["CHAOS_TOKEN"], f"worker/{path}", body), *statuses)
+
+    def serve(self) -> None:
+        while True:
+            poll = {"poll_request_id": uuid.uuid4().hex, "timeout_seconds": POLL_SECONDS}
+            if task := self.post("activity-tasks/poll", self.identity | poll, 200)["task"]:
+                self._run(task)
+
+    def _run(self, task: dict[str, Any]) -> None:
+        path = f"activity-tasks/{task['task_id']}"
+        ids = {"activity_attempt_id": task["activity_attempt_id"], "lease_owner": self.worker}
+        order = task["arguments"]
+        try:
+            with recorded(order, task["attempt_number"]) as result:
+                beats, rest = divmod(order["seconds"], HEARTBEAT_SECONDS)
+                for _ in range(int(beats)):
+                    time.sleep(HEARTBEAT_SECONDS)
+                    # It goes on even if the lease is lost: refusing its result is Deck's job.
+                    self.post(f"{path}/heartbeat", ids, 200)
+                time.sleep(rest)
+        except PlannedFailure as failure:
+            self.post(f"{path}/fail", ids | {"failure": {"message": str(failure)}}, 200, 409)
+        else:
+            self.post(f"{path}/complete", ids | {"result": result}, 200, 409)
+
+
+def main(queue: str, *urls: str) -> None:
+    worker = f"http-{uuid.uuid4().hex[:8]}"
+    slots = [Slot(Api(urls, first), worker, queue) for first in range(SLOTS)]
+    slots[0].post("register", slots[0].identity, 201)
+    print("worker_started", flush=True)
+    pool = ThreadPoolExecutor(SLOTS)
+    ended, _ = wait([pool.submit(slot.serve) for slot in slots], return_when=FIRST_EXCEPTION)
+    print(repr(ended.pop().exception()), flush=True)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,90 @@
+"""Sends the jobs, and writes down which of them Deck accepted."""
+
+import itertools
+import threading
+from collections.abc import Sequence
+from random import Random
+
+from django.db import Error, connection
+
+from chaos import plan, tasks
+from chaos.api import Api, expect
+from chaos.handler import Order
+from chaos.records import Submitted
+from queues.tasks import enqueue_many
+from queues.tasks.declared import AnyTask
+
+HTTP_SHARE = 0.05  # Each of these takes three requests, where a Django job takes part of a batch.
+LARGEST_BATCH = 200
+SECONDS = {0: 9000, 0.02: 900, 0.3: 90, 2.5: 9, plan.ZOMBIE_TIMEOUT + 2: 1}  # With their weights.
+HTTP_SECONDS = {0: 80, 0.2: 18, 2.5: 2}
+FAILURES = {0: 96, 1: 3, 99: 1}
+
+
+class Load:
+    def __init__(self, submitted: dict[int, Submitted], jobs: int, seed: int) -> None:
+        self.submitted, self.jobs, self.seed = submitted, jobs, seed
+        self.totals = {"http": round(jobs * HTTP_SHARE)}
+        self.totals["django"] = jobs - self.totals["http"]
+        self.accepted = {"http": 0, "django": 0}
+        self.released = 0.0  # The share of the jobs that may have been sent by now.
+        self._numbers = itertools.count(1)
+
+    @property
+    def sent(self) -> float:
+        return min(self.accepted[engine] / total for engine, total in self.totals.items())
+
+    def feed_django(self, stopping: threading.Event) -> None:
+        random = Random(f"{self.seed} django")
+        declared = [
+            task.using(queue_name=queue)
+            for task in (tasks.on_thread, tasks.on_loop)
+            for queue in plan.DJANGO_QUEUES
+        ]
+        while not stopping.wait(0.03):
+            calls = [
+                (random.choice(declared), self._order(random, SECONDS))
+                for _ in range(min(self._due("django"), LARGEST_BATCH))
+            ]
+            if calls and self.enqueue(calls):
+                self.accepted["django"] += len(calls)
+
+    def feed_http(self, stopping: threading.Event, api: Api, token: str) -> None:
+        random = Random(f"{self.seed} http")
+        while not stopping.wait(0 if self._due("http") else 0.03):
+            if self._due("http"):
+                queue, order = random.choice(plan.HTTP_QUEUES), self._order(random, HTTP_SECONDS)
+                body = {
+                    "activity_id": f"job-{order['number']}",
+                    "activity_type": "chaos",
+                    "task_queue": queue,
+                    "input": order,
+                }
+                self.submitted[order["number"]] = Submitted(queue, "http", accepted=False)
+                # 409: an earlier try got through, and its answer did not.
+                expect(api.insist(token, "activities", body), 201, 409)
+                self.submitted[order["number"]] = Submitted(queue, "http", accepted=True)
+                self.accepted["http"] += 1
+
+    def enqueue(self, calls: Sequence[tuple[AnyTask, Order]]) -> bool:
+        """Never repeated: the commit may have happened, and the jobs would then exist twice."""
+        try:
+            enqueue_many((task, [order], {}) for task, order in calls)
+            accepted = True
+        except Error:
+            accepted = False
+        connection.close()
+        for task, order in calls:
+            self.submitted[order["number"]] = Submitted(task.queue_name, "django", accepted)
+        return accepted
+
+    def plain_order(self) -> Order:
+        return {"number": next(self._numbers), "seconds": 0, "failures": 0}
+
+    def _order(self, random: Random, durations: dict[float, int]) -> Order:
+        [seconds] = random.choices(list(durations), list(durations.values()))
+        [failures] = random.choices(list(FAILURES), list(FAILURES.values()))
+        return {**self.plain_order(), "seconds": seconds, "failures": failures}
+
+    def _due(self, engine: str) -> int:
+        return int(self.totals[engine] * self.released) - self.accepted[engine]

@@ -1,0 +1,17 @@
+"""The queues of a run, and what all of its processes agree on."""
+
+import os
+from pathlib import Path
+
+NAMESPACE = "default"
+ZOMBIE_TIMEOUT = 5
+
+DJANGO_QUEUES = ("emails", "reports", "payments")
+HTTP_QUEUES = ("emails", "webhooks")  # One cap covers both kinds of worker on `emails`.
+CONTROLLED_QUEUES = tuple(sorted({*DJANGO_QUEUES, *HTTP_QUEUES}))
+STAGED_QUEUE = "overtaken"
+MAX_ATTEMPTS = {"emails": 3, "reports": 2, "payments": 1, "webhooks": 2, STAGED_QUEUE: 5}
+
+
+def folder() -> Path:
+    return Path(os.environ["CHAOS_FOLDER"])

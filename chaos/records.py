@@ -1,0 +1,76 @@
+"""What the checker knows. Times are seconds since the epoch, on the one machine's clock."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Submitted(NamedTuple):
+    queue: str
+    engine: str
+    accepted: bool  # If not, the answer was lost, and the job may or may not exist.
+
+
+@dataclass
+class Request:
+    """One control, sent once, with a token that nothing else uses."""
+
+    actor: str
+    action: str  # pause, resume, cap, activate or deactivate.
+    queue: str | None  # None is the whole namespace.
+    key: str = ""
+    value: int | None = None  # A pause's seconds, or the cap.
+    sent: float = 0
+    answered: float | None = None
+    outcome: str | None = None
+
+
+class Run(NamedTuple):
+    """A line of a handler's journal."""
+
+    number: int
+    attempt: int
+    event: str  # started, succeeded or failed.
+    at: float
+
+
+class StoredJob(NamedTuple):
+    id: int
+    number: int
+    state: str
+    attempt: int
+    result: Any
+    errors: list[dict[str, Any]]
+
+
+class LeaseChange(NamedTuple):
+    committed: float
+    change: int  # 1 for a claim, -1 when the lease ended.
+    job: int
+    attempt: int
+    queue: str
+
+
+class AuditRow(NamedTuple):
+    actor: str
+    at: float
+    action: str
+    queue: str | None
+    subject: str
+    after: dict[str, Any] | None
+
+
+@dataclass
+class Evidence:
+    # From the run's own processes.
+    submitted: dict[int, Submitted] = field(default_factory=dict)
+    requests: list[Request] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    faults: Counter[str] = field(default_factory=Counter)  # Planned ones that never ran are 0.
+    seconds: float = 0
+    # From the tables.
+    jobs: list[StoredJob] = field(default_factory=list)
+    leases: list[LeaseChange] = field(default_factory=list)  # In commit order.
+    audit: list[AuditRow] = field(default_factory=list)
+    counters: dict[str, int] = field(default_factory=dict)
+    counted: dict[str, int] = field(default_factory=dict)

@@ -1,0 +1,131 @@
+"""The run itself: load, controls and faults at once, then calm until every job has finished."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+
+import click
+
+from chaos import faults, plan
+from chaos.api import Api
+from chaos.controls import Operator, new_token
+from chaos.database import Database
+from chaos.load import Load
+from chaos.processes import Fleet
+from chaos.records import Evidence
+from chaos.waiting import PATIENCE_SECONDS, Stuck
+from queues.access import Role
+from queues.access.principals import local_principal
+from queues.controls.limits import set_limits
+from queues.dispatch.targets import Target
+
+TICK = 0.1
+JOBS_PER_SECOND = 500
+LARGEST_BACKLOG = 5000
+SECONDS_PER_FAULT = 8
+REPORT_SECONDS = 15
+# The run is given up after this long.
+LONGEST_SECONDS, LONGEST_SECONDS_PER_JOB = 400, 0.03
+
+BACKLOG = "SELECT count(*) FROM deck_job"
+
+
+class Storm:
+    def __init__(self, database: Database, seed: int, jobs: int) -> None:
+        self.database, self.evidence = database, Evidence()
+        self.fleet = Fleet(new_token("workers", Role.WORKER))
+        self.load = Load(self.evidence.submitted, jobs, seed)
+        self.operators = [
+            Operator(name, seed, Api(self.fleet.urls, first), self.evidence.requests)
+            for first, name in enumerate(("operator", "on-call"))
+        ]
+        self.lanes = faults.lanes(self.fleet, database, self.load, seed, self.evidence.faults)
+        self.stopping = threading.Event()
+        self.threads: list[Future[None]] = []
+        self.began = self.reported = time.monotonic()
+        self.backlog = 0
+
+    def blow(self) -> None:
+        for queue, attempts in plan.MAX_ATTEMPTS.items():
+            set_limits(local_principal(), Target(plan.NAMESPACE, queue), {"max_attempts": attempts})
+        producer = new_token("producer", Role.OPERATOR)
+        for process in self.fleet.all:
+            self._start(process.start)
+        self._until_threads_end()
+
+        self._start(self._count_backlog)
+        self._start(partial(self.load.feed_django, self.stopping))
+        self._start(partial(self.load.feed_http, self.stopping, Api(self.fleet.urls), producer))
+        for work in (*(one.work for one in self.operators), *(lane.run for lane in self.lanes)):
+            self._start(partial(work, self.stopping))
+        while self.load.sent < 1:
+            self._release_jobs()
+            self._tick()
+        self.stopping.set()
+        self._until_threads_end()
+        self._drain()
+        self.evidence.seconds = time.monotonic() - self.began
+
+    def close(self) -> None:
+        self.stopping.set()
+        self.fleet.close()
+        with self.lanes[-1].under_way:  # Or it could leave PostgreSQL frozen, or start it again.
+            pass
+
+    def _release_jobs(self) -> None:
+        """As fast as the workers keep up, but so that jobs are left for every kind of fault."""
+        load = self.load
+        step = JOBS_PER_SECOND * TICK / load.jobs
+        if untried := max(lane.untried for lane in self.lanes):
+            step = min(step, (1 - load.released) * TICK / (untried * SECONDS_PER_FAULT))
+        if self.backlog + (load.released - load.sent) * load.jobs < LARGEST_BACKLOG:
+            load.released = min(1, load.released + step)
+
+    def _drain(self) -> None:
+        """Jobs that never finish are left for the checker to name."""
+        self.operators[0].lift_everything()
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self.database.rows(BACKLOG) != [(0,)] and time.monotonic() < deadline:
+            self._tick()
+
+    def _until_threads_end(self) -> None:
+        while not all(thread.done() for thread in self.threads):
+            self._tick()
+        self._tick()
+
+    def _tick(self) -> None:
+        time.sleep(TICK)
+        for thread in self.threads:
+            if thread.done():
+                thread.result()
+        for process in self.fleet.all:
+            if process.has_crashed():
+                raise Stuck(f"{process.name} ended by itself:\n{process.output()[-2000:]}\n")
+        moment = time.monotonic()
+        if moment - self.began > LONGEST_SECONDS + LONGEST_SECONDS_PER_JOB * self.load.jobs:
+            raise Stuck("The run took too long.")
+        if moment - self.reported > REPORT_SECONDS:
+            self.reported = moment
+            click.echo(
+                f"{moment - self.began:5.0f} s: {sum(self.load.accepted.values()):,} jobs sent, "
+                f"{self.backlog:,} unfinished, {self.evidence.faults.total()} faults"
+            )
+
+    def _count_backlog(self) -> None:
+        while not self.stopping.wait(0.5):
+            [(self.backlog,)] = self.database.rows(BACKLOG)
+
+    def _start(self, work: Callable[[], None]) -> None:
+        """On a daemon thread, which an executor's are not: one may be waiting for a dead server."""
+        future: Future[None] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+        self.threads.append(future)
+        threading.Thread(target=run, daemon=True).start()

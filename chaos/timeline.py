@@ -1,0 +1,66 @@
+"""What held each queue and when, worked out from the requests that were sent."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from chaos.records import Evidence, LeaseChange, Request
+
+CHANGED = ("paused", "deadline_moved", "resumed", "changed")
+
+
+class Span(NamedTuple):
+    request: Request
+    start: float
+    end: float
+
+
+def spans(evidence: Evidence) -> Iterator[Span]:
+    """Each change lasts until the next one to the same control, or until its deadline.
+
+    The audit gives only the moment, which `checks` holds against the sender's clock, and says
+    which unanswered requests got through.
+    """
+    audited = {row.actor: row.at for row in evidence.audit}
+    by_control = defaultdict(list)
+    for request in evidence.requests:
+        acknowledged = request.answered if request.outcome in CHANGED else None
+        if (at := audited.get(request.actor, acknowledged)) is not None:
+            by_control[request.queue, request.key, request.action == "cap"].append((at, request))
+    for changes in by_control.values():
+        changes.sort(key=lambda change: change[0])
+        ends = [*(at for at, _ in changes[1:]), math.inf]
+        for (at, request), end in zip(changes, ends, strict=True):
+            if request.action == "pause" and request.value:
+                end = min(end, at + request.value)
+            yield Span(request, at, end)
+
+
+def holds(evidence: Evidence) -> list[Span]:
+    return [span for span in spans(evidence) if span.request.action in ("pause", "deactivate")]
+
+
+def caps(evidence: Evidence) -> list[Span]:
+    return [s for s in spans(evidence) if s.request.action == "cap" and s.request.value is not None]
+
+
+class Claim(NamedTuple):
+    lease: LeaseChange
+    running: int  # In its queue once it had committed, itself included.
+
+
+class Claims:
+    def __init__(self, evidence: Evidence) -> None:
+        running: Counter[str] = Counter()
+        self._all = []
+        for lease in evidence.leases:
+            running[lease.queue] += lease.change
+            if lease.change > 0:
+                self._all.append(Claim(lease, running[lease.queue]))
+        self._times = [claim.lease.committed for claim in self._all]
+
+    def between(self, queue: str | None, start: float, end: float) -> list[Claim]:
+        found = self._all[bisect_right(self._times, start) : bisect_left(self._times, end)]
+        return [claim for claim in found if queue in (None, claim.lease.queue)]
