@@ -7,7 +7,7 @@ set. HTTP jobs' payloads have no common shape, so those are edited one at a time
 import json
 from typing import Any
 
-from queues import names
+from queues import names, strict_json
 from queues.dispatch.database import to_json
 from queues.dispatch.enqueue import LARGEST_PAYLOAD
 from queues.errors import Invalid
@@ -21,7 +21,7 @@ def payload(text: str, engine: str) -> str:
     """What to store for the text that an operator gave."""
     text = _tidy(text, LONGEST_PAYLOAD)
     if engine != Engine.DJANGO:
-        _decode(text, parse_constant=_refuse_constant)
+        _decode(text)
         return text  # As typed: encoding it again could rewrite its numbers.
     match _decode(text):
         case {"args": list(args), "kwargs": dict(kwargs), **rest} if not rest:
@@ -48,14 +48,8 @@ def _tidy(text: str, longest: int) -> str:
     return names.text(text.replace("\r\n", "\n").strip(), "arguments", longest)
 
 
-def _decode(text: str, **options: Any) -> Any:
+def _decode(text: str) -> Any:
     try:
-        return json.loads(text, **options)
+        return strict_json.loads(text.encode())
     except ValueError as error:
-        raise Invalid("arguments", f"This is not valid JSON. {error}.") from None
-    except RecursionError:
-        raise Invalid("arguments", "The arguments are nested too deeply.") from None
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"It has no {name}")
+        raise Invalid("arguments", f"This is not usable JSON: {error}.") from None

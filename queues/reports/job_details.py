@@ -36,8 +36,7 @@ class Details:
     attempts: list[Attempt]
     max_attempts: int
     queue: QueueState
-    # Any of "held", "scheduled", "at_limit", "rate_limited", "no_worker", "drained_build",
-    # "overdue" and, failing those, "in_line". Empty unless it is scheduled or waiting.
+    # Why it is not running: see `_obstacles`. Empty unless it is scheduled or waiting.
     obstacles: list[str]
 
 
@@ -63,8 +62,9 @@ def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
         if isinstance(job, FinishedJob):
             job.result = None
     [(most,)] = rows(MAX_ATTEMPTS, [to_json(job.options), queue.limits.max_attempts])
-    queued = isinstance(job, Job) and job.state != State.RUNNING
-    obstacles = _obstacles(job, queue) if isinstance(job, Job) and queued else []
+    obstacles = []
+    if isinstance(job, Job) and job.state != State.RUNNING:
+        obstacles = _obstacles(job, queue)
     return Details(job, inspectable, attempts, most, queue, obstacles)
 
 
@@ -100,7 +100,12 @@ def _obstacles(job: Job, queue: QueueState) -> list[str]:
     limits = queue.limits
     workers = [worker for worker in queue.live_workers if worker.engine == job.engine]
     drained = BuildDrain.objects.filter(namespace=job.namespace, queue=job.queue)
-    builds = {worker.build for worker in workers}
+    able = [
+        worker
+        for worker in workers
+        if (tasks := worker.details.get("tasks")) is None or job.task in tasks
+    ]
+    builds = {worker.build for worker in able}
     due = job.ready_at <= queue.at
     found = {
         "overdue": job.overdue_at is not None and job.overdue_at <= queue.at,
@@ -109,6 +114,7 @@ def _obstacles(job: Job, queue: QueueState) -> list[str]:
         "at_limit": due and queue.at_limit,
         "rate_limited": due and limits.rate_limit is not None,
         "no_worker": not workers,
-        "drained_build": bool(workers) and builds <= set(drained.values_list("build", flat=True)),
+        "no_worker_for_task": bool(workers) and not able,
+        "drained_build": bool(able) and builds <= set(drained.values_list("build", flat=True)),
     }
     return [name for name, applies in found.items() if applies] or ["in_line"]

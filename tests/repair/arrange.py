@@ -6,7 +6,7 @@ from queues.controls import previews, repairs
 from queues.dispatch import sweep
 from queues.dispatch.matching import Filter
 from queues.models import Repair, State
-from tests.support.deck import add_jobs, admin, fail, succeed, take, target
+from tests.support.deck import PASSWORD, add_jobs, admin, fail, succeed, take, target
 
 
 def failed(count=1, queue="default", kind="builtins.ValueError", message="it broke", **fields):
@@ -47,3 +47,10 @@ def carry_out(action, jobs=None, by=admin, **fields):
     sweep.run_all()
     repair.refresh_from_db()
     return repair
+
+
+def sign_in(page, url, name):
+    page.goto(url)
+    page.get_by_label("Username").fill(name)
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Sign in").click()

@@ -190,11 +190,12 @@ def test_an_edit_that_a_worker_could_not_use_is_refused_and_can_be_corrected(tex
 
 def test_an_http_jobs_payload_is_stored_as_typed():
     repair = preview("edit", [cancelled_http_job("[1]")])
-    with pytest.raises(Invalid, match="NaN"):
-        confirm(repair, arguments="[NaN]")
-    confirm(repair, arguments='{"b": 1.10, "a": 1e400}')
+    for unsendable in "[NaN]", "[1e400]", "[" * 70 + "]" * 70:
+        with pytest.raises(Invalid, match="not usable JSON"):
+            confirm(repair, arguments=unsendable)
+    confirm(repair, arguments='{"b": 1.10, "a": 1e3}')
     job = Job.objects.get()
-    assert (job.payload, job.reference) == ('{"b": 1.10, "a": 1e400}', "order-1")
+    assert (job.payload, job.reference) == ('{"b": 1.10, "a": 1e3}', "order-1")
 
 
 def test_an_edit_of_many_sets_keywords_and_keeps_each_jobs_other_arguments():

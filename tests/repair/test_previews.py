@@ -100,12 +100,13 @@ def test_a_stop_waits_for_the_batch_in_hand_and_leaves_the_rest_untouched():
     ]
 
 
-def test_a_second_process_leaves_alone_a_repair_that_one_is_working_on():
+def test_a_second_process_leaves_alone_a_repair_that_one_is_working_on(caplog):
     failed(30)
     repair = confirm(preview("retry"))
     with connect() as other:
         other.execute("SELECT FROM deck_repair FOR UPDATE")
         assert repairs.advance() is False
+    assert "repair_waiting_for_a_lock" not in caplog.messages
     assert progress(repair) == ("running", 10, 0, 20)
 
 

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from queues.controls.builds import drain_build
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
 from queues.dispatch import matching
@@ -144,6 +145,20 @@ def test_a_job_says_each_thing_that_keeps_it_from_running():
     assert (obstacles(first), obstacles(second)) == ([], ["at_limit", "rate_limited"])
     pause(operator, target())
     assert obstacles(later) == ["held", "scheduled"]
+
+
+def test_a_job_says_when_no_worker_that_is_in_touch_could_take_it():
+    [job_id] = add_jobs()
+    register_worker()
+    drain_build(operator, target(), "")
+    for change, expected in [
+        ({}, "drained_build"),
+        ({"details": {"tasks": ["another"]}}, "no_worker_for_task"),
+        ({"engine": "http"}, "no_worker"),
+        ({"engine": "django", "last_seen_at": NOON}, "no_worker"),
+    ]:
+        Worker.objects.update(**change)
+        assert job_details(operator, "default", job_id).obstacles == [expected]
 
 
 def register_worker():

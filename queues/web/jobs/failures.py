@@ -16,7 +16,7 @@ MOST_LIVE = 20_000
 @page_view()
 def failures_page(page: Page) -> HttpResponse:
     form = FilterForm(page, State.FAILED)
-    found = form.wanted and failures.failures(page.principal, form.wanted)
+    found = failures.failures(page.principal, form.wanted) if form.wanted else None
     total = jobs.counts(page.principal, page.target)[State.FAILED]
 
     def urls(**group: str) -> dict[str, str]:

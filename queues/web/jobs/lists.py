@@ -26,7 +26,7 @@ def jobs_page(page: Page) -> HttpResponse:
 
     state, after = state_in(page), position_in(page)
     form = FilterForm(page, state)
-    found = form.wanted and jobs.jobs(page.principal, form.wanted, after)
+    found = jobs.jobs(page.principal, form.wanted, after) if form.wanted else None
 
     def url(**changes: object) -> str:
         return page.url("queues:jobs", **{"state": state, **form.typed, **changes})
