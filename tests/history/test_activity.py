@@ -133,6 +133,7 @@ def test_another_namespaces_entries_stay_out():
 def test_the_page_escapes_text_and_reads_typed_times(client, make_user):
     client.force_login(make_user())
     pause(operator, target("<b>"), reason="<script>x</script>")
+    resume(operator, target("<b>"))
     today = now().date()
 
     def listed(**filters):

@@ -1,0 +1,37 @@
+import re
+import shlex
+from pathlib import Path
+
+from queues.models import Window
+from tests.support.deck import add_jobs, take
+
+PAGE = Path(__file__).parents[2] / "docs/windows.md"
+
+
+def test_the_documented_commands_run(deckctl):
+    commands = re.findall(r"^\$ deckctl (.*)", PAGE.read_text(), re.MULTILINE)
+    nightly, once, listing, removal = map(shlex.split, commands)
+    deckctl(*nightly)
+    deckctl(*once)
+    listed = deckctl(*listing).output
+    assert '"reports": at 22:00 every day, until 04:00 (Europe/Berlin)' in listed
+    assert "Next: 2040-01-31 22:00 UTC to 2040-01-31 23:30 UTC" in listed
+    deckctl(*removal[:-1], str(Window.objects.get(queue=None).id))
+    assert "2040" not in deckctl(*listing).output
+
+
+def test_removing_an_open_window_says_how_to_end_it(deckctl, daily):
+    add_jobs()
+    said = deckctl("windows", "remove", str(daily(-10).id), "--reason", "a & b").output
+    assert take() == []
+    deckctl("resume", "default", "--key", re.search(r"--key (\S+)", said)[1])
+    assert len(take()) == 1
+    assert "No windows are planned" in deckctl("windows", "list").output
+
+
+def test_a_mistake_names_its_cause_and_adds_nothing(deckctl):
+    add = ("windows", "add", "--time-zone", "UTC", "--for", "5m", "--cron")
+    assert "at most hourly" in deckctl(*add, "*/5 * * * *", "mail", code=1).output
+    deckctl(*add, "0 * * * *", "", code=1)
+    deckctl(*add, "0 * * * *", code=2)
+    assert not Window.objects.exists()
