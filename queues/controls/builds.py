@@ -6,7 +6,9 @@ from queues import names
 from queues.access import Principal
 from queues.controls import changes
 from queues.dispatch import audit, wakeups
+from queues.dispatch.engines import engines_of
 from queues.dispatch.targets import Target
+from queues.errors import Invalid
 from queues.models import BuildDrain
 
 
@@ -14,6 +16,8 @@ def drain_build(principal: Principal, target: Target, build: str, reason: str = 
     """An empty `build` means unversioned workers. A repeat keeps the first drain's time."""
     build, reason = names.text(build.strip(), "build", names.LONGEST_NAME), names.reason(reason)
     with changes.locked(principal, target) as at:
+        if (engines := engines_of(target)) and all(engine.gated for engine in engines):
+            raise Invalid("build", "A gate cannot drain one build. Pause the queue instead.")
         drain, created = BuildDrain.objects.get_or_create(
             namespace=target.namespace,
             queue=target.queue,
