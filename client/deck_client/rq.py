@@ -108,6 +108,7 @@ class _Engine:
     def _pop(
         self, queues: Sequence[Queue], seconds: Any, options: dict[str, Any]
     ) -> tuple[Job, Queue] | None:
+        self._taken_from = None  # RQ drops a job if Redis fails just after the pop
         try:
             self._popping = queues  # before asking the gate: see Engine
             self._popping = free = [queue for queue in queues if not self.gate.held(queue.name)]

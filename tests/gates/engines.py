@@ -98,7 +98,7 @@ class Celery(Engine):
         ]
         argv += ["--without-mingle", "--without-gossip"]
         argv += ["-Q", ",".join(queues)] if queues else []
-        env |= {"BROKER_URL": self.broker.url, "CELERY_OPTIONS": json.dumps(options or {})}
+        env = {"BROKER_URL": self.broker.url, "CELERY_OPTIONS": json.dumps(options or {}), **env}
         return self.spawn("-m", "celery", "-A", "celery_app", *argv, **env)
 
     def send(self, queue, jobs, task="handle", **options):

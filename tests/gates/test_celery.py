@@ -160,8 +160,8 @@ def test_a_broadcast_queue_is_left_alone_and_not_shown_as_gated(engine, deck):
 
 
 @on("celery-redis-prefork")
-def test_a_broker_that_the_gate_cannot_hold_is_refused_by_name(engine):
-    worker = engine.spawn(
-        *["-m", "celery", "-A", "celery_app", "worker"], BROKER_URL="memory://", CELERY_OPTIONS="{}"
-    )
-    assert "supports Redis and RabbitMQ brokers, not memory" in worker.finish(status=1)
+def test_a_broker_or_a_task_that_the_gate_cannot_hold_is_refused_by_name(engine):
+    batching = engine.worker(engine.queue(), STRATEGY="elsewhere:batches")
+    in_memory = engine.worker(engine.queue(), BROKER_URL="memory://")
+    assert "cannot pause limited, which has its own Strategy" in batching.finish(status=1)
+    assert "supports Redis and RabbitMQ brokers, not memory" in in_memory.finish(status=1)

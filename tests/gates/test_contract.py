@@ -72,7 +72,7 @@ def test_an_idle_worker_and_one_started_during_the_pause_take_nothing(engine, de
 @slow
 def test_a_queue_is_not_drained_while_a_job_runs_or_a_worker_is_frozen(engine, deck):
     queue = engine.queue()
-    engine.worker(queue)
+    busy = engine.worker(queue)
     engine.send(queue, ["long"])
     engine.wait_for(["long"])
     frozen = engine.worker(queue)
@@ -83,10 +83,14 @@ def test_a_queue_is_not_drained_while_a_job_runs_or_a_worker_is_frozen(engine, d
     wait_until(lambda: deck.row(queue).confirmed == 1)
     row = deck.row(queue)
     assert (row.running, row.summary) == (1, "Pausing, 1 of 2 workers confirmed")
+
+    busy.terminate()  # a warm shutdown says goodbye only after its job
+    leave_time_for_a_leak()
+    assert deck.row(queue).running == 1
     engine.release()
-    wait_until(lambda: deck.row(queue).running == 0)
+    deck.wait_workers(queue, 1)
     row = deck.row(queue)
-    assert not row.drained
+    assert (row.running, row.drained) == (0, False)
     assert [f"-{frozen.pid}-" in name for name in row.unconfirmed] == [True]
 
     os.killpg(frozen.pid, signal.SIGCONT)

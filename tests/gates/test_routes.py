@@ -6,6 +6,7 @@ import pytest
 from deck_client.connection import Connection
 
 from queues.controls import pauses
+from queues.controls.builds import drain_build
 from queues.controls.limits import set_limits
 from queues.controls.workers import forget_worker
 from queues.errors import Invalid
@@ -127,6 +128,8 @@ def test_limits_that_a_gate_cannot_enforce_are_refused(call):
     call("report", report(engine="celery"))
     with pytest.raises(Invalid, match="Celery holds this queue's jobs"):
         set_limits(operator, target(), {"max_workers": 2})
+    with pytest.raises(Invalid, match="cannot drain one build"):
+        drain_build(operator, target(), "v1")
 
 
 def test_a_server_that_cannot_hold_a_watch_says_when_to_ask_again(call):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from celery import Celery
+from celery import Celery, Task
 from kombu import Consumer, Message
 from kombu.exceptions import ChannelError
 from kombu.transport import virtual
@@ -77,6 +77,9 @@ def check_supported(consumer: Any) -> None:
             "Deck's gate needs Celery's event loop: use the prefork, threads or solo pool, "
             "not gevent, eventlet or Windows."
         )
+    for name, task in consumer.app.tasks.items():
+        if task.Strategy != Task.Strategy:  # it may keep messages where the gate cannot see them
+            raise SettingsError(f"Deck's gate cannot pause {name}, which has its own Strategy.")
 
 
 def broker_for(task_consumer: Consumer) -> RabbitMQ | Redis:

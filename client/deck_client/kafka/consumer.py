@@ -34,13 +34,14 @@ class GatedConsumer(Consumer):
 
     def __init__(
         self,
-        config: dict[str, Any],
+        config: dict[str, Any] | None = None,
         *,
         queue: str | None = None,
         in_flight: Callable[[], int] = lambda: 0,
         settings: Settings | None = None,
         **options: Any,
     ) -> None:
+        config = {**(config or {}), **options}
         self._queue = queue or config.get("group.id") or ""
         if not self._queue:
             raise SettingsError("Set group.id: it is also the queue's name in Deck.")
@@ -56,7 +57,7 @@ class GatedConsumer(Consumer):
         self._assignments = 0
         self._handed = 0  # records that the last poll returned, or _FETCHING
         self._gate = Gate("kafka", _Engine(self), settings)
-        super().__init__(config, **options)
+        super().__init__(config)
         try:
             self._gate.start()
         except BaseException:

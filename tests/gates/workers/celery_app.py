@@ -3,7 +3,7 @@ import os
 
 import deck_client.celery
 import journal
-from celery import Celery
+from celery import Celery, Task
 from kombu import Exchange, Queue
 from kombu.common import Broadcast
 
@@ -23,6 +23,6 @@ def handle(self, name):
     journal.handle(name, retries=self.request.retries)
 
 
-@app.task(name="limited", rate_limit="2/s")
+@app.task(name="limited", rate_limit="2/s", Strategy=os.environ.get("STRATEGY", Task.Strategy))
 def limited(name):
     journal.handle(name)
