@@ -8,6 +8,8 @@ import pytest
 from queues.admin import export
 from queues.controls.namespaces import create_namespace
 from queues.controls.pauses import pause
+from queues.dispatch.database import now
+from queues.models import AuditEntry
 from tests.support.deck import admin, operator, principal, target
 
 EXPORT = "/admin/queues/auditentry/export/"
@@ -65,10 +67,10 @@ def test_the_export_keeps_to_the_users_role_and_namespaces(client, make_user):
 @pytest.mark.slow
 def test_a_real_server_streams_the_export(client, make_user, server):
     client.force_login(make_user())
-    for number in range(export.BATCH + 1):
-        pause(operator, target(), seconds=600 + number)
+    fields = {"at": now(), "actor": "operator", "action": "activate", "namespace": "default"}
+    AuditEntry.objects.bulk_create(AuditEntry(**fields) for _ in range(2 * export.BATCH))
     deck = server()
     cookies = {name: morsel.value for name, morsel in client.cookies.items()}
     response = httpx.get(deck.url + EXPORT, cookies=cookies, timeout=60, trust_env=False)
-    assert len(entries(response.content.decode("utf-8-sig"))) == export.BATCH + 2
+    assert len(entries(response.content.decode("utf-8-sig"))) == AuditEntry.objects.count()
     assert "must consume synchronous iterators" not in deck.process.output()

@@ -264,3 +264,17 @@ def test_two_processes_send_one_reminder():
     with uncommitted(reminders.remind):
         in_thread(reminders.remind).result(30)
     assert Delivery.objects.filter(message__event="reminder").count() == 1
+
+
+@pytest.mark.slow
+def test_two_real_workers_send_each_message_once_and_in_order(receiver, worker):
+    settings = {"DECK_WEBHOOK_URL": receiver.url, "DECK_REMIND_AFTER": "1s"}
+    workers = [worker(env=settings | {"DECK_WEBHOOK_SECRET": SECRET}) for _ in range(2)]
+    receiver.answers = [503]
+    for _ in range(10):
+        pause(operator, target(), seconds=600)
+        resume(operator, target())
+    pause(operator, target())
+    wait_until(lambda: "reminder" in receiver.events and not Delivery.objects.exists(), 90)
+    assert receiver.events == ["pause", *["pause", "resume"] * 10, "pause", "reminder"]
+    assert not any("private-part" in one.output() for one in workers)

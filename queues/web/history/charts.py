@@ -30,7 +30,8 @@ class Chart:
     unit: str
     summary: str
     lines: list[tuple[str, str]]
-    path: str
+    area: str
+    line: str
     readouts: str
 
 
@@ -58,14 +59,14 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
 
     def chart(n: int, title: str, unit: str, summary: str, values: Sequence[float]) -> Chart:
         scale = (plots.duration_scale if title == "Wait" else plots.count_scale)(max(values))
-        draw = plots.bars if title in ("Finished", "Failed") else plots.steps
+        line = "" if title in ("Finished", "Failed") else plots.steps(values, scale)
+        area = f"{line}V100H0z" if line else plots.bars(values, scale)
         cells = zip(range(len(times)), times, columns[n], strict=True)
         readouts = format_html_join("", READOUT, cells)
-        return Chart(
-            title.lower(), title, unit, summary, scale.lines, draw(values, scale), readouts
-        )
+        return Chart(title.lower(), title, unit, summary, scale.lines, area, line, readouts)
 
-    share = f", {sum(failed) / sum(finished):.1%} of finished" if any(failed) else ""
+    ratio = sum(failed) / (sum(finished) or 1)
+    share = f", {ratio:.1%} of finished" if ratio >= 0.001 else ""
     return {
         "gated": gated,
         "period": history.period,

@@ -53,7 +53,7 @@ def bars(values: Sequence[float], scale: Scale) -> str:
 
 def steps(values: Sequence[float], scale: Scale) -> str:
     """In the same box. Level within a bucket, since a slope would claim samples never taken."""
-    return "M0 100" + "".join(f"V{scale.y(value)}h1" for value in values) + "V100"
+    return f"M0 {scale.y(values[0])}" + "".join(f"V{scale.y(value)}h1" for value in values)
 
 
 def position(history: History, moment: datetime) -> float:
