@@ -18,7 +18,7 @@ EXAMPLES = 5
 
 @click.command()
 @click.option("--seed", type=int, help="Picks the faults, controls and jobs. Default: random.")
-@click.option("--jobs", type=click.IntRange(1000), default=100_000, show_default=True)
+@click.option("--jobs", type=click.IntRange(3000), default=100_000, show_default=True)
 @click.option(
     "--without",
     type=click.Choice(list(SAFEGUARDS)),

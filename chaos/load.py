@@ -14,7 +14,9 @@ from chaos.records import Submitted
 from queues.tasks import enqueue_many
 from queues.tasks.declared import AnyTask
 
-HTTP_SHARE = 0.05  # Each of these takes three requests, where a Django job takes part of a batch.
+# An HTTP job takes three requests, where a Django job takes part of a batch.
+HTTP_SHARE = 0.03
+HTTP_FEEDERS = ("first", "second", "third", "fourth")
 LARGEST_BATCH = 200
 SECONDS = {0: 9000, 0.02: 900, 0.3: 90, 2.5: 9, plan.ZOMBIE_TIMEOUT + 2: 1}  # With their weights.
 HTTP_SECONDS = {0: 80, 0.2: 18, 2.5: 2}
@@ -24,15 +26,15 @@ FAILURES = {0: 96, 1: 3, 99: 1}
 class Load:
     def __init__(self, submitted: dict[int, Submitted], jobs: int, seed: int) -> None:
         self.submitted, self.jobs, self.seed = submitted, jobs, seed
-        self.totals = {"http": round(jobs * HTTP_SHARE)}
-        self.totals["django"] = jobs - self.totals["http"]
-        self.accepted = {"http": 0, "django": 0}
+        self.totals = dict.fromkeys(HTTP_FEEDERS, round(jobs * HTTP_SHARE / len(HTTP_FEEDERS)))
+        self.totals["django"] = jobs - sum(self.totals.values())
+        self.accepted = dict.fromkeys(self.totals, 0)
         self.released = 0.0  # The share of the jobs that may have been sent by now.
         self._numbers = itertools.count(1)
 
     @property
     def sent(self) -> float:
-        return min(self.accepted[engine] / total for engine, total in self.totals.items())
+        return min(self.accepted[feeder] / total for feeder, total in self.totals.items())
 
     def feed_django(self, stopping: threading.Event) -> None:
         random = Random(f"{self.seed} django")
@@ -49,10 +51,10 @@ class Load:
             if calls and self.enqueue(calls):
                 self.accepted["django"] += len(calls)
 
-    def feed_http(self, stopping: threading.Event, api: Api, token: str) -> None:
-        random = Random(f"{self.seed} http")
-        while not stopping.wait(0 if self._due("http") else 0.03):
-            if self._due("http"):
+    def feed_http(self, feeder: str, api: Api, token: str, stopping: threading.Event) -> None:
+        random = Random(f"{self.seed} {feeder}")
+        while not stopping.wait(0 if self._due(feeder) else 0.03):
+            if self._due(feeder):
                 queue, order = random.choice(plan.HTTP_QUEUES), self._order(random, HTTP_SECONDS)
                 body = {
                     "activity_id": f"job-{order['number']}",
@@ -64,7 +66,7 @@ class Load:
                 # 409: an earlier try got through, and its answer did not.
                 expect(api.insist(token, "activities", body), 201, 409)
                 self.submitted[order["number"]] = Submitted(queue, "http", accepted=True)
-                self.accepted["http"] += 1
+                self.accepted[feeder] += 1
 
     def enqueue(self, calls: Sequence[tuple[AnyTask, Order]]) -> bool:
         """Never repeated: the commit may have happened, and the jobs would then exist twice."""
@@ -86,5 +88,5 @@ class Load:
         [failures] = random.choices(list(FAILURES), list(FAILURES.values()))
         return {**self.plain_order(), "seconds": seconds, "failures": failures}
 
-    def _due(self, engine: str) -> int:
-        return int(self.totals[engine] * self.released) - self.accepted[engine]
+    def _due(self, feeder: str) -> int:
+        return int(self.totals[feeder] * self.released) - self.accepted[feeder]

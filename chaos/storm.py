@@ -12,7 +12,7 @@ from chaos import faults, plan
 from chaos.api import Api
 from chaos.controls import Operator, new_token
 from chaos.database import Database
-from chaos.load import Load
+from chaos.load import HTTP_FEEDERS, Load
 from chaos.processes import Fleet
 from chaos.records import Evidence
 from chaos.waiting import PATIENCE_SECONDS, Stuck
@@ -57,7 +57,9 @@ class Storm:
 
         self._start(self._count_backlog)
         self._start(partial(self.load.feed_django, self.stopping))
-        self._start(partial(self.load.feed_http, self.stopping, Api(self.fleet.urls), producer))
+        for first, feeder in enumerate(HTTP_FEEDERS):
+            api = Api(self.fleet.urls, first)
+            self._start(partial(self.load.feed_http, feeder, api, producer, self.stopping))
         for work in (*(one.work for one in self.operators), *(lane.run for lane in self.lanes)):
             self._start(partial(work, self.stopping))
         while self.load.sent < 1:
@@ -86,8 +88,13 @@ class Storm:
     def _drain(self) -> None:
         """Jobs that never finish are left for the checker to name."""
         self.operators[0].lift_everything()
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while self.database.rows(BACKLOG) != [(0,)] and time.monotonic() < deadline:
+        moved = time.monotonic()
+        while time.monotonic() - moved < PATIENCE_SECONDS:
+            [(left,)] = self.database.rows(BACKLOG)
+            if not left:
+                return
+            if left != self.backlog:
+                self.backlog, moved = left, time.monotonic()
             self._tick()
 
     def _until_threads_end(self) -> None:
