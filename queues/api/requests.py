@@ -1,19 +1,17 @@
 """What a route receives, and the checks on a body that come before the token's."""
 
-import json
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest
 
+from queues import strict_json
 from queues.access import Permission, Principal
 from queues.api.refusals import Refusal
 from queues.dispatch.targets import Target
 
 LARGEST_BODY = 2 * 1024 * 1024
-DEEPEST_NESTING = 64
 
 
 @dataclass(frozen=True)
@@ -51,15 +49,11 @@ def read_json(request: Request) -> None:
             accepted_content_types=["application/json"],
         )
     try:
-        request.json = json.loads(body, parse_float=_finite, parse_constant=_finite)
-    except RecursionError:
-        raise _too_deep() from None
+        request.json = strict_json.loads(body)
     except ValueError as error:
         raise _malformed(str(error)) from None
     if request.json == []:  # How PHP writes an empty object.
         request.json = {}
-    if body.count(b"[") + body.count(b"{") > DEEPEST_NESTING and _nests_too_deep(request.json):
-        raise _too_deep()
 
 
 def _body(request: Request) -> bytes:
@@ -74,30 +68,6 @@ def _body(request: Request) -> bytes:
         pass
     message = f"A request's body may take {LARGEST_BODY:,} bytes."
     raise Refusal(413, "payload_too_large", message, limit=LARGEST_BODY)
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text[:30]} is not a finite number")
-    return number
-
-
-def _nests_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(DEEPEST_NESTING + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return False
-        level = [
-            item
-            for container in containers
-            for item in (container.values() if isinstance(container, dict) else container)
-        ]
-    return True
-
-
-def _too_deep() -> Refusal:
-    return _malformed(f"it is nested more than {DEEPEST_NESTING} levels deep")
 
 
 def _malformed(cause: str) -> Refusal:

@@ -1,11 +1,18 @@
 """The base of Deck's forms, and the fields that several of them share."""
 
+from datetime import datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django import forms
+from django.utils import timezone
 
 from queues import durations, names
+from queues.controls import schedules
+from queues.dispatch.database import now
 from queues.errors import Invalid
+
+FURTHEST_BACK = 100 * 365 * durations.DAY
 
 
 class Form(forms.Form):
@@ -25,6 +32,30 @@ class DurationField(forms.CharField):
 
     def prepare_value(self, value: Any) -> Any:
         return durations.exact(value) if isinstance(value, int) else value
+
+
+class MomentField(forms.CharField):
+    """A local date, a date and time, or an age such as `2h`."""
+
+    def __init__(self, label: str, example: str, *, whole_day: timedelta) -> None:
+        widget = forms.TextInput({"placeholder": example, "autocomplete": "off"})
+        super().__init__(label=label, required=False, max_length=60, widget=widget)
+        self.whole_day = whole_day
+
+    def clean(self, value: Any) -> datetime | None:
+        if not (text := " ".join(super().clean(value).split())):
+            return None
+        zone = ZoneInfo(timezone.get_current_timezone_name())
+        try:
+            if not text[:4].isdecimal() or text[4:5] != "-":
+                age = durations.parse(text.lower().removesuffix("ago"))
+                return now() - timedelta(seconds=min(age, FURTHEST_BACK))
+            if ":" in text:
+                return schedules.moment(text.upper().removesuffix(f" {zone.key}"), zone, "")
+            noon = schedules.moment(f"{text} 12:00", zone, "").astimezone(zone)
+            return noon.replace(hour=0) + self.whole_day
+        except Invalid as error:
+            raise forms.ValidationError(str(error)) from None
 
 
 class ReasonForm(Form):

@@ -10,8 +10,7 @@ from queues import names
 from queues.dispatch.matching import LATEST, Filter, Position
 from queues.errors import Invalid
 from queues.models import State
-from queues.web.forms import Form
-from queues.web.history.activity import MomentField
+from queues.web.forms import Form, MomentField
 from queues.web.page import Page
 
 
