@@ -1,0 +1,1 @@
+"""Deck and its peers, side by side. See docs/performance.md."""

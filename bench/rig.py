@@ -1,0 +1,189 @@
+"""One PostgreSQL at default durability, and a fresh database and processes for every trial."""
+
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import psutil
+import psycopg
+
+from bench.systems import record
+from deck.postgres.cluster import Cluster
+
+PASSWORD = secrets.token_urlsafe()
+SECRET_KEY = secrets.token_urlsafe(48)
+PATIENCE_SECONDS = 900
+
+
+class System(NamedTuple):
+    module: str
+    finishes: str  # SQL for the time of each finish that the system has recorded.
+
+
+SYSTEMS = {
+    "deck": System(
+        "django_tasks", "SELECT finished_at FROM deck_finished_job WHERE state = 'succeeded'"
+    ),
+    "pgqueuer": System(
+        "pgqueuer_app", "SELECT created FROM pgqueuer_log WHERE status = 'successful'"
+    ),
+    "procrastinate": System(
+        "procrastinate_app", "SELECT at FROM procrastinate_events WHERE type = 'succeeded'"
+    ),
+    "django-tasks-db": System(
+        "django_tasks", "SELECT finished_at FROM django_tasks_database_dbtaskresult"
+    ),
+    "steady-queue": System("django_tasks", "SELECT finished_at FROM steady_queue_job"),
+    "dj-queue": System("django_tasks", "SELECT finished_at FROM dj_queue_jobs"),
+}
+
+
+def wait_for(condition: Callable[[], Any], every: float = 0.25) -> Any:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(condition)
+        time.sleep(every)
+    return value
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Trial:
+    def __init__(self, system: str, url: str, folder: Path) -> None:
+        self.system, self.folder = system, folder
+        self.records = folder / "records"
+        self.records.mkdir()
+        self.children: list[subprocess.Popen[bytes]] = []
+        self.database = psycopg.connect(url, autocommit=True)
+        settings = "deck.settings" if system == "deck" else "bench.systems.peer_settings"
+        self.env = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("DECK_")},
+            "BENCH_RECORDS": str(self.records),
+            "BENCH_SYSTEM": system,
+            "DATABASE_URL": url,
+            "DECK_DATA_DIR": str(folder / "data"),
+            "DECK_SECRET_KEY": SECRET_KEY,
+            "DJANGO_SETTINGS_MODULE": settings,
+        }
+
+    def _argv(self, function: str, arguments: dict[str, Any]) -> list[str]:
+        return ["bench.systems", SYSTEMS[self.system].module, function, json.dumps(arguments)]
+
+    def run(self, *argv: str) -> str:
+        done = subprocess.run(
+            [sys.executable, "-m", *argv], env=self.env, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(f"{self.system}: {argv} failed:\n{done.stderr}")
+        return done.stdout.strip()
+
+    def call(self, function: str, **arguments: Any) -> Any:
+        return json.loads(self.run(*self._argv(function, arguments)).splitlines()[-1])
+
+    def spawn(self, *argv: str) -> psutil.Process:
+        with (self.folder / "log").open("ab") as log:
+            child = subprocess.Popen(
+                [sys.executable, "-m", *argv],
+                env=self.env,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self.children.append(child)
+        return psutil.Process(child.pid)
+
+    def start_workers(self, processes: int = 1, **arguments: Any) -> list[psutil.Process]:
+        workers = [self.spawn(*self._argv("work", arguments)) for _ in range(processes)]
+        time.sleep(2 + processes / 2)  # Start-up is not what is timed.
+        return workers
+
+    def one(self, sql: str, *params: Any) -> tuple[Any, ...]:
+        return self.database.execute(sql, params or None).fetchone()
+
+    def starts(self, count: int) -> dict[int, float]:
+        """When each of `count` jobs started, once all have. Fails unless each ran just once."""
+
+        def all_ran() -> bool:
+            if any(child.poll() is not None for child in self.children):
+                raise RuntimeError(f"{self.system} exited:\n{(self.folder / 'log').read_text()}")
+            return sum(path.stat().st_size for path in self.records.iterdir()) >= 16 * count
+
+        wait_for(all_ran)
+        time.sleep(0.5)  # For any second run of a job to be written down.
+        found = record.read(self.records)
+        if Counter(number for number, _ in found) != Counter(range(count)):
+            raise AssertionError(f"{self.system} did not run every job exactly once.")
+        return dict(found)
+
+    def drain_rate(self, count: int) -> float:
+        """Jobs a second, from the first start to the last finish that the database recorded."""
+        first = min(self.starts(count).values())
+        sql = f"SELECT count(at), max(at) FROM ({SYSTEMS[self.system].finishes}) finishes (at)"
+        wait_for(lambda: self.one(sql)[0] >= count)
+        return count / (self.one(sql)[1].timestamp() - first)
+
+    def close(self) -> None:
+        for child in self.children:
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+        self.database.close()
+
+
+class Rig:
+    def __init__(self, folder: Path, url: str, rounds: int, scale: float) -> None:
+        self.folder, self.url, self.rounds, self.scale = folder, url, rounds, scale
+        self.server = psycopg.connect(url, autocommit=True)
+        self.installed: set[str] = set()
+
+    def size(self, full: int) -> int:
+        return max(1, int(full * self.scale))
+
+    @contextmanager
+    def _trial_on(self, system: str, database: str) -> Iterator[Trial]:
+        url = urlsplit(self.url)._replace(path=f"/{database}").geturl()
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            trial = Trial(system, url, Path(folder))
+            try:
+                yield trial
+            finally:
+                trial.close()
+
+    @contextmanager
+    def trial(self, system: str) -> Iterator[Trial]:
+        template, database = system.replace("-", "_"), f"trial_{secrets.token_hex(4)}"
+        if system not in self.installed:
+            self.server.execute(f"CREATE DATABASE {template}")
+            with self._trial_on(system, template) as first:
+                first.call("install", password=PASSWORD)
+            self.installed.add(system)
+        self.server.execute(f"CREATE DATABASE {database} TEMPLATE {template}")
+        with self._trial_on(system, database) as trial:
+            yield trial
+        self.server.execute(f"DROP DATABASE {database} WITH (FORCE)")
+
+
+@contextmanager
+def start(rounds: int, scale: float) -> Iterator[Rig]:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="deck-bench-")))
+        cluster = Cluster(folder / "cluster")
+        stack.callback(cluster.stop)
+        cluster.start()
+        yield Rig(folder, cluster.url, rounds, scale)

@@ -1,0 +1,1 @@
+"""Each scenario takes the rig and yields rows."""

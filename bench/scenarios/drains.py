@@ -1,0 +1,96 @@
+"""How fast a backlog of no-op jobs goes."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from bench import seed
+from bench.results import Row, interleaved
+from bench.rig import Rig, Trial
+
+SYNC_PEERS = ("procrastinate", "django-tasks-db", "steady-queue", "dj-queue")
+
+
+def drain(
+    rig: Rig,
+    system: str,
+    count: int,
+    task: str,
+    concurrency: int,
+    processes: int = 1,
+    prepare: Callable[[Trial], object] = lambda trial: None,
+    **fill: Any,
+) -> float:
+    count = rig.size(count)
+    served = {"queues": [f"queue-{n}" for n in range(fill["queues"])]} if "queues" in fill else {}
+    with rig.trial(system) as trial:
+        trial.env["BENCH_POLL_SECONDS"] = "0.01"
+        prepare(trial)
+        trial.start_workers(processes, concurrency=concurrency, **served)
+        trial.call("fill", count=count, task=task, **fill)
+        return trial.drain_rate(count)
+
+
+def async_drain(rig: Rig) -> Iterator[Row]:
+    for processes in (1, 2):
+        rates = interleaved(
+            rig.rounds,
+            {
+                system: partial(drain, rig, system, 100_000, "async_job", 1000, processes)
+                for system in ("deck", "pgqueuer")
+            },
+        )
+        work = f"Drain async jobs, 1,000 in flight, {processes} process{'es' * (processes > 1)}"
+        yield Row(work, "jobs/s", rates["deck"], "pgqueuer", rates["pgqueuer"], 2, is_peer=True)
+
+
+def sync_drain(rig: Rig) -> Iterator[Row]:
+    deck = partial(drain, rig, "deck", 15_000, "sync_job", 10)
+    rates = interleaved(
+        rig.rounds,
+        {
+            "deck": deck,
+            "capped": partial(deck, prepare=seed.far_cap),
+            **{peer: partial(drain, rig, peer, 1500, "sync_job", 10) for peer in SYNC_PEERS},
+        },
+    )
+    best = max(SYNC_PEERS, key=rates.__getitem__)
+    work = "Drain sync jobs, 10 threads"
+    yield Row(work, "jobs/s", rates["deck"], best, rates[best], 5, is_peer=True)
+    work = "The same, with a cap that is never reached"
+    yield Row(work, "jobs/s", rates["capped"], "no cap", rates["deck"], 0.8)
+
+
+def adverse_drain(rig: Rig) -> Iterator[Row]:
+    deck = partial(drain, rig, "deck", 15_000, "sync_job", 10)
+    rates = interleaved(
+        rig.rounds,
+        {
+            "clean": deck,
+            "Drain beside 1,000,000 paused and 1,000,000 scheduled jobs": partial(
+                deck, prepare=partial(seed.bystanders, count=rig.size(1_000_000))
+            ),
+            "Drain on never-analysed tables": partial(deck, prepare=seed.no_statistics, analyse=False),
+        },
+    )
+    clean = rates.pop("clean")
+    for work, rate in rates.items():
+        yield Row(work, "jobs/s", rate, "clean", clean, 0.8)
+
+
+def odd_drain(rig: Rig) -> Iterator[Row]:
+    many = partial(drain, rig, "deck", 10_000, "sync_job", 10, queues=1000)
+    [rate] = interleaved(rig.rounds, {"1,000 queues": many}).values()
+    yield Row("Drain 1,000 queues with one worker, 10 threads", "jobs/s", rate)
+    for work, options in {
+        "Drain async jobs with 100 KB payloads": {"count": 3000, "padding": 100_000},
+        "Drain async jobs, database 2 ms away": {"count": 50_000, "prepare": seed.distant},
+    }.items():
+        rates = interleaved(
+            rig.rounds,
+            {
+                system: partial(drain, rig, system, task="async_job", concurrency=1000, **options)
+                for system in ("deck", "pgqueuer")
+            },
+        )
+        yield Row(work, "jobs/s", rates["deck"], "pgqueuer", rates["pgqueuer"], is_peer=True)

@@ -1,0 +1,80 @@
+"""Puts a trial's database in a given state. Bulk rows go in by SQL, past the counting triggers."""
+
+import socket
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from bench.rig import Trial, free_port, wait_for
+
+JOB_COLUMNS = "namespace, queue, engine, task, payload, priority, enqueued_at, ready_at, state"
+JOB_VALUES = """
+    'default', {queue}, 'django', 'bench.systems.tasks.sync_job',
+    '{{"args":[' || n || '],"kwargs":{{}}}}', 0, now(), {ready_at}, {state}
+"""
+SPREAD_OUT = "now() - interval '1 day' + n * interval '5 ms'"
+
+
+def live_jobs(trial: Trial, count: int, queue: str, state: str, ready_at: str = SPREAD_OUT) -> None:
+    values = JOB_VALUES.format(queue=queue, ready_at=ready_at, state=f"'{state}'")
+    trial.database.execute(
+        f"INSERT INTO deck_job ({JOB_COLUMNS}) SELECT {values} FROM generate_series(1, {count}) n"
+    )
+
+
+def finished_jobs(trial: Trial, count: int, queue: str, state: str) -> None:
+    values = JOB_VALUES.format(queue=queue, ready_at=SPREAD_OUT, state=f"'{state}'")
+    failure = "NULL, NULL"
+    if state == "failed":
+        failure = """'builtins.ValueError', jsonb_build_array(jsonb_build_object(
+            'attempt', 1, 'worker', 'bench', 'started_at', now(), 'finished_at', now(),
+            'type', 'builtins.ValueError', 'message', 'it broke', 'traceback', ''))"""
+    trial.database.execute(
+        f"INSERT INTO deck_finished_job ({JOB_COLUMNS}, id, attempt, spent, finished_at,"
+        f" error_type, errors) SELECT {values}, nextval('deck_job_id_seq'), 1, 1, {SPREAD_OUT},"
+        f" {failure} FROM generate_series(1, {count}) n"
+    )
+
+
+def settle(trial: Trial) -> None:
+    """So that clearing up after the seeding is not timed."""
+    trial.database.execute("VACUUM ANALYZE")
+    trial.database.execute("CHECKPOINT")
+
+
+def far_cap(trial: Trial) -> None:
+    trial.database.execute(
+        """INSERT INTO "Queues" (namespace, name, max_workers, deactivation_reason)
+        VALUES ('default', 'default', 100000, '')"""
+    )
+
+
+def bystanders(trial: Trial, count: int) -> None:
+    """Jobs waiting in a paused queue, and jobs scheduled for next year in the drained one."""
+    trial.database.execute(
+        """INSERT INTO dw_task_queue_pauses (namespace, queue, key, reason, paused_at, paused_by,
+        settled) VALUES ('default', 'paused', 'default', '', now(), '{"label": "bench"}', true)"""
+    )
+    live_jobs(trial, count, "'paused'", "waiting")
+    live_jobs(trial, count, "'default'", "scheduled", "now() + interval '1 year'")
+    settle(trial)
+
+
+def no_statistics(trial: Trial) -> None:
+    for table in ("deck_job", "deck_finished_job", "deck_count_change"):
+        trial.database.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
+
+
+def distant(trial: Trial) -> None:
+    """Send the trial's processes through a relay that adds 2 ms to each round trip."""
+    port, server = free_port(), trial.database.info
+    trial.spawn("bench.slow_link", str(port), f"{server.host}/.s.PGSQL.{server.port}")
+
+    def listening() -> bool:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+        return False
+
+    wait_for(listening)
+    url = urlsplit(trial.env["DATABASE_URL"])
+    netloc = f"{url.username}:{url.password}@127.0.0.1:{port}"
+    trial.env["DATABASE_URL"] = url._replace(netloc=netloc).geturl()
