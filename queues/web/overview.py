@@ -4,7 +4,7 @@ from queues.dispatch.targets import Target
 from queues.reports.verdict import Finding, findings, recent, verdict
 from queues.web.frame import render
 from queues.web.page import Page, page_view
-from queues.web.rows import rows
+from queues.web.rows import Rows
 
 
 @page_view()
@@ -22,7 +22,7 @@ def overview(page: Page) -> HttpResponse:
             idle = not (queue.limits.active or queue.waiting or queue.running)
             (folded if idle and not wanted and not only else listed).append(queue)
 
-    clauses = verdict(found)
+    clauses, rows = verdict(found), Rows(page, found)
     all_paused = bool(read.namespace_holds)
     context = {
         "overview": read,
@@ -34,7 +34,8 @@ def overview(page: Page) -> HttpResponse:
         "workers": len({w.name for queue in read.queues for w in queue.live_workers}),
         "text": text,
         "only": only,
-        "rows": rows(page, listed, found),
-        "inactive": rows(page, folded, found),
+        "rows": rows.of(listed),
+        "inactive": rows.of(folded),
+        "folded": len(folded),
     }
     return render(page, "queues/overview/page.html", context, live=True)

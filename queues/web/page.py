@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
 from django.db import InterfaceError, OperationalError, transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.loader import render_to_string
+from django.templatetags.static import static
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_protect
@@ -28,7 +29,7 @@ logger = logging.getLogger(__name__)
 P = ParamSpec("P")
 
 POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "default-src 'none'; script-src {files}; style-src {files}; img-src {files}; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 # The first that matches.
@@ -104,7 +105,7 @@ def page_view(
                 response = _problem(request, status, title, str(error), signed_in=True)
             except (OperationalError, InterfaceError) as error:
                 response = _outage(request, error)
-            response.headers.setdefault("Content-Security-Policy", POLICY)
+            response.headers.setdefault("Content-Security-Policy", _policy())
             return response
 
         vars(guarded).update(permission=permission, methods=methods)
@@ -117,6 +118,13 @@ def action_view(
     permission: Permission = Permission.CONTROL,
 ) -> Callable[[Callable[Concatenate[Page, P], HttpResponseBase]], Callable[..., HttpResponseBase]]:
     return page_view(permission, ("GET", "HEAD", "POST"))
+
+
+def _policy() -> str:
+    """A project may serve its static files from another host."""
+    files = urlsplit(static("queues/deck.css"))
+    origin = f"{files.scheme}://{files.netloc}".removeprefix("://")
+    return POLICY.format(files=f"'self' {origin}".strip())
 
 
 def _admit(request: HttpRequest, permission: Permission) -> Page:

@@ -8,7 +8,7 @@ from queues.reports.banners import Banner, is_own_timed
 from queues.reports.builds import builds_of
 from queues.reports.queue_state import GATED
 from queues.reports.queues import overview_of
-from queues.web import rows
+from queues.web import labels
 from queues.web.frame import render
 from queues.web.page import Page, page_view
 
@@ -23,11 +23,11 @@ def queue(page: Page) -> HttpResponse:
     context = {
         "overview": read,
         "queue": state,
-        "badges": rows.badges(state, found),
-        "calm": rows.calm_state(state),
-        "engines": rows.engines(state),
+        "badges": labels.badges(state, found),
+        "calm": labels.calm_state(state),
+        "engines": labels.engines(state),
         "gated": [engine.label for engine in sorted(state.engines & GATED)],
-        "rate": rows.rate(state),
+        "rate": labels.rate(state),
         "lately": lately,
         "recent_minutes": verdict.RECENT_MINUTES,
         "holds": [Banner(hold, [state], is_own_timed(principal, hold)) for hold in state.holds],
@@ -37,6 +37,6 @@ def queue(page: Page) -> HttpResponse:
         "workers": workers.workers(principal, target, [state]),
         "partitions": workers.partitions(state),
         "builds": builds_of(state),
-        "changes": recent_changes(principal, target, most=6),
+        "changes": recent_changes(principal, target, most=5),
     }
     return render(page, "queues/queue/page.html", context, live=True)

@@ -1,11 +1,13 @@
-"""The overview's rows, as text.
+"""The overview's rows, built as text: in a template they took two thirds of the page's time.
 
-A template filter, `{% url %}` or `{% include %}` for each cell would cost more than the rest of
-the page, so the cells are worked out here.
+Whatever a user can name goes through `escape` or `quote_plus` here.
 """
 
-from typing import Any
+from html import escape
 from urllib.parse import quote_plus
+
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString, mark_safe
 
 from queues import durations
 from queues.models import Engine
@@ -13,78 +15,79 @@ from queues.reports.charts import throughput
 from queues.reports.queue_state import QueueState
 from queues.reports.verdict import Finding
 from queues.templatetags.deck import count
+from queues.web import labels
 from queues.web.history.sparklines import sparkline
 from queues.web.page import Page
 
-Row = dict[str, Any]
-LINKS = ("queue", "pause", "resume", "activate", "jobs")
+NOTHING = '<span class="zero">–</span>'
+UNMARKED_ENGINES = {Engine.DJANGO}
 
 
-def rows(page: Page, queues: list[QueueState], found: dict[str, list[Finding]]) -> list[Row]:
-    links = {name: page.url(f"queues:{name}") + "&queue=" for name in LINKS}
-    recent = throughput(page.principal, page.namespace, page.overview.at) if queues else {}
-    return [
-        _row(queue, found[queue.name], links) | {"sparkline": sparkline(recent.get(queue.name))}
-        for queue in queues
-    ]
+class Rows:
+    def __init__(self, page: Page, found: dict[str, list[Finding]]) -> None:
+        self.found, self.may_control = found, page.may["control"]
+        self.recent = throughput(page.principal, page.namespace, page.overview.at)
+        self.links = {
+            name: escape(page.url(f"queues:{name}") + "&queue=")
+            for name in ("queue", "pause", "resume", "activate", "jobs")
+        }
 
+    def of(self, queues: list[QueueState]) -> SafeString:
+        return mark_safe("".join(map(self._row, queues)))
 
-def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:
-    """Each one's text and tone."""
-    held = [(queue.summary, "held")] if queue.holds else []
-    return held + [(finding.label, "danger") for finding in found if finding.needs_action]
+    def _row(self, queue: QueueState) -> str:
+        name, quoted = escape(queue.name), quote_plus(queue.name)
+        heading = f'<a class="name" href="{self.links["queue"]}{quoted}">{name}</a>'
+        if not queue.engines <= UNMARKED_ENGINES:
+            heading += f' <span class="badge">{labels.engines(queue)}</span>'
+        return (
+            f'<tr id="queue-{quoted}"><th scope="row">{heading}</th>'
+            f'<td class="state">{self._state(queue)}</td>'
+            f'<td class="trend">{sparkline(self.recent.get(queue.name)) or NOTHING}</td>'
+            f"{self._numbers(queue, quoted)}"
+            f"{self._action(queue, name, quoted) if self.may_control else ''}</tr>"
+        )
 
+    def _state(self, queue: QueueState) -> str:
+        badges = labels.badges(queue, self.found[queue.name])
+        cell = " ".join(f'<span class="badge {tone}">{text}</span>' for text, tone in badges)
+        cell = cell or labels.calm_state(queue)
+        if rate := labels.rate(queue):
+            cell += f' <span class="small">· {rate}</span>'
+        own = [hold for hold in queue.holds if hold.queue is not None]
+        if len(own) < len(queue.holds):
+            cell += ' <span class="small">with all queues</span>'
+        if own:
+            cell += render_to_string("queues/overview/holds.html", {"holds": own, "now": queue.at})
+        return cell
 
-def engines(queue: QueueState) -> str:
-    return ", ".join(engine.label for engine in sorted(queue.engines))
+    def _numbers(self, queue: QueueState, quoted: str) -> str:
+        wait, cap = queue.oldest_wait_seconds, queue.limits.max_workers
+        oldest = NOTHING if wait is None else durations.rough(wait)
+        out_of = f'<span class="muted"> of {cap:,}</span>' if cap else ""
+        if total := queue.counts["failed"]:
+            failed = f'<a href="{self.links["jobs"]}{quoted}&amp;state=failed">{total:,}</a>'
+        else:
+            failed = count(0) if queue.offers_limits else NOTHING  # Gates report no failures.
+        return (
+            f'<td class="num" data-label="Waiting">{count(queue.waiting)}</td>'
+            f'<td class="num" data-label="Oldest">{oldest}</td>'
+            f'<td class="num" data-label="Running">{count(queue.running)}{out_of}</td>'
+            f'<td class="num" data-label="Failed">{failed}</td>'
+            f'<td class="num" data-label="Workers">{count(len(queue.live_workers))}</td>'
+        )
 
-
-def rate(queue: QueueState) -> str:
-    count, period = queue.limits.rate_limit, queue.limits.rate_period_seconds
-    return f"{count:,} per {durations.RATE_PERIODS[period]}" if count and period else ""
-
-
-def calm_state(queue: QueueState) -> str:
-    """For a queue with no badge."""
-    if queue.engines_without_gate:
-        return "No gate connected"
-    if queue.at_limit and queue.waiting:
-        return "At its limit"
-    return "Active"
-
-
-def _row(queue: QueueState, found: list[Finding], links: dict[str, str]) -> Row:
-    name = quote_plus(queue.name)
-    own = [hold for hold in queue.holds if hold.queue is not None]
-    if not own:
-        verb, action = "Pause", links["pause"] + name
-    elif len(own) > 1:
-        verb, action = "Holds", links["queue"] + name
-    elif own[0].key is None:
-        verb, action = "Activate", links["activate"] + name
-    else:
-        verb, action = "Resume", f"{links['resume']}{name}&key={quote_plus(own[0].key)}"
-    shown = badges(queue, found)
-    wait, cap = queue.oldest_wait_seconds, queue.limits.max_workers
-    failed = queue.counts["failed"]
-    return {
-        "queue": queue,
-        "name": queue.name,
-        "id": name,
-        "url": links["queue"] + name,
-        "engines": "" if queue.engines <= {Engine.DJANGO} else engines(queue),
-        "badges": shown,
-        "calm": "" if shown else calm_state(queue),
-        "rate": rate(queue),
-        "holds": own,
-        "held_with_all": len(own) < len(queue.holds),
-        "waiting": count(queue.waiting),
-        "oldest": "" if wait is None else durations.rough(wait),
-        "running": count(queue.running),
-        "cap": f"{cap:,}" if cap else "",
-        "failed": count(failed) if queue.offers_limits else "",
-        "failed_url": failed and f"{links['jobs']}{name}&state=failed",
-        "workers": count(len(queue.live_workers)),
-        "verb": verb,
-        "action": action,
-    }
+    def _action(self, queue: QueueState, name: str, quoted: str) -> str:
+        own, opens = [hold for hold in queue.holds if hold.queue is not None], " data-dialog"
+        if not own:
+            verb, url = "Pause", self.links["pause"] + quoted
+        elif len(own) > 1:
+            verb, url, opens = "Review", self.links["queue"] + quoted, ""
+        elif own[0].key is None:
+            verb, url = "Activate", self.links["activate"] + quoted
+        else:
+            verb, url = "Resume", f"{self.links['resume']}{quoted}&amp;key={quote_plus(own[0].key)}"
+        return (
+            f'<td class="actions"><a class="button small" href="{url}" '
+            f'aria-label="{verb} {name}"{opens}>{verb}</a></td>'
+        )

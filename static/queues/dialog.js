@@ -18,7 +18,6 @@
   }
 
   function announce(element) {
-    for (const old of document.querySelectorAll(".outcome")) old.remove();
     outcome.replaceChildren(...(element ? [element] : []));
     clearTimeout(clearing);
     if (element) clearing = setTimeout(announce, OUTCOME_MILLISECONDS);
@@ -76,9 +75,10 @@
   document.addEventListener("deck:done", ({ detail: { message, changed, row } }) => {
     dialog.close();
     announce(notice(message, changed ? "notice" : "notice warning"));
+    for (const old of document.querySelectorAll(".outcome")) old.remove();
     const link = [...document.querySelectorAll("tbody th a")].find((a) => a.getAttribute("href") === row);
     const inRow = notice(message, "outcome", "div");
-    inRow.dataset.keep = "true";
+    inRow.dataset.keepUntil = performance.now() + OUTCOME_MILLISECONDS;
     link?.closest("tr").querySelector(".state")?.append(inRow);
   });
 

@@ -65,8 +65,10 @@
     // Nodes pair up by id, or else by their place among siblings of the same kind.
     const keyed = (parent) => {
       const seen = {};
-      const key = (node) => node.id || node.nodeName + (seen[node.nodeName] = -~seen[node.nodeName]);
-      const nodes = [...parent.childNodes].filter((node) => !node.dataset?.keep);
+      const nth = (kind) => `${kind} ${(seen[kind] = (seen[kind] ?? 0) + 1)}`;
+      const key = (node) => node.getAttribute?.("id") || nth(node.nodeName);
+      // What the page's own script added stays until the time that it names.
+      const nodes = [...parent.childNodes].filter((node) => !(node.dataset?.keepUntil > performance.now()));
       return new Map(nodes.map((node) => [key(node), node]));
     };
     const had = keyed(old);
@@ -85,13 +87,41 @@
     }
   }
 
+  // A banner that comes or goes must not slide another row under a pointer that is taking aim.
+  // The page scrolls to make up for it, and is padded where it has no room to.
+  const AIMING_MILLISECONDS = 4000;
+  const { style } = document.getElementById("main");
+  let aim;
+  document.addEventListener("pointermove", ({ target, timeStamp }) => {
+    const row = target.closest?.("#main :is(tr, .pause, .banner)");
+    aim = row && { row, until: timeStamp + AIMING_MILLISECONDS };
+  });
+
+  function steadily(change) {
+    const row = aim?.until > performance.now() ? aim.row : null;
+    const top = row?.getBoundingClientRect().top;
+    change();
+    if (!row?.isConnected) {
+      style.marginTop = style.marginBottom = "";
+      return;
+    }
+    const drift = () => row.getBoundingClientRect().top - top;
+    if (Math.abs(drift()) < 1) return;
+    style.marginTop = "";
+    if (drift() > 0) style.marginBottom = "100vh";
+    scrollBy(0, drift());
+    if (drift() <= -1) style.marginTop = `${-drift()}px`;
+  }
+
   poller.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
     const fresh = new DOMParser().parseFromString(xhr.responseText, "text/html");
     if (xhr.status === 200 && fresh.getElementById("banners")) {
-      for (const old of document.querySelectorAll("[data-live]")) {
-        const replacement = fresh.getElementById(old.id);
-        if (replacement) patch(old, replacement);
-      }
+      steadily(() => {
+        for (const old of document.querySelectorAll("[data-live]")) {
+          const replacement = fresh.getElementById(old.id);
+          if (replacement) patch(old, replacement);
+        }
+      });
       if (!fresh.title.startsWith("·")) document.title = fresh.title;
       noteFresh();
       document.dispatchEvent(new Event("deck:refreshed"));

@@ -1,0 +1,29 @@
+"""A queue's state in a few words, the same in its row and on its page."""
+
+from queues import durations
+from queues.reports.queue_state import QueueState
+from queues.reports.verdict import Finding
+
+
+def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:
+    """Each one's text and tone."""
+    held = [(queue.summary, "held")] if queue.holds else []
+    return held + [(finding.label, "danger") for finding in found if finding.needs_action]
+
+
+def engines(queue: QueueState) -> str:
+    return ", ".join(engine.label for engine in sorted(queue.engines))
+
+
+def rate(queue: QueueState) -> str:
+    count, period = queue.limits.rate_limit, queue.limits.rate_period_seconds
+    return f"{count:,} per {durations.RATE_PERIODS[period]}" if count and period else ""
+
+
+def calm_state(queue: QueueState) -> str:
+    """For a queue with no badge."""
+    if queue.engines_without_gate:
+        return "No gate connected"
+    if queue.at_limit and queue.waiting:
+        return "At its limit"
+    return "Active"
