@@ -51,7 +51,24 @@ def with_held_requests(application: Application) -> Application:
         else:
             await application(scope, _cut_short(scope, receive), send)
 
-    return wrapper
+    return _never_cancelled(wrapper)
+
+
+def _never_cancelled(application: Application) -> Application:
+    """gunicorn cancels a request soon after its client hangs up. If the view is still waiting for
+    the database then, Django never gives its connection back, and the pool shrinks for good.
+    """
+    running: set[asyncio.Future[None]] = set()  # The loop itself keeps no task alive.
+
+    async def shielded(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await application(scope, receive, send)
+        task = asyncio.ensure_future(application(scope, receive, send))
+        running.add(task)
+        task.add_done_callback(running.discard)
+        return await asyncio.shield(task)
+
+    return shielded
 
 
 async def _lifespan(room: Room, receive: Receive, send: Send) -> None:
