@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.middleware.common import CommonMiddleware
 
 from deck.error_pages import database_unavailable
-from queues.web.page import POLICY
+from queues.web.page import policy
 
 _PROBES = ("/api/health", "/api/ready")
 
@@ -25,5 +25,5 @@ class SiteMiddleware(CommonMiddleware):
     ) -> HttpResponseBase:
         response = super().process_response(request, response)
         if not request.path.startswith("/api/"):
-            response.headers.setdefault("Content-Security-Policy", POLICY)
+            response.headers.setdefault("Content-Security-Policy", policy())
         return response

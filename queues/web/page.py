@@ -28,7 +28,7 @@ from queues.reports import queues
 logger = logging.getLogger(__name__)
 P = ParamSpec("P")
 
-POLICY = (
+_POLICY = (
     "default-src 'none'; script-src {files}; style-src {files}; img-src {files}; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
@@ -105,7 +105,7 @@ def page_view(
                 response = _problem(request, status, title, str(error), signed_in=True)
             except (OperationalError, InterfaceError) as error:
                 response = _outage(request, error)
-            response.headers.setdefault("Content-Security-Policy", _policy())
+            response.headers.setdefault("Content-Security-Policy", policy())
             return response
 
         vars(guarded).update(permission=permission, methods=methods)
@@ -120,11 +120,11 @@ def action_view(
     return page_view(permission, ("GET", "HEAD", "POST"))
 
 
-def _policy() -> str:
+def policy() -> str:
     """A project may serve its static files from another host."""
     files = urlsplit(static("queues/deck.css"))
     origin = f"{files.scheme}://{files.netloc}".removeprefix("://")
-    return POLICY.format(files=f"'self' {origin}".strip())
+    return _POLICY.format(files=f"'self' {origin}".strip())
 
 
 def _admit(request: HttpRequest, permission: Permission) -> Page:

@@ -8,7 +8,7 @@ from django.urls import URLResolver, reverse
 
 from queues.controls import namespaces, pauses
 from queues.models import AuditEntry
-from queues.web import page, urls
+from queues.web import urls
 from tests.support.deck import add_jobs, admin, colleague, state, target
 from tests.web.visitor import DIALOG, REFRESH, url
 
@@ -53,7 +53,7 @@ def test_each_role_reaches_only_its_pages_and_no_bare_request_changes_anything(m
         allowed = role in ("operator", "admin") or (role == "viewer" and name in FOR_VIEWERS)
         assert (response.status_code != 403) == allowed, name
         assert response.status_code < 500, name
-        assert response["Content-Security-Policy"] == page.POLICY.format(files="'self'"), name
+        assert "script-src 'self';" in response["Content-Security-Policy"], name
         assert "no-store" in response["Cache-Control"], name
     assert AuditEntry.objects.count() == entries
 

@@ -67,7 +67,7 @@ def test_refreshes_leave_typing_focus_and_dialogs_alone_while_the_numbers_move(s
         pauses.pause(colleague, target(name))
     page = sign_in()
     page.locator("#pauses summary").click()
-    button = page.get_by_label("Pause default")
+    button = page.locator("#queues").get_by_label("Pause default")
     button.focus()
     add_jobs(queue="a-new-first-row")
     expect(waiting(page, "a-new-first-row")).to_have_text("1")
