@@ -15,6 +15,7 @@ import pytest
 from click.testing import CliRunner
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
+from django.db import connection
 
 from queues import asgi
 from queues.api import planes
@@ -40,6 +41,7 @@ class _InProcess(httpx.BaseTransport):
             environ["PATH_INFO"] = environ["PATH_INFO"].encode().decode("latin-1")
             return _InProcess.application(environ, start_response)
 
+        connection.close_at = None  # Keep the test's connection: a new one each time is slow.
         return httpx.WSGITransport(with_paths).handle_request(request)
 
 

@@ -1,0 +1,121 @@
+"""The examples in the manual's pages on the API, HTTP workers and deckctl, run as written."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from queues.controls import pauses
+from queues.dispatch.audit import LOG_EVENTS, Action
+from queues.models import AuditEntry
+from tests.api.routes import ROUTES
+from tests.support import deck, require_program, wait_until
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page, language="sh"):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
+
+
+@pytest.fixture
+def run(spawn, site, make_token):
+    require_program("curl"), require_program("jq")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    def run(script, role="operator", program="sh"):
+        env = {"DECK_URL": site.url, "DECK_TOKEN": make_token(role), "PATH": path, "no_proxy": "*"}
+        return spawn(program, "-c", script, env=env)
+
+    return run
+
+
+def answers(child):
+    return [json.loads(text) for text in child.finish().replace("}{", "}\n{").split("\n")]
+
+
+def test_the_pause_example_gives_an_answer_of_the_documented_shape(run):
+    paused, resumed = answers(run(examples("api.md")[0]))
+    [documented] = map(json.loads, examples("api.md", "json"))
+    assert (paused["outcome"], resumed["outcome"]) == ("paused", "resumed")
+    assert paused.keys() == documented.keys()
+    assert paused["holds"][0].keys() == documented["holds"][0].keys()
+
+
+def test_the_consume_pause_example_pauses_and_resumes(run, api, settings):
+    settings.DECK_CONSUME_PAUSE_ENABLED = True
+    api("worker").register()
+    assert [one["active"] for one in answers(run(examples("api.md")[1]))] == [True, True, False]
+
+
+@pytest.mark.parametrize("language", ["sh", pytest.param("python", marks=pytest.mark.slow)])
+def test_each_example_worker_runs_the_example_job(run, api, language):
+    operator = api()
+    run(examples("http-workers.md", language)[-1], "worker", language)
+    [started] = answers(run(examples("http-workers.md")[0]))
+    wait_until(lambda: operator.activity(started)["status"] == "completed", 90)
+    five = {"sh": 5, "python": {"codec": "avro", "blob": "wwHioz3/VYAiNwQK"}}
+    assert operator.activity(started)["result"] == five[language]
+
+
+def test_the_deckctl_examples_work(deckctl):
+    for line in examples("deckctl.md")[0].splitlines():
+        deckctl(*shlex.split(line)[1:])
+    actions = (
+        AuditEntry.objects.filter(queue="payments").order_by("id").values_list("action", flat=True)
+    )
+    assert list(actions) == ["pause", "set_limits", "resume", "set_limits"]
+
+
+def test_the_deploy_recipe_migrates_only_once_drained_and_lifts_only_its_own_pause(run):
+    deck.add_jobs(2)
+    [running] = deck.take()
+    pauses.pause(deck.colleague, deck.target("mail"))
+    stand_ins = (
+        'python() { echo "migrating"; deckctl status; }; systemctl() { echo "restarting"; }\n'
+    )
+    script = run(stand_ins + examples("deckctl.md")[1])
+    script.wait_for_output("Waiting:")
+    assert "migrating" not in script.output() and not deck.take()
+
+    deck.succeed(running)
+    assert re.search(r"migrating.*default +Paused, drained.*restarting", script.finish(), re.S)
+    assert deck.take() and deck.state("mail").holds
+
+
+def test_every_controls_log_event_is_in_the_manual():
+    manual = (DOCS / "monitoring.md").read_text()
+    events = {event for action in Action for event in LOG_EVENTS.get(action, [action])}
+    assert {event for event in events if f"`{event}`" not in manual} == set()
+
+
+def test_the_openapi_document_has_every_route(api):
+    paths = api(None).read("/api/openapi.json")["paths"]
+    documented = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+    hidden = re.compile(r"HEAD |.*({rest}|/api/docs|openapi|/workflows/)")
+    assert documented == {str(route) for route in ROUTES if not hidden.match(str(route))}
+
+
+@pytest.mark.slow
+def test_the_reference_page_loads_from_deck_alone_and_can_pause_a_queue(page, site, make_token):
+    problems, addresses = [], []
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("request", lambda request: addresses.append(request.url))
+    page.goto(f"{site.url}/api/docs")
+    page.get_by_role("button", name="Authorize").first.click()
+    page.locator(".auth-container input").fill(make_token())
+    page.locator(".auth-btn-wrapper .authorize").click()
+    page.locator(".auth-btn-wrapper .btn-done").click()
+    page.get_by_text("Pause Queue").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_placeholder("task_queue").fill("a/b")
+    page.get_by_role("button", name="Execute").click()
+    page.locator(".live-responses-table").get_by_text('"outcome"').wait_for()
+
+    assert deck.state("a/b").holds
+    assert not problems
+    assert all(address.startswith((site.url, "data:", "blob:")) for address in addresses)

@@ -1,0 +1,101 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from queues.controls import pauses
+from queues.models import AuditEntry, Pause
+from tests.support import deck, free_port
+
+
+def test_pause_names_its_target_and_records_who_why_and_through_what(deckctl, site):
+    deck.add_jobs(queue="a/b")
+    said = deckctl("pause", "a/b", "--for", " 15 MIN", "--reason", "vendor outage").stdout
+    assert f'Paused queue "a/b" in namespace default at {site.url}.' in said
+    assert "by deploy" in said and "ends in 15m" in said and "vendor outage" in said
+    assert [hold.duration_seconds for hold in deck.state("a/b").holds] == [900]
+    assert AuditEntry.objects.get(action="pause").entrance == "deckctl"
+
+
+def test_a_scripts_resume_leaves_a_colleagues_pause_and_lists_it(deckctl):
+    pauses.pause(deck.colleague, deck.target(), reason="incident")
+    deckctl("pause", "default", "--key", "deploy")
+    said = deckctl("resume", "default", "--key", "deploy").stdout
+    assert "Still held by:" in said and "by on-call" in said and "incident" in said
+    assert "Nothing changed" in deckctl("resume", "default", "--key", "deploy").stdout
+    assert len(deck.state().holds) == 1
+
+
+def test_resume_all_lists_the_queues_that_stay_held(deckctl):
+    pauses.pause(deck.colleague, deck.target("mail"))
+    deckctl("pause", "--all")
+    assert deck.state("other").holds
+    said = deckctl("resume", "--all").stdout
+    assert "mail: pause with key default, by on-call" in said and "Nothing holds" not in said
+    assert list(json.loads(deckctl("resume", "--all", "--json").stdout)["held_queues"]) == ["mail"]
+
+
+def test_status_shows_counts_and_holds_and_escapes_other_peoples_text(deckctl, make_token):
+    deck.add_jobs(3, "mail")
+    deck.take(1, "mail")
+    pauses.pause(deck.colleague, deck.target("mail"), reason="one\ntwo\x1b[2J")
+    viewer = make_token("viewer")
+
+    said = deckctl("status", DECK_TOKEN=viewer).stdout
+    assert "mail   Paused, 1 running        2" in said and r"one\ntwo\x1b[2J" in said
+    assert "tests.support.tasks.echo, on worker" in deckctl("status", "mail").stdout
+    assert "never had a job" in deckctl("status", "Mail").stdout
+    listing = json.loads(deckctl("--json", "--token", viewer, "status", DECK_TOKEN="").stdout)
+    assert [queue["name"] for queue in listing["task_queues"]] == ["mail"]
+
+
+def test_limits_are_set_shown_and_cleared(deckctl):
+    options = ["--max-workers", "4", "--zombie-timeout", "1h30m", "--max-attempts", "3"]
+    deckctl("limits", "default", *options, "--rate", "100 per Minute", "--inactive")
+    said = " ".join(deckctl("limits", "default").stdout.split())
+    assert "Max workers 4 Rate limit 100/min Zombie timeout 1h 30m Max attempts 3 Active no" in said
+    assert "inactive flag, by deploy" in said
+
+    deckctl("limits", "default", "--max-workers", "none", "--rate", "none", "--active")
+    assert list(deck.state().limits.limits().values()) == [None, 5400, 3, None, None, True]
+    assert "use Pause" in deckctl("limits", "default", "--max-workers", "0", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (["pause"], "Name a queue or give --all"),
+        (["pause", "q", "--all"], "not both"),
+        (["pause", ""], "blank"),
+        (["pause", "q", "--for", "15"], "with a unit"),
+        (["pause", "q", "--for", "1:30"], "with a unit"),
+        (["pause", "q", "--for", "-5m"], "with a unit"),
+        (["pause", "q", "--timeout", "5m"], "use --for"),
+        (["limits", "q", "--rate", "10"], "like 10/s"),
+        (["limits", "q", "--rate", "10/ms"], "like 10/s"),
+        (["limits", "q", "--rate", "10/day"], "like 10/s"),
+    ],
+)
+def test_an_unclear_command_is_refused_before_anything_is_sent(deckctl, site, arguments, says):
+    assert says in deckctl(*arguments, code=2).stderr
+    assert not site.runs
+
+
+def test_a_refusal_or_a_missing_setting_names_its_cause(deckctl, make_token):
+    for env, says in [
+        ({"DECK_TOKEN": ""}, "DECK_TOKEN is not set"),
+        ({"DECK_TOKEN": "wrong"}, "401"),
+        ({"DECK_TOKEN": make_token("viewer")}, "operator or admin"),
+        ({"DECK_NAMESPACE": "nowhere"}, "no namespace named 'nowhere'"),
+        ({"DECK_URL": f"http://127.0.0.1:{free_port()}"}, "Cannot reach Deck"),
+    ]:
+        assert says in deckctl("pause", "default", code=1, **env).stderr
+    assert "A key is" in deckctl("pause", "default", "--key", "", code=1).stderr
+    assert not Pause.objects.exists()
+
+
+def test_it_starts_without_loading_django_or_any_gate():
+    script = "import sys, deck_client.ctl; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"django", "asyncio", "deck_client.gate"} & set(loaded)
