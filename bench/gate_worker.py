@@ -1,10 +1,10 @@
-"""The workers that `bench.gates` runs, with a gate if GATED is set."""
+"""The workers that `bench.gates` runs, plain or gated."""
 
-import os
 import sys
 import time
 
-WORK_SECONDS = float(os.environ["WORK_SECONDS"])
+ENGINE, KIND, URL, QUEUE, _WORK, MARKS = sys.argv[1:]
+GATED, WORK_SECONDS = KIND == "gated", float(_WORK)
 
 
 def handle(mark: bool) -> None:
@@ -13,49 +13,47 @@ def handle(mark: bool) -> None:
         while time.perf_counter() < until:
             pass
     if mark:
-        with open(os.environ["MARKS"], "a") as marks:
+        with open(MARKS, "a") as marks:
             marks.write(f"{time.monotonic()}\n")
 
 
-def kafka(url: str, queue: str, gated: bool) -> None:
+def kafka() -> None:
     from confluent_kafka import Consumer
     from deck_client.kafka import GatedConsumer
 
     config = {
-        "bootstrap.servers": url,
-        "group.id": queue,
+        "bootstrap.servers": URL,
+        "group.id": QUEUE,
         "group.protocol": "consumer",
         "auto.offset.reset": "earliest",
         "fetch.wait.max.ms": 20,
     }
-    consumer = GatedConsumer(config) if gated else Consumer(config)
-    consumer.subscribe([queue])
+    consumer = GatedConsumer(config) if GATED else Consumer(config)
+    consumer.subscribe([QUEUE])
     while True:
         message = consumer.poll(1)
         if message is not None and not message.error():
             handle(message.value() == b"mark")
 
 
-def celery(url: str, queue: str, gated: bool) -> None:
+def celery() -> None:
     import deck_client.celery
     from celery import Celery
 
-    app = Celery(broker=url)
+    app = Celery(broker=URL)
     app.task(name="handle")(handle)
-    if gated:
+    if GATED:
         deck_client.celery.install(app)
-    app.worker_main(["worker", "-c", "1", "-Q", queue, "--without-mingle", "--without-gossip"])
+    app.worker_main(["worker", "-c", "1", "-Q", QUEUE, "--without-mingle", "--without-gossip"])
 
 
-def rq(url: str, queue: str, gated: bool) -> None:
+def rq() -> None:
     from deck_client.rq import GatedWorker
     from redis import Redis
     from rq import Worker
 
-    worker = (GatedWorker if gated else Worker)([queue], connection=Redis.from_url(url))
+    worker = (GatedWorker if GATED else Worker)([QUEUE], connection=Redis.from_url(URL))
     worker.work(logging_level="WARNING")
 
 
-if __name__ == "__main__":
-    engine, url, queue = sys.argv[1:]
-    {"kafka": kafka, "celery": celery, "rq": rq}[engine](url, queue, bool(os.environ["GATED"]))
+{"kafka": kafka, "celery": celery, "rq": rq}[ENGINE]()

@@ -9,12 +9,9 @@ import logging
 import os
 import random
 import signal
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -24,7 +21,8 @@ import click
 import django
 import rq
 
-from deck.postgres.cluster import Cluster
+from bench import rig
+from bench.rig import Trial
 from tests.gates import brokers
 from tests.support import free_port, wait_until
 
@@ -47,36 +45,15 @@ CASES = [
 ]
 
 
-@contextmanager
-def running(argv: list[str], env: dict[str, str], log: Path) -> Iterator[int]:
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            [sys.executable, *argv], env=env, stdout=output, stderr=output, start_new_session=True
-        )
-    try:
-        yield process.pid
-    finally:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
 class Worker:
-    def __init__(
-        self, stack: ExitStack, folder: Path, case: Case, url: str, send: Send, gated: str
-    ):
-        self.queue = f"{case.engine}-{case.messages}-{gated or 'plain'}"
+    def __init__(self, trial: Trial, case: Case, url: str, send: Send, kind: str) -> None:
+        self.queue = f"{case.engine}-{case.messages}-{kind}"
         self.case, self.send = case, send
-        self.marks = folder / f"{self.queue}.marks"
+        self.marks = trial.folder / f"{self.queue}.marks"
         self.marks.touch()
-        env = os.environ | {
-            "DJANGO_SETTINGS_MODULE": "",
-            "GATED": gated,
-            "MARKS": str(self.marks),
-            "WORK_SECONDS": str(case.work_seconds),
-        }
         send(self.queue, [True])
-        argv = ["-m", "bench.gate_worker", case.engine, url, self.queue]
-        self.pid = stack.enter_context(running(argv, env, folder / f"{self.queue}.log"))
+        arguments = case.engine, kind, url, self.queue, case.work_seconds, self.marks
+        self.pid = trial.spawn("bench.gate_worker", *map(str, arguments)).pid
 
     def freeze_when_ready(self) -> None:
         wait_until(self.marks.read_text, timeout=60)
@@ -113,23 +90,11 @@ def confirmation_ms(worker: Worker, *, busy: bool) -> float:
     return elapsed * 1000
 
 
-def start_deck(stack: ExitStack, folder: Path) -> None:
-    (folder / "data").mkdir()
-    cluster = Cluster(folder / "data")
-    stack.callback(cluster.stop)
-    cluster.start()
-    port = free_port()
-    os.environ.update(
-        DATABASE_URL=cluster.url,
-        DECK_DATA_DIR=str(folder / "data"),
-        DECK_NAMESPACE="default",
-        DECK_URL=f"http://127.0.0.1:{port}",
-        DJANGO_SETTINGS_MODULE="deck.settings",
-    )
-    log = folder / "deck.log"
-    serve = ["-m", "deck", "serve", "--bind", f"127.0.0.1:{port}"]
-    stack.enter_context(running(serve, dict(os.environ), log))
-    wait_until(lambda: "Deck is at" in log.read_text(), timeout=120)
+def start_deck(trial: Trial) -> None:
+    bind = f"127.0.0.1:{free_port()}"
+    trial.spawn("deck", "serve", "--bind", bind)
+    wait_until(lambda: "Deck is at" in (trial.folder / "log").read_text(), timeout=120)
+    os.environ.update(trial.env)
     django.setup()
     logging.disable(logging.INFO)
 
@@ -137,7 +102,9 @@ def start_deck(stack: ExitStack, folder: Path) -> None:
     from queues.controls.access import create_token
     from tests.support.deck import admin
 
-    os.environ["DECK_TOKEN"] = create_token(admin, "bench", Role.WORKER, ())[1]
+    token = create_token(admin, "bench", Role.WORKER, ())[1]
+    # With a settings module named, Celery's workers would load Django.
+    trial.env.update(DECK_URL=f"http://{bind}", DECK_TOKEN=token, DJANGO_SETTINGS_MODULE="")
 
 
 def start_brokers(stack: ExitStack, folder: Path) -> dict[str, tuple[str, Send]]:
@@ -164,17 +131,17 @@ def start_brokers(stack: ExitStack, folder: Path) -> dict[str, tuple[str, Send]]
     }
 
 
-def measure(case: Case, folder: Path, url: str, send: Send, turns: int, pauses: int) -> str:
-    with ExitStack() as stack:
-        plain, gated = (Worker(stack, folder, case, url, send, gate) for gate in ("", "gated"))
-        rates: dict[Worker, list[float]] = {plain: [], gated: []}
-        for worker in rates:
-            worker.freeze_when_ready()
-        for turn in range(turns):
-            for worker in (plain, gated) if turn % 2 else (gated, plain):
-                rates[worker].append(worker.turn())
-        os.killpg(gated.pid, signal.SIGCONT)
-        waits = [confirmation_ms(gated, busy=bool(number % 2)) for number in range(pauses)]
+def measure(case: Case, trial: Trial, url: str, send: Send, turns: int, pauses: int) -> str:
+    plain, gated = (Worker(trial, case, url, send, kind) for kind in ("plain", "gated"))
+    rates: dict[Worker, list[float]] = {plain: [], gated: []}
+    for worker in rates:
+        worker.freeze_when_ready()
+    for turn in range(turns):
+        for worker in (plain, gated) if turn % 2 else (gated, plain):
+            rates[worker].append(worker.turn())
+    os.killpg(gated.pid, signal.SIGCONT)
+    waits = [confirmation_ms(gated, busy=bool(number % 2)) for number in range(pauses)]
+    os.killpg(gated.pid, signal.SIGSTOP)
     costs = [100 * (1 - g / p) for p, g in zip(rates[plain], rates[gated], strict=True)]
     return (
         f"| {case.label} | {median(rates[plain]):,.0f} | {median(rates[gated]):,.0f} "
@@ -188,13 +155,13 @@ def measure(case: Case, folder: Path, url: str, send: Send, turns: int, pauses: 
 @click.option("--pauses", default=8, type=click.IntRange(1), help="Timed pauses for each case.")
 def main(turns: int, pauses: int) -> None:
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="deck-bench-")))
-        start_deck(stack, folder)
-        engines = start_brokers(stack, folder)
+        trial = stack.enter_context(stack.enter_context(rig.start(1, 1)).trial("deck"))
+        start_deck(trial)
+        engines = start_brokers(stack, trial.folder)
         click.echo("| Case | Plain, /s | Gated, /s | Cost (range) | Confirmed, median ms | Most |")
         click.echo("|---|--:|--:|--:|--:|--:|")
         for case in CASES:
-            click.echo(measure(case, folder, *engines[case.engine], turns, pauses))
+            click.echo(measure(case, trial, *engines[case.engine], turns, pauses))
 
 
 if __name__ == "__main__":
