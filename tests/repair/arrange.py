@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from queues.controls import previews, repairs
 from queues.dispatch import sweep
 from queues.dispatch.matching import Filter
-from queues.models import Repair, State
+from queues.models import Repair, State, Worker
 from tests.support.deck import PASSWORD, add_jobs, admin, fail, succeed, take, target
 
 
@@ -25,6 +25,17 @@ def succeeded(count=1, queue="default", result="null", **fields):
 def scheduled(count=1, queue="default", **fields):
     tomorrow = datetime.now(UTC) + timedelta(days=1)
     return add_jobs(count, queue, run_after=tomorrow.isoformat(), **fields)
+
+
+def register_worker():
+    Worker.objects.create(
+        namespace="default",
+        name="worker",
+        engine="django",
+        queues=["default"],
+        last_seen_at=datetime.now(UTC),
+        silent_after_seconds=600,
+    )
 
 
 def where(state="failed", queue=None, **fields):

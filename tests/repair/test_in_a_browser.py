@@ -56,9 +56,10 @@ def test_ticks_typing_and_the_dialog_stay_while_the_numbers_move(url, page):
     assert not FinishedJob.objects.exists()
 
 
-def test_a_long_retry_needs_no_javascript_and_no_open_tab(url, browser):
+@pytest.mark.parametrize("script", [True, False])
+def test_a_long_retry_needs_no_javascript_and_no_open_tab(url, browser, script):
     failed(2500)
-    page = browser.new_page(java_script_enabled=False)
+    page = browser.new_page(java_script_enabled=script)
     sign_in(page, f"{url}/jobs/?state=failed", "admin")
     page.get_by_role("button", name="Retry…", exact=True).click()
     page.get_by_role("button", name="Retry 2,500 jobs").click()

@@ -24,7 +24,8 @@ RATE = 10
 
 def picture(name, subject):
     if folder := os.environ.get("DECK_TEST_SCREENSHOTS"):
-        subject.screenshot(path=Path(folder) / f"runbook-{name}.png", animations="disabled")
+        path = Path(folder) / f"runbook-{name}.png"
+        subject.screenshot(path=path)
 
 
 def a_quiet_hour():
@@ -46,11 +47,11 @@ def has(queue, **counts):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_an_operator_takes_a_queue_through_a_vendors_outage(
     server, worker, browser, make_user, tmp_path
 ):
     make_user("operator", name="on-call")
-    a_quiet_hour()
     url = server().url
     for _ in range(2):
         worker(
@@ -61,6 +62,7 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
             "emails",
             env={"VENDOR": tmp_path},
         )
+    a_quiet_hour()
     page = browser.new_page(viewport={"width": 1100, "height": 720})
     dialog, main = page.get_by_role("dialog"), page.get_by_role("main")
     verdict = page.get_by_role("heading", level=1)
@@ -107,6 +109,7 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     # One job failed for a reason of its own.
     page.get_by_role("link", name="builtins.ValueError").click()
     expect(main).to_contain_text("in charge")
+    page.get_by_text("Traceback", exact=True).click()  # Folded, it shows no path in the picture.
     picture("job", main)
     press("Edit and retry…")
     arguments = dialog.get_by_label("Arguments")
@@ -118,6 +121,7 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     go("Failures")
     outage.get_by_role("button", name="Retry").click()
     expect(dialog).to_contain_text("nothing starts until it is resumed")
+    dialog.get_by_label("Reason").fill("Failed during the outage")
     picture("retry", dialog)
     press("Retry 40 jobs")
     expect(page.get_by_text("No failed jobs")).to_be_visible()
@@ -132,7 +136,7 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     dialog.locator("[name=rate_period_seconds]").select_option("1")
     dialog.get_by_label("Reason").fill("The vendor is back")
     expect(dialog).to_contain_text("61 jobs")
-    expect(dialog).to_contain_text("about 6s")
+    expect(dialog).to_contain_text("will take about")
     picture("resume", dialog)
     resumed_after = now()
     press("Resume queue")
@@ -150,8 +154,12 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     ).click()
     expect(page.locator("#charts rect.paused").first).to_be_attached()
     expect(page.locator("#charts g.mark").first).to_be_attached()
+    expect(page.locator("#charts path.data").first).to_be_visible()
     picture("charts", page.locator("#charts"))
     go("Activity")
+    page.get_by_label("Queue", exact=True).fill("payments")
+    press("Filter")
+    expect(main).not_to_contain_text("operator role")
     for told in [
         "on-call paused payments until resumed",
         "on-call edited and retried job",

@@ -2,17 +2,27 @@
 
 import html
 import re
+from pathlib import Path
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from queues.controls.limits import set_limits
 from queues.controls.namespaces import create_namespace
 from queues.controls.pauses import pause
 from queues.dispatch import sweep
 from queues.models import Engine, FinishedJob, Job, Repair
 from queues.reports import failures, jobs
-from tests.repair.arrange import carry_out, confirm, failed, preview, scheduled, succeeded
+from tests.repair.arrange import (
+    carry_out,
+    confirm,
+    failed,
+    preview,
+    register_worker,
+    scheduled,
+    succeeded,
+)
 from tests.support.deck import add_jobs, admin, backdate, operator, state, take, target
 
 
@@ -241,6 +251,41 @@ def test_a_job_in_every_state_has_a_page_and_a_row(sign_in, settings, use_tz):
     for job_state, [job_id] in ids.items():
         assert listed(client.get("/jobs/", {"state": job_state, "until": "2199-01-01"})) == [job_id]
         text = client.get(f"/jobs/{job_id}/").text
-        assert ("The queue is paused." in text) == (job_state in ("waiting", "scheduled"))
+        assert ("The queue is paused" in text) == (job_state in ("waiting", "scheduled"))
     assert listed(client.get("/jobs/?state=failed&since=1h")) == ids["failed"]
     assert "1 failed job" in client.get("/failures/").text
+
+
+def test_a_running_job_is_asked_to_stop_and_the_way_out_is_not_called_cancel(sign_in):
+    client, ids = sign_in(), add_jobs()
+    take()
+    step = open_preview(client, client.get("/jobs/?state=running"), "cancel", ids)
+    assert "1 running job will be asked to stop" in step.text and ">Keep it<" in step.text
+    assert f"Asked job {ids[0]} to stop." in submit(client, step).text
+    assert "keeps its slot" in client.get(f"/jobs/{ids[0]}/").text
+
+
+def test_a_rate_limit_is_named_in_the_preview_and_on_the_waiting_job(sign_in):
+    client, [job_id] = sign_in(), failed()
+    register_worker()
+    set_limits(operator, target(), {"rate_limit": 5, "rate_period_seconds": 60})
+    step = open_preview(client, client.get("/failures/"), "retry")
+    assert "starts 5 per minute" in step.text
+    submit(client, step)
+    assert "starts 5 per minute" in client.get(f"/jobs/{job_id}/").text
+
+
+def test_the_manuals_examples_work(sign_in):
+    client = sign_in()
+    manual = (Path(__file__).parents[2] / "docs" / "jobs.md").read_text()
+    [job_id] = failed(1, "payments", "builtins.ConnectionError", task="shop.tasks.charge")
+    filters = dict(re.findall(r"`(\w+)=([^`]+)`", manual))
+    assert len(filters) == 6
+    assert client.get("/jobs/", filters | {"since": ""}).status_code == 200
+    assert listed(client.get("/jobs/", filters | {"until": ""})) == [job_id]
+
+    one, several, http = re.findall(r"\| `([\[{].*)` \|", manual)
+    [reference] = add_jobs(engine=Engine.HTTP)
+    carry_out("cancel", [reference])
+    for jobs_to_edit, text in ([job_id], one), (failed(2), several), ([reference], http):
+        assert carry_out("edit", jobs_to_edit, arguments=text).done == len(jobs_to_edit)

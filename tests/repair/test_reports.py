@@ -12,7 +12,7 @@ from queues.errors import Forbidden
 from queues.models import FinishedJob, Job, Worker
 from queues.reports import failures, jobs
 from queues.reports.job_details import job_details
-from tests.repair.arrange import failed, scheduled, succeeded, where
+from tests.repair.arrange import failed, register_worker, scheduled, succeeded, where
 from tests.support.deck import add_jobs, operator, principal, take, target
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
@@ -159,17 +159,6 @@ def test_a_job_says_when_no_worker_that_is_in_touch_could_take_it():
     ]:
         Worker.objects.update(**change)
         assert job_details(operator, "default", job_id).obstacles == [expected]
-
-
-def register_worker():
-    Worker.objects.create(
-        namespace="default",
-        name="worker",
-        engine="django",
-        queues=["default"],
-        last_seen_at=datetime.now(UTC),
-        silent_after_seconds=600,
-    )
 
 
 def test_reports_are_refused_outside_the_principals_namespaces():
