@@ -18,15 +18,7 @@ CLAIM = """
         %(request)s, %(slots)s, %(tasks)s::text[], %(timeout)s
     )
 """
-LEASES = """
-    SELECT id, attempt, spent, deck_max_attempts(options, (
-            SELECT max_attempts FROM "Queues" WHERE namespace = %(namespace)s AND name = %(queue)s
-        )),
-        task, payload, priority, reference, nonce, options::text, errors::text,
-        enqueued_at, run_after, first_started_at, started_at, lease_expires_at, close_by, overdue_at
-    FROM deck_leases(%(namespace)s, %(queue)s, %(worker)s, %(request)s)
-    ORDER BY priority DESC, ready_at, id
-"""
+LEASES = "SELECT * FROM deck_leases(%(namespace)s, %(queue)s, %(worker)s, %(request)s)"
 
 
 class Status(StrEnum):

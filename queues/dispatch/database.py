@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 from django.db import (
@@ -33,23 +33,17 @@ GUARDS = """
 """
 
 
-def to_json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
+# Django wraps psycopg's compiled loader in a Python one, which would double the cost of a claim.
+_TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
+_LOAD_TIMESTAMPTZ = psycopg.adapters.get_loader(_TIMESTAMPTZ, psycopg.pq.Format.TEXT)
 
-
-@contextmanager
-def _cursor() -> Iterator[psycopg.ClientCursor[Row]]:
-    """Binds on the client whatever the project chose, so several statements go in one message."""
-    connection.close_if_health_check_failed()
-    connection.ensure_connection()
-    with connection.wrap_database_errors, psycopg.ClientCursor(connection.connection) as cursor:
-        yield cursor
+to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def rows(sql: str, params: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
-    with connection.cursor() as cursor:
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(sql, params or None)
-        return list(cursor.fetchall()) if cursor.description else []
+        return cursor.fetchall() if cursor.pgresult.nfields else []
 
 
 def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[list[Row]]:
@@ -57,9 +51,14 @@ def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[lis
 
     `then` runs after the commit, in the same message. Returns the rows of each query.
     """
-    if connection.in_atomic_block:
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.in_atomic_block:
         raise RuntimeError("This commits for itself, so it cannot run inside a transaction.")
-    with _cursor() as cursor:
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    # Only a cursor that binds on the client can send several statements in one message.
+    with database.wrap_database_errors, psycopg.ClientCursor(database.connection) as cursor:
+        cursor.adapters.register_loader(_TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
         try:
             cursor.execute(f"{BEGIN}; {sql}; COMMIT; {then}", params)
         except psycopg.Error:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import django
+from django.dispatch import Signal
 
 if TYPE_CHECKING or django.VERSION < (6, 0):
     from django_tasks import task, task_backends
@@ -41,12 +42,19 @@ __all__ = [
     "TaskResult",
     "TaskResultDoesNotExist",
     "TaskResultStatus",
-    "log_task_finished",
-    "log_task_started",
     "normalize_json",
+    "only_logs",
     "task",
     "task_backends",
     "task_enqueued",
     "task_finished",
     "task_started",
 ]
+
+
+_LOGGERS = {id(log_task_started), id(log_task_finished)}
+
+
+def only_logs(signal: Signal) -> bool:
+    """Whether the signal has no receiver but the framework's own, which writes a log line."""
+    return all(entry[0][0] in _LOGGERS for entry in signal.receivers)

@@ -18,16 +18,30 @@ BEGIN
     RETURN cardinality(due);
 END $$;
 
--- The leases that a request won and still holds. Served by deck_job_leased.
+-- The leases that a request won and still holds, as `queues.dispatch.claim.Lease` takes them.
+-- Served by deck_job_leased.
 CREATE FUNCTION deck_leases(ns text, q text, worker_name text, request text)
-RETURNS SETOF deck_job LANGUAGE plpgsql STABLE
+RETURNS TABLE (
+    id bigint, attempt integer, spent integer, max_attempts integer, task text, payload text,
+    priority smallint, reference text, nonce bigint, options text, errors text,
+    enqueued_at timestamptz, run_after timestamptz, first_started_at timestamptz,
+    started_at timestamptz, expires_at timestamptz, close_by timestamptz, overdue_at timestamptz
+) LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    -- The queue is compared as an expression, so that no plan walks its backlog instead.
-    RETURN QUERY SELECT * FROM deck_job
-    WHERE worker = worker_name AND request_id = request
-        AND (namespace || '/' || queue) = (ns || '/' || q);
+    RETURN QUERY
+    SELECT j.id, j.attempt, j.spent, deck_max_attempts(j.options, (
+            SELECT l.max_attempts FROM "Queues" l WHERE l.namespace = ns AND l.name = q
+        )),
+        j.task::text, j.payload, j.priority, j.reference::text, j.nonce, j.options::text,
+        j.errors::text, j.enqueued_at, j.run_after, j.first_started_at, j.started_at,
+        j.lease_expires_at, j.close_by, j.overdue_at
+    FROM deck_job j
+    WHERE j.worker = worker_name AND j.request_id = request
+        -- As an expression, so that no plan walks the queue's backlog instead.
+        AND (j.namespace || '/' || j.queue) = (ns || '/' || q)
+    ORDER BY j.priority DESC, j.ready_at, j.id;
 END $$;
 
 -- The only way a job is leased. It returns one word and no job: a large reply to a frozen client

@@ -76,7 +76,7 @@ BEGIN
             entry ->> 'type', result, greatest(at, started_at)
         FROM removed
     ), told AS MATERIALIZED (
-        -- A freed slot under a cap, or a retry with a time of its own, is news to idle workers.
+        -- A freed slot at the cap, or a retry with a time of its own, is news to idle workers.
         SELECT count(deck_wake(namespace, queue)) FROM (
             SELECT namespace, queue, bool_or(error IS NOT NULL OR stop IS NOT NULL) AS may_retry
             FROM locked GROUP BY 1, 2
@@ -84,7 +84,7 @@ BEGIN
         WHERE may_retry OR EXISTS (
             SELECT FROM "Queues" q
             WHERE q.namespace = touched.namespace AND q.name = touched.queue
-                AND q.max_workers IS NOT NULL
+                AND q.max_workers IS NOT NULL AND deck_room(q, 1, moment) = 0
         )
     )
     SELECT id, verdict FROM told, judged;

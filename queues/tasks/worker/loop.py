@@ -2,31 +2,35 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context
+from functools import partial
 
+import uvloop
 from asgiref.sync import SyncToAsync, ThreadSensitiveContext, sync_to_async
-from django.db.transaction import TransactionManagementError
 from django.dispatch import Signal
 
 from queues.tasks.backend import DeckBackend
-from queues.tasks.compat import log_task_finished, log_task_started, task_finished, task_started
+from queues.tasks.compat import only_logs, task_finished, task_started
 from queues.tasks.stopping import current_stop
 from queues.tasks.worker import connections
 from queues.tasks.worker.runs import Run
 
-FRAMEWORK_RECEIVERS = {id(log_task_started), id(log_task_finished)}
+THREADS = SyncToAsync.context_to_thread_executor
+_release = sync_to_async(partial(connections.release, thread_ends=True))
 
 
-def _only_logs(signal: Signal) -> bool:
-    """The project's receivers may block or query, so they are kept off the loop. These are not."""
-    return all(entry[0][0] in FRAMEWORK_RECEIVERS for entry in signal.receivers)
+def _send(signal: Signal, run: Run, inline: bool) -> Awaitable[object] | None:
+    if inline:
+        signal.send_robust(DeckBackend, task_result=run.result)
+        return None
+    return sync_to_async(signal.send_robust)(DeckBackend, task_result=run.result)
 
 
 class LoopRunner:
     def __init__(self, on_end: Callable[[Run], None]) -> None:
-        self.loop = asyncio.new_event_loop()
+        self.loop = uvloop.new_event_loop()
         self.on_end = on_end
         self.running: dict[Run, asyncio.Task[None]] = {}
         self.calling: set[Run] = set()
@@ -44,7 +48,8 @@ class LoopRunner:
                 self.loop.run_forever()
 
     def _create_tasks(self, runs: list[Run]) -> None:
-        inline = _only_logs(task_started) and _only_logs(task_finished)
+        # The project's receivers may block or query, so they are kept off the loop.
+        inline = only_logs(task_started) and only_logs(task_finished)
         interrupt = self._interrupt
         for run in runs:
             run.interrupt = interrupt
@@ -62,7 +67,8 @@ class LoopRunner:
         # As in a request, its `sync_to_async` calls get a thread and connections of their own.
         async with ThreadSensitiveContext() as context:
             try:
-                await self._send(task_started, run, inline)
+                if sending := _send(task_started, run, inline):
+                    await sending
                 self.calling.add(run)
                 try:
                     if run.stop:
@@ -70,31 +76,20 @@ class LoopRunner:
                     value = await run.call()
                 finally:
                     self.calling.discard(run)
-                    dropped = await self._release(context)
+                    dropped = await _release() if context in THREADS else None
                 if dropped:
                     raise dropped
                 run.succeed(value)
             except BaseException as cause:  # Even SystemExit fails only its job.
                 run.fail(cause)
                 # Sent while the exception is being handled, for receivers that report it.
-                await self._send(task_finished, run, inline)
+                if sending := _send(task_finished, run, inline):
+                    await sending
             else:
-                await self._send(task_finished, run, inline)
+                if sending := _send(task_finished, run, inline):
+                    await sending
             finally:
                 del self.running[run]
                 self.on_end(run)
                 if not inline:
-                    await self._release(context)
-
-    @staticmethod
-    async def _send(signal: Signal, run: Run, inline: bool) -> None:
-        if inline:
-            signal.send_robust(DeckBackend, task_result=run.result)
-        else:
-            await sync_to_async(signal.send_robust)(DeckBackend, task_result=run.result)
-
-    @staticmethod
-    async def _release(context: ThreadSensitiveContext) -> TransactionManagementError | None:
-        if context not in SyncToAsync.context_to_thread_executor:
-            return None
-        return await sync_to_async(connections.release)(thread_ends=True)
+                    await _release()

@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 from django.db import Error, connection
 
@@ -20,6 +21,9 @@ HEARTBEAT_SECONDS = 1.0
 RETRY_SECONDS = 0.5
 # Below this, a report's delay is not worth sending.
 LATE_SECONDS = 0.1
+# A transaction costs as much as dozens of reports, so the first waits this long for company.
+LINGER_SECONDS = 0.001
+ENOUGH = 200
 
 
 class Reporter(threading.Thread):
@@ -31,8 +35,8 @@ class Reporter(threading.Thread):
         self.stay_in_touch = stay_in_touch
         self.held: dict[int, Run] = {}  # By job: the latest attempt, until it is reported.
         self.holding = threading.Lock()
-        self.ended: deque[Run] = deque()
-        self.news = threading.Event()
+        self.ended: SimpleQueue[Run] = SimpleQueue()
+        self.end = self.ended.put
 
     def hold(self, runs: list[Run]) -> None:
         with self.holding:
@@ -40,11 +44,6 @@ class Reporter(threading.Thread):
                 if earlier := self.held.get(run.lease.id):
                     earlier.ask_to_stop("lost")
                 self.held[run.lease.id] = run
-
-    def end(self, run: Run) -> None:
-        self.ended.append(run)
-        if not self.news.is_set():
-            self.news.set()
 
     def run(self) -> None:
         use_own_connection()
@@ -55,24 +54,26 @@ class Reporter(threading.Thread):
                 if time.monotonic() >= next_heartbeat:
                     self._heartbeat()
                     next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
-                self.news.clear()
                 # A batch is kept until the database has taken it, however long that is away.
-                if batch := batch or self._next_batch():
+                if batch := batch or self._next_batch(next_heartbeat):
                     self._report(batch)
                     batch = []
-                else:
-                    self.news.wait(max(0, next_heartbeat - time.monotonic()))
             except Error as error:
                 logger.warning("report_delayed", extra={"fields": {"error": str(error)}})
                 connection.close()
                 time.sleep(RETRY_SECONDS)
 
-    def _next_batch(self) -> list[Run]:
+    def _next_batch(self, until: float) -> list[Run]:
         batch: list[Run] = []
         size = 0
-        while self.ended and size < BATCH_BYTES:
-            batch.append(run := self.ended.popleft())
-            size += len(run.report.get("result", "")) or finish.LONGEST_TRACEBACK
+        with suppress(Empty):
+            while size < BATCH_BYTES:
+                all_in = len(batch) >= min(len(self.held), ENOUGH) and batch
+                run = self.ended.get(timeout=0 if all_in else max(0, until - time.monotonic()))
+                if not batch:
+                    until = time.monotonic() + LINGER_SECONDS
+                batch.append(run)
+                size += len(run.report.get("result", "")) or finish.LONGEST_TRACEBACK
         return batch
 
     def _report(self, batch: list[Run]) -> None:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
+from inspect import iscoroutinefunction
 from traceback import format_exception
 from typing import Any
 
@@ -22,8 +23,21 @@ from queues.tasks.declared import AnyTask
 
 logger = logging.getLogger("queues.worker")
 
-# Building a task validates it, which would cost more than running a small one.
-_as_enqueued = lru_cache(maxsize=1024)(results.as_enqueued)
+_decode = json.JSONDecoder().raw_decode
+
+
+@lru_cache(maxsize=4096)  # Building a task validates it, which costs more than running a small one.
+def _task_for(
+    path: str, alias: str, queue: str, priority: int, run_after: datetime | None
+) -> tuple[AnyTask, bool]:
+    if (task := declared.find(path)) is None:
+        raise UnknownTask(
+            f"{path} is not a task that this worker has declared. "
+            "Put it in an app's tasks.py, or name its module with --import."
+        )
+    return results.as_enqueued(task, alias, queue, priority, run_after), iscoroutinefunction(
+        task.func
+    )
 
 
 class Run:
@@ -45,15 +59,15 @@ class Run:
             if self.interrupt:
                 self.interrupt(self)
 
-    def prepare(self, alias: str, worker: str) -> AnyTask:
+    def prepare(self, alias: str, worker: str) -> bool:
+        """Build the result that the task and the signals see. Returns whether the task is async."""
         lease = self.lease
-        if (task := declared.find(lease.task)) is None:
-            raise UnknownTask(
-                f"{lease.task} is not a task that this worker has declared. "
-                "Put it in an app's tasks.py, or name its module with --import."
-            )
-        task = _as_enqueued(task, alias, self.queue, lease.priority, lease.run_after)
-        payload, errors = json.loads(lease.payload), lease.errors
+        task, is_async = _task_for(lease.task, alias, self.queue, lease.priority, lease.run_after)
+        payload = _decode(lease.payload)[0]
+        errors, worker_ids = [], [worker]
+        if lease.errors_json:
+            errors = [results.task_error(entry) for entry in lease.errors]
+            worker_ids = results.worker_ids(lease.errors, lease.attempt, worker)
         self.result = TaskResult(
             task=task,
             id=results.result_id(lease.id, lease.nonce),
@@ -65,10 +79,10 @@ class Run:
             args=payload["args"],
             kwargs=payload["kwargs"],
             backend=alias,
-            errors=[results.task_error(entry) for entry in errors],
-            worker_ids=results.worker_ids(errors, lease.attempt, worker) if errors else [worker],
+            errors=errors,
+            worker_ids=worker_ids,
         )
-        return task
+        return is_async
 
     def call(self) -> Any:
         result = self.result
@@ -78,8 +92,7 @@ class Run:
 
     def succeed(self, value: Any) -> None:
         """Raises if the value cannot be stored."""
-        value = normalize_json(value)
-        text = "null" if value is None else encode(value)
+        text = "null" if value is None else encode(value := normalize_json(value))
         if len(text) > LARGEST_PAYLOAD:
             raise ValueError(f"A task's result may take {LARGEST_PAYLOAD} bytes as JSON.")
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "result": text})

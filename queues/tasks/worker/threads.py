@@ -1,24 +1,44 @@
 """Runs sync tasks, each on a thread that is started when first needed and then reused."""
 
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import Context
+from queue import SimpleQueue
 
 from queues.tasks.backend import DeckBackend
-from queues.tasks.compat import task_finished, task_started
+from queues.tasks.compat import only_logs, task_finished, task_started
 from queues.tasks.stopping import current_stop
 from queues.tasks.worker import connections
 from queues.tasks.worker.runs import Run
 
 
 class ThreadRunner:
+    """Not a `ThreadPoolExecutor`, whose futures would cost more than a small task."""
+
     def __init__(self, most_threads: int, on_end: Callable[[Run], None]) -> None:
-        self.pool = ThreadPoolExecutor(most_threads, thread_name_prefix="deck-task")
+        self.most_threads, self.threads = most_threads, 0
         self.on_end = on_end
+        self.waiting: SimpleQueue[Run] = SimpleQueue()
+        self.unfinished: set[Run] = set()
 
     def start(self, runs: list[Run]) -> None:
+        self.unfinished.update(runs)
+        while self.threads < min(len(self.unfinished), self.most_threads):
+            threading.Thread(target=self._serve, name="deck-task", daemon=True).start()
+            self.threads += 1
         for run in runs:
-            self.pool.submit(Context().run, self._run, run)
+            self.waiting.put(run)
+
+    def _serve(self) -> None:
+        while True:
+            run = self.waiting.get()
+            # Only a signal's receiver can raise here, and the thread must outlive it.
+            with suppress(BaseException):
+                Context().run(self._run, run)
+            self.unfinished.remove(run)
+            self.on_end(run)
+            del run
 
     def _run(self, run: Run) -> None:
         current_stop.set(lambda: run.stop)
@@ -38,5 +58,5 @@ class ThreadRunner:
         else:
             task_finished.send_robust(DeckBackend, task_result=run.result)
         finally:
-            self.on_end(run)
-            connections.release()  # Receivers may have used them too.
+            if not only_logs(task_finished):  # Its receivers may have used connections too.
+                connections.release()

@@ -27,8 +27,8 @@ class Turns:
         elif queue in self.wants:
             self.ready.setdefault(queue)
 
-    def ended(self, queue: str) -> None:
-        self.running[queue] -= 1
+    def ended(self, queue: str, count: int) -> None:
+        self.running[queue] -= count
         if queue in self.limited:  # The slot that it waited for may be this one.
             self.ready.setdefault(queue)
 

@@ -1,14 +1,15 @@
 """The worker's main thread: it claims as many jobs as it has free slots, and hands them out."""
 
+import gc
 import logging
 import os
 import secrets
 import socket
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from inspect import iscoroutinefunction
 from queue import Empty, SimpleQueue
 
 from django.db import Error, connection
@@ -61,6 +62,9 @@ class Worker:
         self.inbox.put(partial(self._log, "worker_stopping"))
 
     def run(self) -> None:
+        # Each job in flight is dozens of short-lived objects, which the default keeps rescanning.
+        gc.freeze()
+        gc.set_threshold(20_000)
         use_own_connection()
         self._register()
         wakeups.Listener(self._on_wake).start()
@@ -112,12 +116,12 @@ class Worker:
         on_threads: list[Run] = []
         for run in runs:
             try:
-                task = run.prepare(self.alias, self.name)
+                is_async = run.prepare(self.alias, self.name)
             except Exception as cause:
                 run.fail(cause)
                 self.reporter.end(run)
             else:
-                (on_loop if iscoroutinefunction(task.func) else on_threads).append(run)
+                (on_loop if is_async else on_threads).append(run)
         self.loop.start(on_loop)
         self.threads.start(on_threads)
 
@@ -129,8 +133,8 @@ class Worker:
 
     def _free(self, runs: list[Run]) -> None:
         self.free += len(runs)
-        for run in runs:
-            self.turns.ended(run.queue)
+        for queue, count in Counter(run.queue for run in runs).items():
+            self.turns.ended(queue, count)
 
     def _on_wake(self, namespace: str, queue: str | None) -> None:
         if namespace == self.claimer.namespace:
