@@ -138,6 +138,11 @@ class FinishedJob(JobFields):
             models.Index(
                 name="deck_finished_http", fields=["namespace", "id"], condition=HAS_REFERENCE
             ),
+            models.Index(
+                name="deck_failed_http",
+                fields=["namespace", "id"],
+                condition=HAS_REFERENCE & Q(state__in=["failed", "cancelled"]),
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
