@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 import signal
 import socket
 from typing import Any
@@ -32,6 +33,7 @@ def run(listener: socket.socket) -> None:
     """Serve until told to stop. Every forked web process also leaves here, by SystemExit."""
     settings.ALLOWED_HOSTS.append(local_host(listener))
     disconnect()
+    _allow_a_socket_per_held_poll()
     # Only here: a person wants an answer, but a task does better to wait for the database.
     connection.settings_dict["OPTIONS"]["pool"]["connection_class"] = WatchfulConnection
     options = {
@@ -45,6 +47,14 @@ def run(listener: socket.socket) -> None:
         "control_socket_disable": True,
     }
     _Supervisor(_Application(options)).run()
+
+
+def _allow_a_socket_per_held_poll() -> None:
+    """The usual soft limit is 1,024 open files, and past it pages would not load either."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(10_240, hard)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 class _Application(BaseApplication):  # type: ignore[misc]
