@@ -201,6 +201,7 @@ def test_the_forms_work_without_javascript(sign_in):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 360)])
 def test_no_page_or_dialog_has_a_serious_axe_finding_or_scrolls_sideways(sign_in, scheme, width):
     causes = {"assigned": ["t-0"], "pause": [], "backpressure": ["t-0"], "stall": []}
