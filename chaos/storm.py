@@ -43,7 +43,7 @@ class Storm:
         ]
         self.lanes = faults.lanes(self.fleet, database, self.load, seed, self.evidence.faults)
         self.stopping = threading.Event()
-        self.threads: list[Future[None]] = []
+        self.threads: list[Future[object]] = []
         self.began = self.reported = time.monotonic()
         self.backlog = 0
 
@@ -124,9 +124,9 @@ class Storm:
         while not self.stopping.wait(0.5):
             [(self.backlog,)] = self.database.rows(BACKLOG)
 
-    def _start(self, work: Callable[[], None]) -> None:
+    def _start(self, work: Callable[[], object]) -> None:
         """On a daemon thread, which an executor's are not: one may be waiting for a dead server."""
-        future: Future[None] = Future()
+        future: Future[object] = Future()
 
         def run() -> None:
             try:

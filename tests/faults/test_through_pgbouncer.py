@@ -49,7 +49,7 @@ def test_the_pages_show_and_change_the_controls(pooled, signed_in, api):
 
     assert [hold.reason for hold in state().holds] == ["the vendor is down"]
     for path in ("/", "/queue/?queue=default", "/workers/", "/jobs/", "/activity/", "/windows/"):
-        page = visitor.get(path)
+        page = visitor.get(path, follow_redirects=True)
         assert (path, page.status_code) == (path, 200)
         assert "the vendor is down" in page.text
     assert visitor.get("/admin/queues/auditentry/").status_code == 200
