@@ -3,6 +3,7 @@
 NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
 PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$p $(NEW_ENOUGH) && echo $$p && break; done)
+BENCH_PYTHON ?= $(PYTHON)
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -25,8 +26,16 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(VENV)/installed-dev
-	$(BIN)/python -m bench $(ARGS)
+# The peers get an environment of their own. One of them needs Python 3.12+.
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m bench $(ARGS)
+
+.venv-bench/installed: $(PROJECTS) bench/peers.txt
+	@$(BENCH_PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12))' || \
+		{ echo "The benchmark needs Python 3.12 or newer: make bench BENCH_PYTHON=/path/to/python"; exit 1; }
+	$(BENCH_PYTHON) -m venv .venv-bench
+	@.venv-bench/bin/pip install --quiet --editable . --editable ./client --requirement bench/peers.txt
+	@touch $@
 
 chaos: $(VENV)/installed-dev
 	$(BIN)/python -m chaos $(ARGS)

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
-from bench import rig
+from bench import chart, rig
 from bench.results import HEADER
-from bench.scenarios import drains, latency
+from bench.scenarios import drains, latency, load, pages
 
 SCENARIOS = {
     scenario.__name__: scenario
@@ -13,8 +13,14 @@ SCENARIOS = {
         drains.sync_drain,
         latency.enqueue,
         latency.time_to_start,
+        load.pause_storm,
+        pages.overview,
+        pages.page_scale,
         drains.adverse_drain,
+        load.steady,
         drains.odd_drain,
+        load.bulk_retry,
+        load.at_rest,
     )
 }
 
@@ -23,13 +29,18 @@ SCENARIOS = {
 @click.argument("scenarios", nargs=-1, type=click.Choice(list(SCENARIOS)))
 @click.option("--rounds", default=3, show_default=True, help="Trials for each median.")
 @click.option("--scale", default=1.0, help="Below 1, a quick run that is not worth publishing.")
-def main(scenarios: tuple[str, ...], rounds: int, scale: float) -> None:
+@click.option("--chart", "chart_path", type=click.Path(path_type=Path), help="Write an SVG here.")
+def main(scenarios: tuple[str, ...], rounds: int, scale: float, chart_path: Path | None) -> None:
     """Run Deck and its peers in turn on one PostgreSQL, and print the table."""
     click.echo(HEADER)
+    rows = []
     with rig.start(rounds, scale) as started:
         for name in scenarios or SCENARIOS:
             for row in SCENARIOS[name](started):
                 click.echo(row)
+                rows.append(row)
+    if chart_path:
+        chart_path.write_text(chart.svg(rows))
 
 
 main()

@@ -28,7 +28,9 @@ class Row:
         if self.other is not None and self.ratio is not None:
             cells[2:4] = f"{self.against}: {figure(self.other)}", f"{self.ratio:.2f}"
             if self.target:
-                cells[4] = f"{self.target:.2f}, {'met' if self.ratio >= self.target else '**missed**'}"
+                cells[4] = (
+                    f"{self.target:.2f}, {'met' if self.ratio >= self.target else '**missed**'}"
+                )
         return f"| {' | '.join(cells)} |"
 
 

@@ -1,4 +1,4 @@
-"""Puts a trial's database in a given state. Bulk rows go in by SQL, past the counting triggers."""
+"""Puts a trial's database in a given state. Bulk rows go in by SQL, and are counted as usual."""
 
 import socket
 from contextlib import suppress
@@ -78,3 +78,35 @@ def distant(trial: Trial) -> None:
     url = urlsplit(trial.env["DATABASE_URL"])
     netloc = f"{url.username}:{url.password}@127.0.0.1:{port}"
     trial.env["DATABASE_URL"] = url._replace(netloc=netloc).geturl()
+
+
+def history(trial: Trial, jobs: int, queues: int = 100) -> None:
+    """Half of the jobs wait, 40% have succeeded and 10% have failed. One audit entry per 10."""
+    spread = f"'queue-' || n % {queues}"
+    live_jobs(trial, jobs // 2, spread, "waiting")
+    finished_jobs(trial, jobs * 4 // 10, spread, "succeeded")
+    finished_jobs(trial, jobs // 10, spread, "failed")
+    trial.database.execute(
+        f"""INSERT INTO deck_audit_entry (at, actor, actor_type, actor_id, entrance, action,
+            namespace, queue, subject, before, after, reason)
+        SELECT {SPREAD_OUT}, 'bench', 'local', 'bench', 'command', 'set_limits', 'default',
+            {spread}, '', '{{"max_workers": 1}}', '{{"max_workers": 2}}', ''
+        FROM generate_series(1, {jobs // 10}) n"""
+    )
+    settle(trial)
+
+
+def steady_queue_history(trial: Trial, jobs: int) -> None:
+    """As `history`: half of the jobs wait, and the rest have finished."""
+    trial.database.execute(
+        f"""WITH added AS (
+            INSERT INTO steady_queue_job (created_at, updated_at, queue_name, class_name, arguments,
+                priority, scheduled_at, finished_at)
+            SELECT now(), now(), 'queue-' || n % 100, 'bench.systems.tasks.sync_job', '{{}}', 0,
+                now(), CASE WHEN n > {jobs // 2} THEN now() END
+            FROM generate_series(1, {jobs}) n RETURNING *
+        )
+        INSERT INTO steady_queue_readyexecution (created_at, job_id, queue_name, priority)
+        SELECT now(), id, queue_name, 0 FROM added WHERE finished_at IS NULL"""
+    )
+    settle(trial)

@@ -70,7 +70,9 @@ def adverse_drain(rig: Rig) -> Iterator[Row]:
             "Drain beside 1,000,000 paused and 1,000,000 scheduled jobs": partial(
                 deck, prepare=partial(seed.bystanders, count=rig.size(1_000_000))
             ),
-            "Drain on never-analysed tables": partial(deck, prepare=seed.no_statistics, analyse=False),
+            "Drain on never-analysed tables": partial(
+                deck, prepare=seed.no_statistics, analyse=False
+            ),
         },
     )
     clean = rates.pop("clean")

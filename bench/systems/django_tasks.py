@@ -107,3 +107,17 @@ def resume_each(count: int) -> list[float]:
         resume()
         time.sleep(0.15)
     return times
+
+
+def retry_all_failed() -> float:
+    """When the preview began."""
+    from queues.access import local_principal
+    from queues.controls import previews, repairs
+    from queues.dispatch.matching import Filter
+    from queues.dispatch.targets import Target
+    from queues.models import Repair, State
+
+    who, began = local_principal(), time.time()
+    wanted = Filter(Target("default", "default"), State.FAILED)
+    repairs.confirm(who, "default", previews.preview_matching(who, Repair.Action.RETRY, wanted).pk)
+    return began
