@@ -1,4 +1,6 @@
+import secrets
 import stat
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -54,17 +56,30 @@ def test_a_restore_asks_before_replacing_and_then_brings_back_every_row(
         connection.execute("DELETE FROM deck_audit_entry")
 
 
+@pytest.fixture
+def owners_url(empty_database_url):
+    """An empty database, as a role that owns it and is no superuser."""
+    url, role = urlsplit(empty_database_url), f"owner_{secrets.token_hex(6)}"
+    with psycopg.connect(empty_database_url, autocommit=True) as superuser:
+        superuser.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'p@ss/word'")
+        superuser.execute(f"ALTER DATABASE {superuser.info.dbname} OWNER TO {role}")
+    yield url._replace(netloc=f"{role}:p%40ss%2Fword@{url.netloc.rpartition('@')[2]}").geturl()
+    with psycopg.connect(empty_database_url) as superuser:
+        superuser.execute(f"REASSIGN OWNED BY {role} TO CURRENT_USER; DROP ROLE {role}")
+
+
 @pytest.mark.slow
-def test_data_moves_from_the_embedded_database_to_a_server(
-    embedded, empty_database_url, spawn, tmp_path
-):
+def test_data_moves_from_the_embedded_database_to_a_server(embedded, owners_url, spawn, tmp_path):
     env = {**embedded.env, "DECK_PASSWORD": "correct horse battery"}
     spawn("deck", "user", "create", "on-call", "--role", "operator", env=env).finish()
 
     spawn("deck", "backup", tmp_path / "move", env=env).finish()
-    spawn("deck", "restore", tmp_path / "move", env={"DATABASE_URL": empty_database_url}).finish()
+    moved = {"DATABASE_URL": owners_url}
+    spawn("deck", "restore", tmp_path / "move", env=moved).finish()
+    spawn("deck", "restore", tmp_path / "move", "--yes", env=moved).finish()
 
-    assert "on-call" in str(contents(empty_database_url)["auth_user"])
+    assert "on-call" in str(contents(owners_url)["auth_user"])
+    spawn("deck", "token", "create", "script", "--role", "viewer", env=moved).finish()
 
 
 def test_a_backup_is_private_and_never_replaces_a_file(backup):
