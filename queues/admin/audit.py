@@ -34,11 +34,17 @@ class EntranceFilter(ActionFilter):
     values = tuple(Entrance)
 
 
+class DateFilter(admin.DateFieldListFilter):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = "date"  # The field's name would give "By at".
+
+
 @admin.register(AuditEntry)
 class AuditAdmin(ReadOnlyAdmin):
     change_list_template = "queues/admin/audit_list.html"
     list_display = ("when", "actor", "entrance", "namespace", "queue", "change", "reason")
-    list_filter = ("at", NamespaceFilter, ActionFilter, EntranceFilter)
+    list_filter = (("at", DateFilter), NamespaceFilter, ActionFilter, EntranceFilter)
     search_fields = ("actor", "action", "namespace", "queue", "subject", "reason")
     search_help_text = "Search by actor, action, namespace, queue, subject or reason."
     ordering = ("-at", "-id")

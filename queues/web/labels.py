@@ -2,7 +2,7 @@
 
 from queues import durations
 from queues.reports.queue_state import QueueState
-from queues.reports.verdict import Finding
+from queues.reports.verdict import BEHIND_SECONDS, Finding
 
 
 def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:
@@ -24,6 +24,8 @@ def calm_state(queue: QueueState) -> str:
     """For a queue with no badge."""
     if queue.engines_without_gate:
         return "No gate connected"
+    if (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS:
+        return "Catching up"
     if queue.at_limit and queue.waiting:
         return "At its limit"
     return "Active"

@@ -1,6 +1,7 @@
 from django.http import HttpResponse
 
 from queues.dispatch.targets import Target
+from queues.reports.queue_state import QueueState
 from queues.reports.verdict import Finding, findings, recent, verdict
 from queues.web.frame import render
 from queues.web.page import Page, page_view
@@ -16,7 +17,8 @@ def overview(page: Page) -> HttpResponse:
     text = page.request.GET.get("q", "")
     only = next((one for one in Finding if one == page.request.GET.get("only")), None)
     wanted = text.strip().casefold()
-    listed, folded = [], []
+    listed: list[QueueState] = []
+    folded: list[QueueState] = []
     for queue in read.queues:
         if wanted in queue.name.casefold() and (not only or only in found[queue.name]):
             idle = not (queue.limits.active or queue.waiting or queue.running)

@@ -101,7 +101,7 @@ def page_view(
                 else:
                     response = _sign_in(request)
             except errors.DeckError as error:
-                status, title = next(rest for kind, *rest in REFUSALS if isinstance(error, kind))
+                _, status, title = next(row for row in REFUSALS if isinstance(error, row[0]))
                 response = _problem(request, status, title, str(error), signed_in=True)
             except (OperationalError, InterfaceError) as error:
                 response = _outage(request, error)

@@ -154,6 +154,7 @@ def test_a_lost_connection_and_an_expired_login_are_said_plainly(sign_in, server
     assert not state().holds
 
 
+@pytest.mark.slow
 def test_another_tabs_change_shows_and_your_own_timed_pause_ends_in_one_click(sign_in):
     page = sign_in()
     page.get_by_role("link", name="Pause by name").click()
@@ -188,6 +189,7 @@ def test_the_estimate_follows_what_is_typed_and_an_error_keeps_the_dialog(sign_i
     expect(page.locator("td.state")).to_contain_text("2 per second")
 
 
+@pytest.mark.slow
 def test_the_forms_work_without_javascript(sign_in):
     add_jobs(queue="a/b")
     page = sign_in(java_script_enabled=False)

@@ -57,6 +57,7 @@ def test_old_failures_and_a_shrinking_backlog_are_no_trouble(me):
     here = {"namespace": "default", "queue": "default"}
     Minute.objects.create(**here, minute=minute - timedelta(minutes=10), failed=50)
     Minute.objects.create(**here, minute=minute, waiting=50)
+    assert me.open().text("td.state") == "Catching up"
     assert me.open().text("h1") == "Nothing needs attention"
 
 
