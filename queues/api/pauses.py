@@ -20,6 +20,8 @@ router = Router(tags=["Pause and resume"], auth=auth.OPERATOR)
 QUEUE = "/task-queues/{path:task_queue}/activity-dispatch"
 NAMESPACE = "/namespaces/{namespace}/activity-dispatch"
 
+Seconds = Annotated[int | None, Field(ge=1, le=conf.LONGEST_PAUSE), fields.WHOLE]
+
 
 class Resume(fields.Body):
     # Blank is refused, not read as the default: a script's unset variable must not lift a
@@ -32,8 +34,8 @@ class Resume(fields.Body):
 
 
 class Pause(Resume):
-    reason: fields.Reason = None
-    duration_seconds: Annotated[int | None, Field(ge=1, le=conf.LONGEST_PAUSE), fields.WHOLE] = None
+    reason: fields.Reason = Field(None, examples=["vendor outage"])
+    duration_seconds: Seconds = Field(None, description="Null is until resumed.", examples=[900])
 
 
 class Dispatch(TypedDict):

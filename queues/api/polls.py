@@ -1,7 +1,7 @@
 """An HTTP worker asks for a job."""
 
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from ninja import Router
@@ -46,7 +46,7 @@ def poll(request: Request, body: PollRequest) -> dict[str, Any]:
     if worker.silent_for >= HEARTBEAT_SECONDS:
         workers.touch(namespace, name)
 
-    tasks = worker.details["tasks"]
+    tasks = None if worker.details["tasks"] is None else tuple(worker.details["tasks"])
     claimer = Claimer(namespace, Engine.HTTP, name, worker.build, tasks)
     status, leases = claim(claimer, queue, 1, body.poll_request_id)
     if leases:
@@ -65,7 +65,7 @@ def poll(request: Request, body: PollRequest) -> dict[str, Any]:
         )
     hold(
         request,
-        Poll(namespace, queue, name, worker.build, None if tasks is None else tuple(tasks)),
+        Poll(namespace, queue, name, worker.build, tasks, body.poll_request_id),
         DEFAULT_WAIT_SECONDS if body.timeout_seconds is None else body.timeout_seconds,
         task=None,
         poll_status="long_poll_capacity_exhausted",
@@ -79,7 +79,7 @@ def _task(lease: Lease, queue: str, worker: str, *, enveloped: bool) -> dict[str
     options, arguments = lease.options, json.loads(lease.payload)
     if enveloped:
         arguments = payloads.enveloped([] if arguments is None else arguments)
-    deadlines = {
+    deadlines: dict[str, datetime] = {
         name: lease.started_at + timedelta(seconds=options[name])
         for name in ("start_to_close", "heartbeat")
         if name in options

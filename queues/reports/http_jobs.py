@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from queues.access import Permission, Principal
 from queues.dispatch.database import rows
 from queues.dispatch.targets import Target
+from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 
 MOST_LEASES = 50
 
@@ -20,16 +21,16 @@ ONE = f"""
     SELECT {_FINISHED}, result, (errors -> -1)::text FROM deck_finished_job
     WHERE namespace = %(namespace)s AND reference = %(reference)s
 """
-# Served by deck_job_http and deck_finished_http.
+# Served by deck_job_http, deck_finished_http and deck_failed_http.
 _PAGE = """
-    WHERE namespace = %(namespace)s AND reference IS NOT NULL AND id < %(before)s
+    namespace = %(namespace)s AND reference IS NOT NULL AND id < %(before)s
         AND state = ANY (%(states)s)
     ORDER BY id DESC LIMIT %(size)s
 """
 PAGE = f"""
-    (SELECT {_LIVE} FROM deck_job {_PAGE})
+    (SELECT {_LIVE} FROM deck_job WHERE %(live)s AND {_PAGE})
     UNION ALL
-    (SELECT {_FINISHED} FROM deck_finished_job {_PAGE})
+    (SELECT {_FINISHED} FROM deck_finished_job WHERE %(finished)s AND {_PAGE})
     ORDER BY id DESC LIMIT %(size)s
 """
 ATTEMPT = """
@@ -97,6 +98,9 @@ def newest(
 ) -> list[HttpJob]:
     principal.require(Permission.INSPECT, namespace)
     params = {"namespace": namespace, "states": states, "before": before, "size": size}
+    # A table that cannot match would otherwise be read to its end.
+    params["live"] = any(state in LIVE_STATES for state in states)
+    params["finished"] = any(state in FINISHED_STATES for state in states)
     return [HttpJob(*row) for row in rows(PAGE, params)]
 
 

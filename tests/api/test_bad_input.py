@@ -89,7 +89,9 @@ def spoiled(value, choose):
         yield from (f"[{bad}]" for bad in spoiled(value[0], choose))
 
 
-@pytest.mark.parametrize("share", [0.05, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "share", [0.05, pytest.param(1, marks=[pytest.mark.slow, pytest.mark.timeout(900)])]
+)
 def test_bad_input_is_refused_cleanly_on_every_route(api, settings, share):
     settings.DECK_CONSUME_PAUSE_ENABLED = True
     admin, worker, generator = api("admin"), api("worker"), random.Random(7)

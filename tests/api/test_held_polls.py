@@ -136,6 +136,12 @@ def test_a_client_that_hung_up_claims_nothing(api, site, worker):
     assert worker.poll()["task"]["attempt_number"] == 1
 
 
+def test_a_repeated_poll_gets_the_lease_that_its_lost_copy_wins_later(api, hold):
+    lost, repeat = hold(poll_request_id="one"), hold(poll_request_id="one")
+    api().start()
+    assert repeat.result(SOON)["task"] == lost.result(SOON)["task"] is not None
+
+
 def test_release_answers_held_polls_and_holds_no_more(worker, hold):
     poll = hold()
     asgi.release_held_requests()

@@ -101,6 +101,7 @@ def test_the_openapi_document_has_every_route(api):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
 def test_the_reference_page_loads_from_deck_alone_and_can_pause_a_queue(page, site, make_token):
     problems, addresses = [], []
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))

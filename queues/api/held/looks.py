@@ -10,16 +10,20 @@ from queues.dispatch import gates, holds, wakeups
 from queues.dispatch.database import rows, to_json
 from queues.models import Engine
 
-# Which of these workers a claim would refuse: gone, or of a drained build.
-REFUSED = """
+# Polls that have an answer whatever the queue holds: the build is drained, the worker is gone, or
+# an earlier copy of the request, on a connection that broke unnoticed, has won a lease.
+DECIDED = """
     SELECT place FROM json_to_recordset(%s)
-        AS poll (place integer, namespace text, queue text, worker text, build text)
+        poll (place integer, namespace text, queue text, worker text, build text, request_id text)
     WHERE EXISTS (
         SELECT FROM deck_build_drain d
         WHERE (d.namespace, d.queue, d.build) = (poll.namespace, poll.queue, poll.build)
     ) OR NOT EXISTS (
         SELECT FROM deck_worker w
         WHERE (w.namespace, w.name) = (poll.namespace, poll.worker) AND w.gone_at IS NULL
+    ) OR EXISTS (
+        SELECT FROM deck_leases(poll.namespace, poll.queue, poll.worker, poll.request_id)
+        WHERE poll.request_id IS NOT NULL
     )
 """
 DRAINS = "SELECT namespace, queue, build FROM deck_build_drain"
@@ -34,7 +38,7 @@ class Findings:
 def look(waits: Sequence[Wait], claiming: Mapping[Topic, int], *, thorough: bool) -> Findings:
     """`waits` are oldest first. `claiming` counts polls that are already on their way to a job.
 
-    Only a `thorough` look checks each worker's registration, which costs a row per poll.
+    Only a `thorough` look checks registrations and request ids, which costs rows for each poll.
     """
     live = live_token_ids({wait.token_id for wait in waits})
     found = Findings({place for place, wait in enumerate(waits) if wait.token_id not in live})
@@ -42,7 +46,7 @@ def look(waits: Sequence[Wait], claiming: Mapping[Topic, int], *, thorough: bool
     if watches := {place: one for place, one in wanted.items() if isinstance(one, Watch)}:
         found.ready |= _changed(watches)
     if polls := {place: one for place, one in wanted.items() if isinstance(one, Poll)}:
-        found.ready |= _refused(polls) if thorough else _draining(polls)
+        found.ready |= _decided(polls) if thorough else _draining(polls)
         _share_out({p: one for p, one in polls.items() if p not in found.ready}, claiming, found)
     return found
 
@@ -61,9 +65,9 @@ def _changed(watches: dict[int, Watch]) -> set[int]:
     return {place for place, watch in watches.items() if watch in stale}
 
 
-def _refused(polls: dict[int, Poll]) -> set[int]:
+def _decided(polls: dict[int, Poll]) -> set[int]:
     listed = [{**vars(poll), "tasks": None, "place": place} for place, poll in polls.items()]
-    return {place for (place,) in rows(REFUSED, [to_json(listed)])}
+    return {place for (place,) in rows(DECIDED, [to_json(listed)])}
 
 
 def _draining(polls: dict[int, Poll]) -> set[int]:

@@ -44,8 +44,11 @@ class Room:
         seat: Seat = self.loop.create_future()
         self._waits[seat] = wait
         for topic in wait.until.topics:
+            # A notification may have come while the view ran. If others were waiting here it was
+            # heard, and the looks that follow one are already planned.
+            gap = TICK if topic in self._seats else FIRST_LOOK
             self._seats[topic][seat] = None
-            self._stir(topic, FIRST_LOOK)  # A notification may have come while the view ran.
+            self._stir(topic, FIRST_LOOK, gap)
         if self.closed:
             seat.set_result(False)
         else:

@@ -21,6 +21,7 @@ class Poll:
     worker: str
     build: str
     tasks: tuple[str, ...] | None
+    request_id: str | None
 
     @property
     def topics(self) -> list[Topic]:

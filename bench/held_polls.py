@@ -1,0 +1,216 @@
+"""What held polls cost, and how fast HTTP workers go: `python -m bench.held_polls`.
+
+It times the overview page on an idle `deck serve`, then with 1,000 workers' polls held on ten
+paused queues, then idle again. Last, it times poll-and-complete cycles.
+"""
+
+import asyncio
+import json
+import resource
+import time
+from contextlib import suppress
+from statistics import median
+from typing import Any
+
+import click
+import httpx
+import psutil
+
+from bench import rig
+from queues.api import planes
+
+POLL = "worker/activity-tasks/poll"
+QUEUES = 10
+CONNECTIONS = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND backend_type = 'client backend'
+        AND pid <> pg_backend_pid()
+"""
+# Registering a thousand workers over HTTP would take much of the run.
+CLONE_WORKER = """
+    INSERT INTO deck_worker (
+        namespace, name, engine, host, build, queues, details, last_seen_at, silent_after_seconds
+    )
+    SELECT namespace, 'held-' || n, engine, host, build, jsonb_build_array('held-' || mod(n, %s)),
+        details, last_seen_at, silent_after_seconds
+    FROM deck_worker, generate_series(0, %s - 1) n
+"""
+ADD_JOBS = "SELECT FROM deck_enqueue('default', 'http', %s, '{}')"
+
+
+class Caller:
+    """One keep-alive connection. An HTTP library would take more of the machine than Deck does."""
+
+    def __init__(self, port: int, token: str) -> None:
+        self.port, self.token = port, token
+
+    async def __aenter__(self) -> "Caller":
+        self.reader, self.writer = await asyncio.open_connection("127.0.0.1", self.port)
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        self.writer.close()
+
+    async def post(self, path: str, **body: Any) -> dict[str, Any]:
+        content = json.dumps(body)
+        lines = [
+            f"POST /api/{path} HTTP/1.1",
+            "Host: localhost",
+            f"Authorization: Bearer {self.token}",
+            *(f"{plane.header}: {plane.version}" for plane in (planes.CONTROL, planes.WORKER)),
+            "Content-Type: application/json",
+            f"Content-Length: {len(content)}",
+        ]
+        self.writer.write("\r\n".join([*lines, "", content]).encode())
+        head = (await self.reader.readuntil(b"\r\n\r\n")).lower()
+        length = int(head.partition(b"content-length:")[2].split()[0])
+        answer = await self.reader.readexactly(length)
+        if not head.startswith(b"http/1.1 20"):
+            raise RuntimeError(f"{path}: {answer.decode()}")
+        return json.loads(answer)
+
+
+class Site:
+    def __init__(self, trial: rig.Trial) -> None:
+        self.trial, self.port = trial, rig.free_port()
+        self.server = trial.spawn("deck", "serve", "--bind", f"127.0.0.1:{self.port}")
+        self.tokens = {
+            role: trial.run("deck", "token", "create", role, "--role", role)
+            for role in ("operator", "worker")
+        }
+        self.browser = httpx.Client(
+            base_url=f"http://127.0.0.1:{self.port}", trust_env=False, timeout=60
+        )
+        rig.wait_for(self._sign_in)
+
+    def _sign_in(self) -> bool:
+        with suppress(httpx.TransportError):
+            csrf = self.browser.get("/login/").cookies["deck_csrf"]
+            form = {"username": "bench", "password": rig.PASSWORD, "csrfmiddlewaretoken": csrf}
+            return self.browser.post("/login/", data=form).is_redirect
+        return False
+
+    async def post(self, role: str, path: str, **body: Any) -> dict[str, Any]:
+        async with Caller(self.port, self.tokens[role]) as caller:
+            return await caller.post(path, **body)
+
+    def add_jobs(self, queue: str, count: int) -> None:
+        jobs = [
+            {
+                "queue": queue,
+                "task": "echo",
+                "payload": "[1]",
+                "reference": f"{queue}-{time.time()}-{n}",
+            }
+            for n in range(count)
+        ]
+        self.trial.database.execute(ADD_JOBS, [json.dumps(jobs)])
+
+    def measure(self, label: str, seconds: float) -> float:
+        """Print a row of figures, and return the page's median time."""
+        times, until = [], time.monotonic() + seconds
+        while time.monotonic() < until:
+            times.append(self.browser.get("/").raise_for_status().elapsed.total_seconds() * 1000)
+        processes = [self.server, *self.server.children()]
+        used = _cpu_seconds(processes)
+        time.sleep(2)
+        cpu = (_cpu_seconds(processes) - used) / 2
+        slow = sorted(times)[int(len(times) * 0.95)]
+        click.echo(
+            f"{label:<18} page {median(times):5.1f} ms (95%: {slow:5.1f})"
+            f"  threads {sum(process.num_threads() for process in processes):3}"
+            f"  database connections {self.trial.one(CONNECTIONS)[0]:3}"
+            f"  web CPU at rest {cpu:4.0%}"
+        )
+        return median(times)
+
+
+def _cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+async def held(site: Site, polls: int, seconds: float) -> None:
+    await site.post("worker", "worker/register", worker_id="probe", task_queue="probe")
+    site.trial.database.execute(CLONE_WORKER, [QUEUES, polls])
+    for number in range(QUEUES):
+        await site.post("operator", f"task-queues/held-{number}/activity-dispatch/pause")
+        site.add_jobs(f"held-{number}", 1)
+    before = site.measure("idle", seconds)
+
+    waiting = [
+        asyncio.create_task(
+            site.post(
+                "worker",
+                POLL,
+                worker_id=f"held-{n}",
+                task_queue=f"held-{n % QUEUES}",
+                poll_request_id=f"request-{n}",
+                timeout_seconds=60,
+            )
+        )
+        for n in range(polls)
+    ]
+    await asyncio.sleep(2)
+    for _ in range(10):  # Polls take turns, so these return once those before them are held.
+        await site.post("worker", POLL, worker_id="probe", task_queue="probe", timeout_seconds=0)
+    loaded = await asyncio.to_thread(site.measure, f"{polls:,} polls held", seconds)
+    if any(poll.done() for poll in waiting):
+        raise AssertionError("A poll was answered, so not all were held.")
+
+    wakes = []
+    for number in range(QUEUES):
+        began = time.perf_counter()
+        await site.post("operator", f"task-queues/held-{number}/activity-dispatch/resume")
+        [woken], waiting = await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+        wakes.append((time.perf_counter() - began) * 1000)
+        if woken.result()["task"] is None:
+            raise AssertionError("A resume did not hand out its job.")
+    for poll in waiting:
+        poll.cancel()
+    await asyncio.sleep(1)
+    for number in range(QUEUES):  # The same page as before.
+        await site.post("operator", f"task-queues/held-{number}/activity-dispatch/pause")
+    after = site.measure("idle again", seconds)
+    click.echo(f"Held, the page takes {loaded / ((before + after) / 2):.2f} times its idle time.")
+    click.echo(f"From sending a resume to a held poll's lease: {median(wakes):.0f} ms (median).")
+
+
+async def cycles(site: Site, workers: int, jobs: int) -> None:
+    queue = f"cycle-{workers}"
+    site.add_jobs(queue, jobs)
+
+    async def work(name: str) -> int:
+        done, me = 0, {"worker_id": name, "task_queue": queue}
+        async with Caller(site.port, site.tokens["worker"]) as caller:
+            await caller.post("worker/register", **me)
+            while task := (await caller.post(POLL, **me, timeout_seconds=0))["task"]:
+                path = f"worker/activity-tasks/{task['task_id']}/complete"
+                attempt = task["activity_attempt_id"]
+                await caller.post(path, activity_attempt_id=attempt, lease_owner=name, result=1)
+                done += 1
+        return done
+
+    began = time.perf_counter()
+    done = sum(await asyncio.gather(*(work(f"{queue}-{n}") for n in range(workers))))
+    if done != jobs:
+        raise AssertionError(f"{done} of {jobs} jobs were completed.")
+    rate = jobs / (time.perf_counter() - began)
+    click.echo(f"Poll and complete, {workers} at a time: {rate:,.0f} cycles a second.")
+
+
+@click.command()
+@click.option("--polls", default=1000, show_default=True)
+@click.option("--jobs", default=1000, show_default=True, help="For the cycles.")
+@click.option("--seconds", default=3.0, show_default=True, help="For each page timing.")
+def main(polls: int, jobs: int, seconds: float) -> None:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(polls + 1024, most_files), most_files))
+    with rig.start(rounds=1, scale=1) as started, started.trial("deck") as trial:
+        site = Site(trial)
+        asyncio.run(held(site, polls, seconds))
+        asyncio.run(cycles(site, 1, jobs // 3))
+        asyncio.run(cycles(site, 8, jobs))
+
+
+if __name__ == "__main__":
+    main()
