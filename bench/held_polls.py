@@ -8,15 +8,13 @@ import asyncio
 import json
 import resource
 import time
-from contextlib import suppress
 from statistics import median
 from typing import Any
 
 import click
-import httpx
-import psutil
 
 from bench import rig
+from bench.site import Site
 from queues.api import planes
 
 POLL = "worker/activity-tasks/poll"
@@ -70,26 +68,7 @@ class Caller:
         return json.loads(answer)
 
 
-class Site:
-    def __init__(self, trial: rig.Trial) -> None:
-        self.trial, self.port = trial, rig.free_port()
-        self.server = trial.spawn("deck", "serve", "--bind", f"127.0.0.1:{self.port}")
-        self.tokens = {
-            role: trial.run("deck", "token", "create", role, "--role", role)
-            for role in ("operator", "worker")
-        }
-        self.browser = httpx.Client(
-            base_url=f"http://127.0.0.1:{self.port}", trust_env=False, timeout=60
-        )
-        rig.wait_for(self._sign_in)
-
-    def _sign_in(self) -> bool:
-        with suppress(httpx.TransportError):
-            csrf = self.browser.get("/login/").cookies["deck_csrf"]
-            form = {"username": "bench", "password": rig.PASSWORD, "csrfmiddlewaretoken": csrf}
-            return self.browser.post("/login/", data=form).is_redirect
-        return False
-
+class PollingSite(Site):
     async def post(self, role: str, path: str, **body: Any) -> dict[str, Any]:
         async with Caller(self.port, self.tokens[role]) as caller:
             return await caller.post(path, **body)
@@ -110,11 +89,11 @@ class Site:
         """Print a row of figures, and return the page's median time."""
         times, until = [], time.monotonic() + seconds
         while time.monotonic() < until:
-            times.append(self.browser.get("/").raise_for_status().elapsed.total_seconds() * 1000)
+            times.append(self.page_ms("/"))
         processes = [self.server, *self.server.children()]
-        used = _cpu_seconds(processes)
+        used = rig.cpu_seconds(processes)
         time.sleep(2)
-        cpu = (_cpu_seconds(processes) - used) / 2
+        cpu = (rig.cpu_seconds(processes) - used) / 2
         slow = sorted(times)[int(len(times) * 0.95)]
         click.echo(
             f"{label:<18} page {median(times):5.1f} ms (95%: {slow:5.1f})"
@@ -125,11 +104,7 @@ class Site:
         return median(times)
 
 
-def _cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
-
-
-async def held(site: Site, polls: int, seconds: float) -> None:
+async def held(site: PollingSite, polls: int, seconds: float) -> None:
     await site.post("worker", "worker/register", worker_id="probe", task_queue="probe")
     site.trial.database.execute(CLONE_WORKER, [QUEUES, polls])
     for number in range(QUEUES):
@@ -175,7 +150,7 @@ async def held(site: Site, polls: int, seconds: float) -> None:
     click.echo(f"From sending a resume to a held poll's lease: {median(wakes):.0f} ms (median).")
 
 
-async def cycles(site: Site, workers: int, jobs: int) -> None:
+async def cycles(site: PollingSite, workers: int, jobs: int) -> None:
     queue = f"cycle-{workers}"
     site.add_jobs(queue, jobs)
 
@@ -206,7 +181,7 @@ def main(polls: int, jobs: int, seconds: float) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(polls + 1024, most_files), most_files))
     with rig.start(rounds=1, scale=1) as started, started.trial("deck") as trial:
-        site = Site(trial)
+        site = PollingSite(trial)
         asyncio.run(held(site, polls, seconds))
         asyncio.run(cycles(site, 1, jobs // 3))
         asyncio.run(cycles(site, 8, jobs))

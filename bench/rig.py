@@ -59,6 +59,10 @@ def wait_for(condition: Callable[[], Any], every: float = 0.25) -> Any:
     return value
 
 
+def cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

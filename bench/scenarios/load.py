@@ -13,7 +13,7 @@ import psutil
 
 from bench import seed
 from bench.results import Row, interleaved
-from bench.rig import Rig, Trial, wait_for
+from bench.rig import Rig, Trial, cpu_seconds, wait_for
 from bench.site import Site
 
 WAITING = "SELECT sum(total) FROM deck_counts() WHERE state = 'waiting'"
@@ -55,10 +55,6 @@ def pause_storm(rig: Rig) -> Iterator[Row]:
 
 def _megabytes(processes: list[psutil.Process]) -> float:
     return max(process.memory_info().rss for process in processes) / 1e6
-
-
-def _cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def steady(rig: Rig) -> Iterator[Row]:
@@ -107,9 +103,9 @@ def _idle_database_ms(trial: Trial, seconds: float) -> float:
         " AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
     ).fetchall()
     backends = [psutil.Process(pid) for (pid,) in pids]
-    before = _cpu_seconds(backends)
+    before = cpu_seconds(backends)
     time.sleep(seconds)
-    return 1000 * (_cpu_seconds(backends) - before) / seconds
+    return 1000 * (cpu_seconds(backends) - before) / seconds
 
 
 def at_rest(rig: Rig) -> Iterator[Row]:
