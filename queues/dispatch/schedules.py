@@ -85,6 +85,13 @@ class Schedule:
         longest = timedelta(seconds=self.duration_seconds or 2 * durations.DAY)
         return (one for one in self.opening_after(moment - longest) if one.closes > moment)
 
+    def interval_before(self, opens: datetime) -> timedelta | None:
+        """How long before `opens` the schedule last opens. None if it does not repeat."""
+        if not self.cron:
+            return None
+        last = next(CronSim(self.cron, opens.astimezone(self.zone), reverse=True), None)
+        return last and opens.astimezone(UTC) - last.astimezone(UTC)
+
     def _closing(
         self, opens: datetime, start: datetime, end: datetime, notes: list[str]
     ) -> datetime:

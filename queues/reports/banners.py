@@ -8,11 +8,14 @@ from datetime import datetime, timedelta
 from queues.access import Permission, Principal
 from queues.dispatch import holds
 from queues.dispatch.holds import Hold
-from queues.models import Engine
+from queues.dispatch.schedules import Schedule
+from queues.models import Engine, Window
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview
 
 NEAR = timedelta(hours=1)
+# Of the time between two openings. A banner that is always there is never read.
+NEAR_SHARE = 0.25
 MOST_UNFOLDED = 2
 MOST_LISTED = 50
 MOST_NAMED = 5
@@ -100,7 +103,7 @@ def banners(
     principal.require(Permission.VIEW, namespace)
     visible = [name for name in namespaces if principal.may(Permission.VIEW, name)]
     at, found = holds.read(visible, ahead=NEAR)
-    near = [hold for hold in found if hold.since > at and hold.namespace == namespace]
+    near = _near([hold for hold in found if hold.since > at and hold.namespace == namespace], at)
     found = [hold for hold in found if hold.since <= at]
     counts = Counter(hold.namespace for hold in found if hold.kind != "inactive")
     here = counts.pop(namespace, 0)
@@ -118,3 +121,14 @@ def banners(
         if hold.kind != "inactive"
     ]
     return Banners(max(at, read.at), shown, sorted(counts.items()), near)
+
+
+def _near(coming: list[Hold], at: datetime) -> list[Hold]:
+    windows = Window.objects.in_bulk([hold.window_id for hold in coming])
+
+    def is_near(hold: Hold) -> bool:
+        window = windows.get(hold.window_id)
+        interval = window and Schedule.of(window).interval_before(hold.since)
+        return not interval or hold.since - at <= NEAR_SHARE * interval
+
+    return list(filter(is_near, coming))
