@@ -5,10 +5,10 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
-from django.urls import URLPattern, path
+from django.urls import URLPattern, path, reverse
 
 from queues.access import Entrance
-from queues.admin.bound import NamespaceFilter, ReadOnlyAdmin
+from queues.admin.bound import NamespaceFilter, ReadOnlyAdmin, SearchTooSlow, bounded_search
 from queues.admin.export import csv_response
 from queues.dispatch.audit import Action
 from queues.dispatch.sentences import sentence
@@ -59,9 +59,13 @@ class AuditAdmin(ReadOnlyAdmin):
         if not self.has_view_permission(request):
             raise PermissionDenied
         try:
-            return csv_response(request, self.get_changelist_instance(request).queryset)
+            with bounded_search():
+                entries = self.get_changelist_instance(request).queryset
+        except SearchTooSlow:
+            return self.search_stopped(request, reverse("admin:queues_auditentry_changelist"))
         except IncorrectLookupParameters:
             raise BadRequest("The filters cannot be read.") from None
+        return csv_response(request, entries)
 
     @admin.display(ordering="at")
     def when(self, entry: AuditEntry) -> str:

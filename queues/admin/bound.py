@@ -1,20 +1,44 @@
 """The base of the admin's read-only lists, each confined to the user's namespaces."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.views.main import PAGE_VAR, ChangeList
 from django.core.paginator import Paginator
+from django.db import OperationalError, transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template.response import TemplateResponse
 from django.utils.functional import cached_property
+from psycopg.errors import QueryCanceled
 
 from queues import names
 from queues.access import Entrance, Permission, Principal, principal_for_user
+from queues.dispatch import database
 from queues.reports.queues import visible_namespaces
 
 PAGES_AHEAD = 20
+LONGEST_SEARCH_SECONDS = 5
+
+
+class SearchTooSlow(Exception):
+    pass
+
+
+@contextmanager
+def bounded_search() -> Iterator[None]:
+    """No index serves a search for text, so one that finds little reads the whole table."""
+    try:
+        with transaction.atomic():
+            database.rows(f"SET LOCAL statement_timeout = '{LONGEST_SEARCH_SECONDS}s'")
+            yield
+    except OperationalError as error:
+        if isinstance(error.__cause__, QueryCanceled):
+            raise SearchTooSlow from error
+        raise
 
 
 def principal_of(request: HttpRequest) -> Principal:
@@ -60,6 +84,27 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         bound = principal_of(request).namespaces
         rows: QuerySet[Any] = super().get_queryset(request)
         return rows.filter(namespace__in=bound) if bound else rows
+
+    def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not request.GET:  # Nothing to search for, and where a stopped search lands.
+            return super().changelist_view(request, *args, **kwargs)
+        try:
+            with bounded_search():
+                response = super().changelist_view(request, *args, **kwargs)
+                if isinstance(response, TemplateResponse) and response.context_data:
+                    # The template would read the rows later, outside the limit.
+                    len(getattr(response.context_data.get("cl"), "result_list", ()))
+                return response
+        except SearchTooSlow:
+            return self.search_stopped(request, request.path)
+
+    def search_stopped(self, request: HttpRequest, list_url: str) -> HttpResponse:
+        said = (
+            f"The search was stopped after {LONGEST_SEARCH_SECONDS} seconds, and this list is not "
+            "filtered. Choose a date or a namespace first, then search within it."
+        )
+        self.message_user(request, said, messages.ERROR)
+        return HttpResponseRedirect(list_url)
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         if any(names.UNSTORABLE.search(v) for _, values in request.GET.lists() for v in values):

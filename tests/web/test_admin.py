@@ -75,3 +75,18 @@ def test_a_long_audit_is_never_counted_whole_yet_can_be_paged_to_its_end(me, mon
     assert all("LIMIT" in q["sql"] for q in queries if "deck_audit_entry" in q["sql"])
     last = get(me, AUDIT, p=AuditEntry.objects.count())
     assert "created the namespace billing" in last.text(".field-change")
+
+
+@pytest.mark.parametrize(("path", "slow"), [("", "COUNT"), ("", "ORDER BY"), ("export/", "COUNT")])
+def test_a_search_that_takes_too_long_is_stopped_and_says_so(me, monkeypatch, path, slow):
+    monkeypatch.setattr("queues.admin.bound.LONGEST_SEARCH_SECONDS", 1)
+
+    def as_on_a_huge_table(execute, sql, *rest):
+        if "LIKE" in sql and slow in sql:
+            sql = f"SELECT pg_sleep(20); {sql}"
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(as_on_a_huge_table):
+        seen = get(me, AUDIT + path, q="outage")
+    assert "The search was stopped" in seen.text(".messagelist")
+    assert seen.url == AUDIT
