@@ -17,9 +17,9 @@ logger = logging.getLogger(__name__)
 ARRIVALS: list[tuple[float, Callable[[int], object]]] = [
     (5.0, tasks.send_receipt.enqueue),
     (0.15, lambda serial: tasks.build_sales_report.enqueue(serial % 12 + 1)),
-    (2.5, tasks.notify_partner.enqueue),
-    (1.0, tasks.resize_image.enqueue),
-    (1.6, lambda serial: tasks.capture_payment.enqueue(serial, random.randrange(500, 20_000))),
+    (2.5, lambda serial: tasks.notify_partner.enqueue(order=serial)),
+    (2.2, tasks.resize_image.enqueue),  # More than its cap lets through.
+    (1.6, lambda serial: tasks.capture_payment.enqueue(order=serial, cents=serial % 9_000 + 500)),
     (0.4, tasks.index_product.enqueue),
 ]
 _TIDE_SECONDS = 180

@@ -16,7 +16,7 @@ _WORKERS = (
 @contextmanager
 def running(environment: dict[str, str]) -> Iterator[None]:
     commands = [["load"]] + [
-        ["deck_worker", "--concurrency=6", *(f"--queue={queue}" for queue in queues)]
+        ["deck_worker", "--concurrency=6", "--build=1.4.2", *(f"--queue={name}" for name in queues)]
         for queues in _WORKERS
     ]
     owner = os.getpid()

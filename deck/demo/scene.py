@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
 from deck import accounts
+from deck.demo import tasks
 from queues.access import Entrance, Principal, Role, local_principal, principal_for_user
 from queues.access.roles import HUMAN_ROLES
 from queues.controls import access, limits, pauses, windows
@@ -23,6 +25,8 @@ _LIMITS: dict[str, limits.Limits] = {
     "webhooks": {"max_attempts": 2},
     "thumbnails": {"max_workers": 3},
     "payments": {"rate_limit": 3, "rate_period_seconds": 1},
+    # None of its jobs has run, so only this lets the resume dialog estimate.
+    "search-index": {"rate_limit": 5, "rate_period_seconds": 1},
 }
 
 
@@ -39,6 +43,7 @@ def set_up() -> Keys:
         operator = User.objects.get(username=Role.OPERATOR)
         with transaction.atomic():
             _set_controls(principal_for_user(operator, Entrance.COMMAND))
+            _enqueue_first_jobs()
     return keys
 
 
@@ -50,6 +55,15 @@ def _set_controls(operator: Principal) -> None:
     hourly = Schedule("UTC", cron=f"{(now().minute + 10) % 60} * * * *", duration_seconds=60)
     reason = "The mail provider rotates its sending addresses."
     windows.add_window(operator, Target(DEFAULT_NAMESPACE, "emails"), hourly, reason)
+
+
+def _enqueue_first_jobs() -> None:
+    """What the steady load would never produce, or not within a minute."""
+    for number in range(1, 6):
+        tasks.export_ledger.enqueue(number)  # No worker serves its queue.
+        tasks.build_sales_report.using(run_after=now() + timedelta(hours=number)).enqueue(number)
+    for image in range(150):
+        tasks.resize_image.enqueue(image)
 
 
 def _sign_in_for(role: Role) -> str:

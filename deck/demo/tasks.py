@@ -2,6 +2,7 @@
 
 import random
 import threading
+from typing import Any
 
 from queues.tasks import task
 
@@ -32,13 +33,18 @@ def build_sales_report(store: int) -> dict[str, int]:
     return {"store": store, "rows": random.randrange(1_000, 50_000)}
 
 
-@task(queue_name="webhooks")
-def notify_partner(order: int) -> int:
+@task(queue_name="exports")
+def export_ledger(month: int) -> None:
+    _work(1, 2)
+
+
+@task(queue_name="webhooks", takes_context=True)
+def notify_partner(context: Any, order: int) -> int:
     _work(0.2, 0.9)
-    # By order, so that some jobs fail on every attempt and others recover on a retry.
-    if order % 17 == 0:
+    # By order, so that some jobs fail on both attempts, and succeed when an operator retries them.
+    if order % 11 == 0 and context.attempt <= 2:
         raise ConnectionError("partner.example.com answered 502 Bad Gateway")
-    if order % 29 == 0:
+    if order % 29 == 0 and context.attempt <= 2:
         raise TimeoutError("partner.example.com did not answer within 10 s")
     if random.random() < 0.15:
         raise RateLimited("partner.example.com answered 429 Too Many Requests")

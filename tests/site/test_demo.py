@@ -38,6 +38,7 @@ def test_the_demo_does_real_work_and_its_printed_commands_paste(
     for name, password in demo.sign_ins.items():
         page = sign_in(demo.url, name, password).get("/").text
         assert "Rebuilding the search cluster" in page
+        assert "has work and no worker" in page
     assert not Pause.objects.exists(), "The demo wrote to the database in DATABASE_URL."
 
     with psycopg.connect(start_demo.cluster.url, autocommit=True) as connection:
