@@ -37,7 +37,8 @@ class KeywordsForm(ReasonForm):
     arguments = forms.CharField(
         label="Keyword arguments to set",
         widget=forms.Textarea(JSON_BOX | {"rows": "3", "placeholder": '{"region": "eu"}'}),
-        help_text="A JSON object. Each job keeps its other arguments.",
+        help_text="A JSON object. Each job keeps its other arguments. "
+        "One that was passed by position cannot be replaced here: the job would fail.",
     )
 
 
