@@ -14,12 +14,7 @@ from queues.dispatch.audit import LOG_EVENTS, Action
 from queues.models import AuditEntry
 from tests.api.routes import ROUTES
 from tests.support import deck, require_program, wait_until
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def examples(page, language="sh"):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
+from tests.support.manual import ROOT, examples
 
 
 @pytest.fixture
@@ -39,8 +34,8 @@ def answers(child):
 
 
 def test_the_pause_example_gives_an_answer_of_the_documented_shape(run):
-    paused, resumed = answers(run(examples("api.md")[0]))
-    [documented] = map(json.loads, examples("api.md", "json"))
+    paused, resumed = answers(run(examples("docs/api.md")[0]))
+    [documented] = map(json.loads, examples("docs/api.md", "json"))
     assert (paused["outcome"], resumed["outcome"]) == ("paused", "resumed")
     assert paused.keys() == documented.keys()
     assert paused["holds"][0].keys() == documented["holds"][0].keys()
@@ -49,21 +44,25 @@ def test_the_pause_example_gives_an_answer_of_the_documented_shape(run):
 def test_the_consume_pause_example_pauses_and_resumes(run, api, settings):
     settings.DECK_CONSUME_PAUSE_ENABLED = True
     api("worker").register()
-    assert [one["active"] for one in answers(run(examples("api.md")[1]))] == [True, True, False]
+    assert [one["active"] for one in answers(run(examples("docs/api.md")[1]))] == [
+        True,
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize("language", ["sh", pytest.param("python", marks=pytest.mark.slow)])
 def test_each_example_worker_runs_the_example_job(run, api, language):
     operator = api()
-    run(examples("http-workers.md", language)[-1], "worker", language)
-    [started] = answers(run(examples("http-workers.md")[0]))
+    run(examples("docs/http-workers.md", language)[-1], "worker", language)
+    [started] = answers(run(examples("docs/http-workers.md")[0]))
     wait_until(lambda: operator.activity(started)["status"] == "completed", 90)
     five = {"sh": 5, "python": {"codec": "avro", "blob": "wwHioz3/VYAiNwQK"}}
     assert operator.activity(started)["result"] == five[language]
 
 
 def test_the_deckctl_examples_work(deckctl):
-    for line in examples("deckctl.md")[0].splitlines():
+    for line in examples("docs/deckctl.md")[0].splitlines():
         deckctl(*shlex.split(line)[1:])
     actions = (
         AuditEntry.objects.filter(queue="payments").order_by("id").values_list("action", flat=True)
@@ -78,7 +77,7 @@ def test_the_deploy_recipe_migrates_only_once_drained_and_lifts_only_its_own_pau
     stand_ins = (
         'python() { echo "migrating"; deckctl status; }; systemctl() { echo "restarting"; }\n'
     )
-    script = run(stand_ins + examples("deckctl.md")[1])
+    script = run(stand_ins + examples("docs/deckctl.md")[1])
     script.wait_for_output("Waiting:")
     assert "migrating" not in script.output() and not deck.take()
 
@@ -88,7 +87,7 @@ def test_the_deploy_recipe_migrates_only_once_drained_and_lifts_only_its_own_pau
 
 
 def test_every_controls_log_event_is_in_the_manual():
-    manual = (DOCS / "monitoring.md").read_text()
+    manual = (ROOT / "docs/monitoring.md").read_text()
     events = {event for action in Action for event in LOG_EVENTS.get(action, [action])}
     assert {event for event in events if f"`{event}`" not in manual} == set()
 

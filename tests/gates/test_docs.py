@@ -1,7 +1,6 @@
 """Runs the example on each engine's page, as printed."""
 
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -9,15 +8,15 @@ import pytest
 import rq
 
 from tests.support import wait_until
+from tests.support.manual import examples
 
 ENGINES = ["kafka-eager", "celery-redis-prefork", "rq"]
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.slow
 def test_the_example_is_paused_and_resumed(engine, deck, spawn, tmp_path):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (DOCS / f"{engine.name}.md").read_text(), re.S))
-    (tmp_path / blocks["python"].split()[1]).write_text(blocks["python"])
+    [module], [command] = (examples(f"docs/{engine.name}.md", kind) for kind in ("python", "sh"))
+    (tmp_path / module.split()[1]).write_text(module)
     deck.pause("orders")
     if engine.name == "rq":
         rq.Queue("orders", connection=engine.broker.client).enqueue("tasks.handle", "order-1")
@@ -29,7 +28,7 @@ def test_the_example_is_paused_and_resumed(engine, deck, spawn, tmp_path):
         "DJANGO_SETTINGS_MODULE": None,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
-    worker = spawn("sh", "-c", blocks["sh"], env=env, cwd=tmp_path)
+    worker = spawn("sh", "-c", command, env=env, cwd=tmp_path)
 
     deck.wait_confirmed("orders", workers=1)
     wait_until(lambda: deck.row("orders").waiting == 1, timeout=90)

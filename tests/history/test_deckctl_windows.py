@@ -1,15 +1,14 @@
 import re
 import shlex
-from pathlib import Path
 
 from queues.models import Window
 from tests.support.deck import add_jobs, take
-
-PAGE = Path(__file__).parents[2] / "docs/windows.md"
+from tests.support.manual import examples
 
 
 def test_the_documented_commands_run(deckctl):
-    commands = re.findall(r"^\$ deckctl (.*)", PAGE.read_text(), re.MULTILINE)
+    session = examples("docs/windows.md", "console")[0]
+    commands = re.findall(r"^\$ deckctl (.*)", session, re.MULTILINE)
     nightly, once, listing, removal = map(shlex.split, commands)
     deckctl(*nightly)
     deckctl(*once)

@@ -1,6 +1,5 @@
 import logging
 import re
-from pathlib import Path
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -14,10 +13,11 @@ from queues.models import AuditEntry, Delivery
 from tests.history.receiver import receiving
 from tests.support import free_port, wait_until
 from tests.support.deck import backdate, colleague, operator, target
+from tests.support.manual import examples
 from tests.support.races import blocked, connect, in_thread, uncommitted
 
 SECRET = "a secret for the test"
-PAGE = Path(__file__).parents[2] / "docs/webhook.md"
+PAGE = "docs/webhook.md"
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +63,7 @@ def test_the_documented_check_accepts_the_signature_and_nothing_altered(receiver
     pause(operator, target("очередь"))
     send_all()
     example = {}
-    exec(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[1], example)
+    exec(examples(PAGE, "python")[0], example)
     [(headers, body)] = receiver.requests
     assert example["is_from_deck"](SECRET, headers, body)
     assert not example["is_from_deck"]("another", headers, body)
@@ -77,7 +77,7 @@ def test_the_documented_fields_are_those_of_a_change_and_of_a_reminder(receiver)
     let_pass(3600)
     reminders.remind()
     send_all()
-    documented = re.search(r"```json\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
+    documented = examples(PAGE, "json")[0]
     fields = set(re.findall(r'^  "(\w+)":', documented, re.MULTILINE))
     assert [set(message) for message in receiver.messages] == [fields, fields]
 

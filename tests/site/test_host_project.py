@@ -11,11 +11,9 @@ from django.core.management import call_command
 
 from deck.environment import database_settings
 from tests.support import free_port, wait_until
+from tests.support.manual import ROOT, examples
 
-ROOT = Path(__file__).parents[2]
-SETTINGS, URLS, TASKS, GRANT, ASGI, SWEEPER = re.findall(
-    r"```python\n(.*?)```", (ROOT / "docs/host-project.md").read_text(), re.DOTALL
-)
+SETTINGS, URLS, TASKS, GRANT, ASGI, SWEEPER = examples("docs/host-project.md", "python")
 PREFIX = "/ops/deck"
 
 # No username, and a key that is neither a number nor called `id`.
