@@ -10,6 +10,7 @@ from queues import names
 from queues.api import held
 from queues.api.auth import WORKER
 from queues.api.fields import WHOLE, Body, Name, OptionalName, QueueName, WaitSeconds, text
+from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.dispatch import gates, workers
 from queues.models import Engine
@@ -63,7 +64,8 @@ def report(request: Request, body: GateReport) -> dict[str, Any]:
 
     List a hold's version in `stopped_for` only once nothing more from that queue can start.
     """
-    gates.report(
+    _require_gate(request, body.worker_id)
+    stored = gates.report(
         request.auth.namespace,
         body.worker_id,
         Engine(body.engine),
@@ -75,6 +77,9 @@ def report(request: Request, body: GateReport) -> dict[str, Any]:
         host=body.host or "",
         build=body.build or "",
     )
+    if not stored:  # Given the holds, a gate would work on while Deck did not count it.
+        message = "This worker has sent a higher sequence. After a restart, use a new worker_id."
+        raise Refusal(409, "stale_report", message, worker_id=body.worker_id)
     return _answer(gates.instructions(request.auth.namespace, body.queues))
 
 
@@ -93,8 +98,17 @@ def watch(request: Request, body: GateWatch) -> dict[str, Any]:
 def goodbye(request: Request, worker_id: str) -> dict[str, Any]:
     """The worker has stopped for good, so no pause waits for it. Safe to repeat."""
     name = names.text(worker_id, "worker_id", names.LONGEST_NAME)
+    _require_gate(request, name)
     found = workers.deregister(request.auth.namespace, name)
     return {"worker_id": name, "outcome": "deregistered" if found else "not_registered"}
+
+
+def _require_gate(request: Request, name: str) -> None:
+    """Ending an HTTP worker here would hand its running jobs to another."""
+    present = workers.present(request.auth.namespace, name)
+    if present and not Engine(present.engine).gated:
+        message = f"This is the id of a {Engine(present.engine).label} worker, not of a gate."
+        raise Refusal(409, "worker_id_taken", message, worker_id=name)
 
 
 def _absent(queue: GateQueue) -> set[str]:

@@ -54,8 +54,11 @@ def report(
     *,
     host: str = "",
     build: str = "",
-) -> None:
-    """Call this before `instructions`: then a pause either finds the worker or reaches it."""
+) -> bool:
+    """Call this before `instructions`: then a pause either finds the worker or reaches it.
+
+    False, and nothing is stored, if this worker has already sent a later report.
+    """
     details = {"sequence": sequence, "queues": queues}
     [stored] = commit_at_once(
         STORE,
@@ -67,18 +70,21 @@ def report(
             "details": to_json(details),
         },
     )
-    newer = Worker.objects.filter(namespace=namespace, name=name, details__sequence__gt=sequence)
-    if not stored and not newer.exists():
-        workers.register(
-            namespace,
-            name,
-            engine,
-            sorted(queues),
-            silent_after_seconds=SILENT_AFTER_SECONDS,
-            host=host,
-            build=build,
-            details=details,
-        )
+    if stored:
+        return True
+    if Worker.objects.filter(namespace=namespace, name=name, details__sequence__gt=sequence):
+        return False
+    workers.register(
+        namespace,
+        name,
+        engine,
+        sorted(queues),
+        silent_after_seconds=SILENT_AFTER_SECONDS,
+        host=host,
+        build=build,
+        details=details,
+    )
+    return True
 
 
 def partitions(target: Target) -> list[str]:

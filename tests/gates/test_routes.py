@@ -66,9 +66,25 @@ def test_a_confirmation_of_one_pause_says_nothing_of_the_next(call):
     assert not state().drained
 
 
-def test_a_report_that_arrives_late_is_ignored(call):
+def test_a_report_that_arrives_late_is_refused(call):
     call("report", report(sequence=5, running=1))
-    assert call("report", report(sequence=4, running=0)).status_code == 200
+    assert call("report", report(sequence=4, running=0)).status_code == 409
+    assert state().running == 1
+
+
+def test_a_gate_that_reuses_an_id_is_not_told_to_work_while_deck_does_not_count_it(call):
+    call("report", report(sequence=9))
+    call("one", method="delete")
+    answer = call("report", report(sequence=1, running=1))
+    assert (answer.status_code, answer.json()["reason"]) == (409, "stale_report")
+
+
+def test_a_gate_cannot_take_over_or_end_an_http_workers_id(call, api):
+    worker = api("worker")
+    worker.register("one"), api().start()
+    assert worker.poll("one")["task"]
+    assert call("report", report("one")).status_code == 409
+    assert call("one", method="delete").status_code == 409
     assert state().running == 1
 
 
