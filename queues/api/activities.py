@@ -6,7 +6,7 @@ import uuid
 from typing import Annotated, Any, Literal, cast
 
 from ninja import Query, Router
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from queues.access import Permission
 from queues.api import auth, fields, payloads
@@ -31,6 +31,7 @@ STATES: dict[str | None, list[str]] = {
     "failed": [State.FAILED.value, State.CANCELLED.value],
 }
 HIGHEST_ID = 2**63 - 1
+DEFAULT_PAGE_SIZE = 50
 
 
 def _usable_id(value: str | None) -> str | None:
@@ -40,6 +41,7 @@ def _usable_id(value: str | None) -> str | None:
     return value
 
 
+Status = Literal["running", "completed", "failed"]
 Timeout = Annotated[int | None, Field(ge=1, le=enqueue.LONGEST_TIMEOUT), fields.WHOLE]
 Backoff = Annotated[int, Field(ge=0, le=enqueue.LONGEST_TIMEOUT), fields.WHOLE]
 
@@ -65,8 +67,8 @@ class NewActivity(fields.Body):
 
 
 class Page(fields.Body):
-    status: Literal["running", "completed", "failed"] | None = None
-    page_size: int = Field(50, ge=1, le=200)
+    status: Annotated[Status | None, BeforeValidator(fields.trimmed)] = None
+    page_size: Annotated[int | None, Field(ge=1, le=200), fields.WHOLE] = DEFAULT_PAGE_SIZE
     next_page_token: Annotated[int | None, Field(ge=1, le=HIGHEST_ID), fields.WHOLE] = None
 
 
@@ -107,7 +109,7 @@ def start_activity(request: Request, body: NewActivity) -> dict[str, Any]:
 def list_activities(request: Request, page: Query[Page]) -> dict[str, Any]:
     """Newest first. `running` takes in waiting ones, and `failed` cancelled ones."""
     principal, namespace = request.auth.principal, request.auth.namespace
-    before, size = page.next_page_token or HIGHEST_ID, page.page_size
+    before, size = page.next_page_token or HIGHEST_ID, page.page_size or DEFAULT_PAGE_SIZE
     jobs = http_jobs.newest(principal, namespace, STATES[page.status], before, size + 1)
     return {
         "activities": [_entry(namespace, job) for job in jobs[:size]],

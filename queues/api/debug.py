@@ -8,7 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from queues import conf, durations
-from queues.api import auth, fields
+from queues.api import auth, fields, refusals
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.controls import pauses
@@ -56,6 +56,7 @@ def consume_resume(request: Request, queue: str | None = None) -> ConsumePause:
 
 
 def _served_target(request: Request, queue: str | None) -> Target:
+    _refuse_misplaced_queue(request)
     principal, target = request.auth.principal, request.auth.target(queue)
     if not conf.consume_pause_enabled():
         message = "Consume pause is disabled. Set DECK_CONSUME_PAUSE_ENABLED=true to enable it."
@@ -68,6 +69,13 @@ def _served_target(request: Request, queue: str | None) -> Target:
         where = "this namespace" if queue is None else "this queue"
         raise Refusal(503, "no_live_worker", f"No live worker serves {where}.")
     return target
+
+
+def _refuse_misplaced_queue(request: Request) -> None:
+    """Ignoring it would act on every queue, and the answer does not name its target."""
+    in_body = request.json if isinstance(request.json, dict) else {}
+    if "task_queue" in request.GET or in_body.keys() & {"queue", "task_queue"}:
+        raise refusals.invalid({"queue": ["Name the queue in the address, as ?queue=NAME."]})
 
 
 def _answer(target: Target, found: Sequence[holds.Hold]) -> ConsumePause:

@@ -91,13 +91,16 @@ def _dispatch(resolver: URLResolver, request: Request) -> HttpResponseBase:
     try:
         match = resolver.resolve("/".join(quote(part, safe="") for part in _segments(request)))
     except Resolver404:
-        raise Refusal(404, "not_found", "There is no such route. See /api/docs.") from None
+        raise refusals.no_route() from None
+    request.spans_segments = any("/" in str(value) for value in match.kwargs.values())
     request.path_values = {
         name: unquote(value, errors="surrogateescape") if isinstance(value, str) else value
         for name, value in match.kwargs.items()
     }
     response: HttpResponseBase = match.func(request, **request.path_values)
     if response.status_code == 405:
+        if request.spans_segments:
+            raise refusals.no_route()
         allowed = response["Allow"]
         message = f"This route takes {allowed}."
         response = _refuse(request, Refusal(405, "method_not_allowed", message))

@@ -8,7 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from queues import conf, names
-from queues.api import auth, fields, holds
+from queues.api import auth, fields, holds, refusals
 from queues.api.requests import Request
 from queues.controls import pauses
 from queues.dispatch.targets import Target
@@ -44,6 +44,7 @@ class Dispatch(TypedDict):
     outcome: NotRequired[pauses.Outcome]
     activity_dispatch: holds.ActivityDispatch
     holds: list[holds.Hold]
+    stopped: bool  # Nothing more can start, on gated workers either.
     drained: bool
     known: bool  # It has had a job or a worker.
     server_time: datetime
@@ -86,6 +87,7 @@ def resume_namespace(request: Request, namespace: str, body: Resume) -> Dispatch
 
 
 def _pause(request: Request, target: Target, body: Pause) -> Dispatch:
+    _refuse_fields_in_query(request, body)
     result = pauses.pause(
         request.auth.principal,
         target,
@@ -97,18 +99,28 @@ def _pause(request: Request, target: Target, body: Pause) -> Dispatch:
 
 
 def _resume(request: Request, target: Target, body: Resume) -> Dispatch:
+    _refuse_fields_in_query(request, body)
     result = pauses.resume(request.auth.principal, target, key=body.key_or_default)
     return _answer(request, target, result)
+
+
+def _refuse_fields_in_query(request: Request, body: Resume) -> None:
+    """Ignoring `?key=deploy` would end a colleague's pause in place of the script's."""
+    if misplaced := [name for name in type(body).model_fields if name in request.GET]:
+        message = "Send {} in the JSON body, not in the address."
+        raise refusals.invalid({name: [message.format(name)] for name in misplaced})
 
 
 def _answer(request: Request, target: Target, result: pauses.Result | None = None) -> Dispatch:
     if target.queue is None:
         whole = overview(request.auth.principal, target.namespace)
-        at, found, drained = whole.at, whole.namespace_holds, whole.drained
+        at, found = whole.at, whole.namespace_holds
+        stopped, drained = whole.stopped, whole.drained
         known = any(state.known for state in whole.queues)
     else:
         state = queue_state(request.auth.principal, target)
-        at, found, drained, known = state.at, state.holds, state.drained, state.known
+        at, found, known = state.at, state.holds, state.known
+        stopped, drained = state.stopped, state.drained
     if result:  # As the control left them, so that they agree with its outcome.
         at, found = result.at, result.holds
     last = last_pauses(target.namespace, [target.queue], at).get(target.queue)
@@ -117,6 +129,7 @@ def _answer(request: Request, target: Target, result: pauses.Result | None = Non
         "task_queue": target.queue,
         "activity_dispatch": holds.activity_dispatch(target.queue, found, last),
         "holds": holds.listed(found),
+        "stopped": stopped and bool(found),
         "drained": drained and bool(found),
         "known": known,
         "server_time": at,

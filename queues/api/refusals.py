@@ -44,6 +44,11 @@ def forbidden(principal: Principal, permission: Permission | None) -> Refusal:
     return Refusal(403, "forbidden", message, role=principal.role, allowed_roles=allowed)
 
 
+def no_route() -> Refusal:
+    message = "There is no such route. Routes end with no slash, and /api/docs lists them."
+    return Refusal(404, "not_found", message)
+
+
 def namespace_not_found(namespace: str) -> Refusal:
     return Refusal(
         404,

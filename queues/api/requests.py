@@ -30,6 +30,7 @@ class Request(HttpRequest):
     auth: Caller
     route: str  # The path below Deck's mount point, such as `api/task-queues`.
     path_values: dict[str, Any]
+    spans_segments: bool  # A name in the path has a slash that was not percent-encoded.
     json: Any
 
 

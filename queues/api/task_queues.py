@@ -5,7 +5,7 @@ from typing import Any
 
 from ninja import Router
 
-from queues.api import auth, fields, holds
+from queues.api import auth, fields, holds, refusals
 from queues.api.leases import attempt_id
 from queues.api.requests import Request
 from queues.api.workers import SILENT_AFTER_SECONDS
@@ -38,6 +38,9 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
     """With its workers and first 50 running jobs. A queue never used has `known: false`."""
     target = request.auth.target(task_queue)
     state = queue_state(request.auth.principal, target)
+    # This route takes any tail, and must not call a mistyped `payments/limits/` an active queue.
+    if request.spans_segments and not state.known and state.limits.pk is None:
+        raise refusals.no_route()
     last = last_pauses(target.namespace, [task_queue], state.at).get(task_queue)
     leases = http_jobs.running(request.auth.principal, target)
     return {

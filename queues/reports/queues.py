@@ -43,10 +43,14 @@ class Overview:
         return holds.fingerprint(self.namespace_holds, Queue())
 
     @property
-    def drained(self) -> bool:
-        """The whole namespace is held, and nothing in it is running or can start."""
+    def stopped(self) -> bool:
+        """The whole namespace is held, and nothing in it can start."""
         settled = any(hold.settled for hold in self.namespace_holds)
-        return settled and all(queue.drained for queue in self.queues)
+        return settled and all(queue.stopped for queue in self.queues)
+
+    @property
+    def drained(self) -> bool:
+        return self.stopped and all(queue.drained for queue in self.queues)
 
     @property
     def sweep_is_late(self) -> bool:

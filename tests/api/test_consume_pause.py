@@ -107,3 +107,10 @@ def test_a_pause_logs_its_start_deadline_and_end_and_no_secret(operator, caplog,
     assert events[0].fields["duration_seconds"] == 15 and events[0].fields["deadline"]
     logged = repr([vars(record) for record in caplog.records])
     assert operator.token not in logged and "private payload" not in logged
+
+
+def test_a_queue_named_in_the_wrong_place_does_not_mean_every_queue(operator):
+    assert "?queue=" in operator.send_to(PAUSE, 422, duration_seconds=60, queue="default")["detail"]
+    operator.send_to(f"{PAUSE}?task_queue=default", 422, duration_seconds=60)
+    operator.send_to(RESUME, 422, task_queue="default")
+    assert not Pause.objects.exists()

@@ -182,6 +182,8 @@ def test_names_are_exact_and_paused_queues_are_listed(api, site):
 
 def test_a_slash_that_a_proxy_decoded_still_finds_the_queue(api):
     assert api().send_to("/api/task-queues/a/b/activity-dispatch/pause")["task_queue"] == "a/b"
+    assert api().read("/api/task-queues/a/b")["activity_dispatch"]["paused"]
+    assert not api().read(queue_path("never/used"))["known"]
 
 
 def test_another_keys_pause_is_described_until_a_default_one_exists(api):
@@ -243,3 +245,28 @@ def test_cluster_info_advertises_the_pause_with_no_version_header(api):
     del client.headers["X-Durable-Workflow-Control-Plane-Version"]
     capabilities = client.read("/api/cluster/info")["capabilities"]
     assert capabilities["task_queue_activity_dispatch_pause"] is True
+
+
+@pytest.mark.parametrize(
+    ("method", "path"),
+    [
+        ("GET", "payments/"),
+        ("GET", "payments/activity-dispatch/"),
+        ("GET", "payments/activity_dispatch"),
+        ("POST", "payments/pause"),
+        ("POST", "/activity-dispatch/pause"),
+    ],
+)
+def test_a_mistyped_route_is_404_and_does_not_call_a_paused_queue_active(api, method, path):
+    operator = api()
+    operator.pause("payments")
+    assert operator.call(method, f"/api/task-queues/{path}", status=404)["reason"] == "not_found"
+
+
+def test_a_field_in_the_address_is_refused_and_not_read_as_the_default(api):
+    operator = api()
+    operator.pause()
+    refusal = operator.send_to(queue_path(tail="/activity-dispatch/resume?key=deploy"), 422)
+    assert list(refusal["errors"]) == ["key"]
+    operator.send_to(queue_path("other", "/activity-dispatch/pause?duration_seconds=60"), 422)
+    assert deck.state().holds and not deck.state("other").holds

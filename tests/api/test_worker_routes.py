@@ -259,3 +259,9 @@ def test_a_poll_and_its_completion_make_few_queries(operator, worker):
     with CaptureQueriesContext(connection) as queries:
         worker.report(task, "complete")
         assert len(queries) == 2  # The token and the attempt, besides the finish.
+
+
+def test_blank_filters_on_the_activity_list_count_as_absent(operator):
+    operator.start()
+    page = operator.read("/api/activities?status=&page_size=&next_page_token=")
+    assert page["activity_count"] == 1

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from queues.controls import pauses
-from queues.models import AuditEntry, Pause
+from queues.dispatch import gates
+from queues.models import AuditEntry, Engine, Pause
 from tests.support import deck, free_port
 
 
@@ -16,6 +17,18 @@ def test_pause_names_its_target_and_records_who_why_and_through_what(deckctl, si
     assert "by deploy" in said and "ends in 15m" in said and "vendor outage" in said
     assert [hold.duration_seconds for hold in deck.state("a/b").holds] == [900]
     assert AuditEntry.objects.get(action="pause").entrance == "deckctl"
+
+
+@pytest.mark.parametrize("target", ["default", "--all"])
+def test_it_does_not_say_paused_while_a_gate_can_still_start_jobs(deckctl, target):
+    report = {"stopped_for": [], "running": 0, "backlog": 0}
+    gates.report("default", "rq-1", Engine.RQ, 1, {"default": report})
+    said = deckctl("pause", target).stdout
+    assert said.startswith("Pausing") and "Jobs can start" in said
+
+    report["stopped_for"] = [hold.version for hold in deck.state().holds]
+    gates.report("default", "rq-1", Engine.RQ, 2, {"default": report})
+    assert deckctl("pause", target, "--key", "other").stdout.startswith("Paused")
 
 
 def test_a_scripts_resume_leaves_a_colleagues_pause_and_lists_it(deckctl):
@@ -68,6 +81,8 @@ def test_limits_are_set_shown_and_cleared(deckctl):
         (["pause"], "Name a queue or give --all"),
         (["pause", "q", "--all"], "not both"),
         (["pause", ""], "blank"),
+        (["pause", "--all", "--namespace", ""], "--namespace is blank"),
+        (["-n", " ", "resume", "--all"], "--namespace is blank"),
         (["pause", "q", "--for", "15"], "with a unit"),
         (["pause", "q", "--for", "1:30"], "with a unit"),
         (["pause", "q", "--for", "-5m"], "with a unit"),

@@ -119,3 +119,25 @@ def test_ctrl_c_says_that_the_pause_stays_on(deckctl, running, spawn):
     child.wait_for_output("Waiting:")
     child.send_signal(signal.SIGINT)
     assert "The pause stays on" in child.finish(status=130)
+
+
+def test_a_later_pause_with_the_same_key_is_not_taken_for_its_own(deckctl, running, meanwhile):
+    def replace():
+        pauses.resume(deck.colleague, deck.target())
+        pauses.pause(deck.colleague, deck.target(), seconds=600)
+        deck.succeed(running)
+
+    meanwhile(replace)
+    assert "by on-call" in deckctl("pause", "default", "--wait", code=4).stderr
+
+
+def test_its_json_does_not_say_paused_once_the_pause_has_ended(deckctl, running, meanwhile):
+    meanwhile(lambda: pauses.resume(deck.colleague, deck.target()))
+    answer = json.loads(deckctl("pause", "default", "--wait", "--json", code=4).stdout)
+    assert (answer["wait"], answer["holds"], answer["drained"]) == ("pause_ended", [], False)
+    assert not answer.keys() & {"activity_dispatch", "stopped"}
+
+
+def test_the_command_that_it_suggests_goes_to_the_same_deck(deckctl, site):
+    said = deckctl("pause", "typo", "--wait", "--url", site.url, code=5, DECK_URL="").stderr
+    assert f"deckctl resume --url {site.url} --namespace default" in said

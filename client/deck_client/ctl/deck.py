@@ -62,6 +62,9 @@ def with_deck(command: Command) -> Command:
         earlier = click.get_current_context().obj or {}
         given = {name: arguments.pop(name) for name in ("url", "token", "namespace")}
         given = {name: earlier.get(name) if one is None else one for name, one in given.items()}
+        # A script's unset variable must not come to mean the default namespace.
+        if given["namespace"] is not None and not given["namespace"].strip():
+            raise click.UsageError("--namespace is blank.")
         as_json = arguments.pop("as_json") or earlier.get("as_json", False)
         try:
             command(Deck(Settings.load(**given), as_json), **arguments)

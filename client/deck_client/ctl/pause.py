@@ -59,7 +59,9 @@ def pause(
         raise click.UsageError("--timeout limits --wait. To end the pause by itself, use --for.")
     body = {"key": key, "reason": reason, "duration_seconds": seconds}
     answer = deck.request("POST", deck.path(queue, "/activity-dispatch/pause"), body)
-    lines = [SAID[answer["outcome"]].format(deck.name(queue)), *wording.holds(answer)]
+    pausing = answer["outcome"] == "paused" and not answer["stopped"]
+    said = "Pausing {}." if pausing else SAID[answer["outcome"]]
+    lines = [said.format(deck.name(queue)), *wording.holds(answer)]
     if not wait:
         deck.show(answer, [*lines, _progress(answer)])
         return
@@ -94,6 +96,8 @@ def resume(deck: Deck, queue: str | None, everything: bool, key: str) -> None:
 def _progress(answer: dict[str, object]) -> str:
     if not answer["known"]:
         return NEVER_USED
+    if not answer["stopped"]:
+        return "Jobs can start until every gate confirms: see `deckctl status`, or use --wait."
     return (
         "Drained: nothing is running."
         if answer["drained"]

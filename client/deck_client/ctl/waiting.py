@@ -9,6 +9,7 @@ import click
 from deck_client.ctl import wording
 from deck_client.ctl.deck import Answer, Deck
 from deck_client.errors import DeckError, Refused, Unreachable
+from deck_client.settings import setting
 
 EXIT_CODES = {"drained": 0, "timed_out": 3, "pause_ended": 4, "never_used": 5, "interrupted": 130}
 FIRST_REST, LONGEST_REST = 0.05, 1.0
@@ -24,8 +25,9 @@ def wait_until_drained(deck: Deck, paused: Answer, key: str, timeout: int) -> No
         verdict = "interrupted"
     except Refused as error:
         raise DeckError(f"{error} {wait.how_to_end()}") from None
+    # The rest of the pause's answer, such as "paused": true, may no longer be so.
     answer = {
-        **paused,
+        **{name: paused[name] for name in ("namespace", "task_queue", "outcome", "known")},
         **{name: wait.state[name] for name in ("holds", "server_time")},
         "drained": verdict == "drained",
         "wait": verdict,
@@ -42,6 +44,7 @@ class _Wait:
     def __init__(self, deck: Deck, paused: Answer, key: str) -> None:
         self.deck, self.key, self.state = deck, key, paused
         self.queue: str | None = paused["task_queue"]
+        self.began = self._own_pause()
         self.undrained: list[Answer] = []
         self.trouble = ""
 
@@ -68,13 +71,18 @@ class _Wait:
         self.trouble = ""
         queues = self.state.get("task_queues", [self.state])
         self.undrained = [queue for queue in queues if not queue["drained"]]
-        # Another hold is not enough: its owner may lift it in the middle of the caller's work.
-        own = ("namespace" if self.queue is None else "queue", self.key)
-        if own not in [(hold["scope"], hold["key"]) for hold in self.state["holds"]]:
+        # Another hold is not enough, even one made later with the same key: it may be lifted or
+        # run out in the middle of the caller's work.
+        if self.began is None or self._own_pause() != self.began:
             return "pause_ended"
         if not any(queue["known"] for queue in queues):
             return "never_used"
         return "drained" if self.state["drained"] else None
+
+    def _own_pause(self) -> str | None:
+        """When the target's pause with this key began, which tells it from any other."""
+        began = {(hold["scope"], hold["key"]): hold["since"] for hold in self.state["holds"]}
+        return began.get(("namespace" if self.queue is None else "queue", self.key))
 
     def _progress(self) -> str:
         named = [f"{one['name']} ({one['summary']})" for one in self.undrained[:MOST_QUEUES_NAMED]]
@@ -89,6 +97,8 @@ class _Wait:
             ["--all"] if self.queue is None else ["--"] * self.queue.startswith("-") + [self.queue]
         )
         options = ["--namespace", self.deck.settings.namespace, "--key", self.key]
+        if self.deck.settings.url != setting("DECK_URL").rstrip("/"):
+            options = ["--url", self.deck.settings.url, *options]
         return f"The pause stays on. To end it: deckctl resume {shlex.join(options + target)}"
 
     def explanation(self, verdict: str, timeout: int) -> list[str]:
