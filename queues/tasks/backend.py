@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -8,9 +7,9 @@ from importlib import import_module
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
-from django.utils import timezone
 
 from queues import names
+from queues.dispatch.database import to_json
 from queues.dispatch.enqueue import NewJob, enqueue
 from queues.errors import Invalid
 from queues.models import Engine, FinishedJob, Job
@@ -26,8 +25,6 @@ from queues.tasks.compat import (
 from queues.tasks.declared import AnyTask, DeckTask
 
 Call = tuple[AnyTask, Sequence[Any], Mapping[str, Any]]
-
-encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class DeckBackend(BaseTaskBackend):
@@ -88,11 +85,12 @@ class DeckBackend(BaseTaskBackend):
                 worker_ids=[],
             )
             job = template.copy()
-            job["payload"] = encode({"args": result.args, "kwargs": result.kwargs})
-            job["nonce"] = int.from_bytes(os.urandom(7))
+            job["payload"] = to_json({"args": result.args, "kwargs": result.kwargs})
             made.append(result)
             jobs.append(job)
 
+        for job, nonce in zip(jobs, memoryview(os.urandom(8 * len(jobs))).cast("Q"), strict=True):
+            job["nonce"] = nonce >> 8
         added = enqueue(self.namespace, Engine.DJANGO, jobs)
         for result, job, (job_id, at) in zip(made, jobs, added, strict=True):
             object.__setattr__(result, "id", results.result_id(job_id, job["nonce"]))
@@ -112,13 +110,13 @@ class DeckBackend(BaseTaskBackend):
         return results.from_job(job, task, self.alias)
 
     def _job_for(self, task: AnyTask) -> NewJob:
-        self.validate_task(task)
+        if task.backend != self.alias or not isinstance(task, DeckTask):
+            self.validate_task(task)  # Any other was validated here when it was built.
         job: NewJob = {"queue": task.queue_name, "task": task.module_path, "payload": ""}
         if task.priority:
             job["priority"] = int(task.priority)
-        if (run_after := task.run_after) is not None:
-            aware = run_after if timezone.is_aware(run_after) else timezone.make_aware(run_after)
-            job["run_after"] = aware.isoformat()
+        if task.run_after is not None:
+            job["run_after"] = task.run_after.isoformat()
         if options := declared.deadlines(task):
             job["options"] = options
         return job

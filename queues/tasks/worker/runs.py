@@ -14,10 +14,10 @@ from typing import Any
 
 from queues.dispatch import finish
 from queues.dispatch.claim import Lease
+from queues.dispatch.database import to_json
 from queues.dispatch.enqueue import LARGEST_PAYLOAD
 from queues.errors import UnknownTask
 from queues.tasks import declared, results
-from queues.tasks.backend import encode
 from queues.tasks.compat import TaskContext, TaskResult, TaskResultStatus, normalize_json
 from queues.tasks.declared import AnyTask
 
@@ -92,7 +92,7 @@ class Run:
 
     def succeed(self, value: Any) -> None:
         """Raises if the value cannot be stored."""
-        text = "null" if value is None else encode(value := normalize_json(value))
+        text = "null" if value is None else to_json(value := normalize_json(value))
         if len(text) > LARGEST_PAYLOAD:
             raise ValueError(f"A task's result may take {LARGEST_PAYLOAD} bytes as JSON.")
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "result": text})
