@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -112,8 +112,14 @@ class Trial:
         self.children.append(child)
         return psutil.Process(child.pid)
 
-    def start_workers(self, processes: int = 1, **arguments: Any) -> list[psutil.Process]:
-        workers = [self.spawn(*self._argv("work", arguments)) for _ in range(processes)]
+    def start_workers(
+        self, processes: int = 1, *, concurrency: int, queues: Sequence[str] = ("default",)
+    ) -> list[psutil.Process]:
+        argv = self._argv("work", {"concurrency": concurrency})
+        if self.system == "deck":
+            argv = ["deck", "worker", f"--concurrency={concurrency}", "--queue", *queues]
+            argv += [f"--import=bench.systems.{module}" for module in ("tasks", "async_tasks")]
+        workers = [self.spawn(*argv) for _ in range(processes)]
         time.sleep(2 + processes / 2)  # Start-up is not what is timed.
         return workers
 

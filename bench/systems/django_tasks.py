@@ -37,12 +37,10 @@ def install(password: str) -> None:
     users.create_superuser("bench", password=password)
 
 
-def work(concurrency: int, queues: Iterable[str] = ("default",)) -> None:
+def work(concurrency: int) -> None:
+    """The peers' threads are in their settings, and Deck has its own command."""
     _task("sync_job")
-    if SYSTEM == "deck":
-        _task("async_job")
-        call_command("deck_worker", "--queue", *queues, concurrency=concurrency)
-    elif SYSTEM == "django-tasks-db":
+    if SYSTEM == "django-tasks-db":
         call_command("db_worker", "--no-startup-delay", interval=0.1, verbosity=0)
     else:
         call_command(SYSTEM.replace("-", "_"))

@@ -17,7 +17,8 @@ _arguments = click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @_arguments
 def worker(arguments: tuple[str, ...]) -> None:
     """Run Django tasks from Deck's queues."""
-    _forward(ready_site, "deck_worker", *arguments)
+    # The checks are for host projects, and would load every page and route into the worker.
+    _forward(ready_site, "deck_worker", "--skip-checks", *arguments)
 
 
 @click.command(cls=Command, context_settings=_FORWARD)

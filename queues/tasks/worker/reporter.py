@@ -36,6 +36,7 @@ class Reporter(threading.Thread):
         self.held: dict[int, Run] = {}  # By job: the latest attempt, until it is reported.
         self.holding = threading.Lock()
         self.ended: SimpleQueue[Run] = SimpleQueue()
+        self.failing = False
         self.end = self.ended.put
 
     def hold(self, runs: list[Run]) -> None:
@@ -58,8 +59,11 @@ class Reporter(threading.Thread):
                 if batch := batch or self._next_batch(next_heartbeat):
                     self._report(batch)
                     batch = []
+                self.failing = False
             except Error as error:
-                logger.warning("report_delayed", extra={"fields": {"error": str(error)}})
+                if not self.failing:
+                    logger.warning("report_delayed", extra={"fields": {"error": str(error)}})
+                self.failing = True
                 connection.close()
                 time.sleep(RETRY_SECONDS)
 
@@ -86,7 +90,8 @@ class Reporter(threading.Thread):
             for run in batch:
                 if self.held.get(run.lease.id) is run:
                     del self.held[run.lease.id]
-        if len(accepted) < len(batch):
+        # After a failure, the first try may have committed and only its reply been lost.
+        if len(accepted) < len(batch) and not self.failing:
             refused = [run.lease.id for run in batch if run.lease.id not in accepted]
             logger.warning("results_refused", extra={"fields": {"jobs": refused}})
         self.on_reported(batch)

@@ -72,13 +72,15 @@ class Worker:
         sweeper.start()
         self._log("worker_started", queues=self.queues[:20], concurrency=self.concurrency)
 
+        failing = False
         while not self.stopping or self.unanswered or self.free < self.concurrency:
             try:
-                wait = self._claim()
+                wait, failing = self._claim(), False
             except Error as error:
-                logger.warning("claim_delayed", extra={"fields": {"error": str(error)}})
+                if not failing:
+                    logger.warning("claim_delayed", extra={"fields": {"error": str(error)}})
                 connection.close()
-                wait = RETRY_SECONDS
+                wait, failing = RETRY_SECONDS, True
             self._read_inbox(wait)
 
         sweeper.stop()
