@@ -38,7 +38,6 @@ def test_the_demo_does_real_work_and_its_printed_commands_paste(
     for name, password in demo.sign_ins.items():
         page = sign_in(demo.url, name, password).get("/").text
         assert "Rebuilding the search cluster" in page
-        assert "has work and no worker" in page
     assert not Pause.objects.exists(), "The demo wrote to the database in DATABASE_URL."
 
     with psycopg.connect(start_demo.cluster.url, autocommit=True) as connection:
@@ -50,6 +49,10 @@ def test_the_demo_does_real_work_and_its_printed_commands_paste(
         running = {"emails", "reports", "webhooks", "thumbnails", "payments"}
         wait_until(lambda: finished("succeeded") == running, timeout=150)
         wait_until(lambda: "webhooks" in finished("failed"), timeout=150)
+
+    viewer = sign_in(demo.url, "viewer", demo.sign_ins["viewer"])
+    wait_until(lambda: "exports has work and no worker" in viewer.get("/").text)
+    assert "build_sales_report" in viewer.get("/jobs/?state=scheduled&queue=reports").text
 
     commands = demo.output()[demo.output().index("# In another terminal") :]
     terminal = spawn("bash", "-ec", commands.partition("# Ctrl-C")[0], cwd=tmp_path)
