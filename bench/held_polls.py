@@ -33,7 +33,7 @@ CLONE_WORKER = """
         details, last_seen_at, silent_after_seconds
     FROM deck_worker, generate_series(0, %s - 1) n
 """
-ADD_JOBS = "SELECT FROM deck_enqueue('default', 'http', %s, '{}')"
+ADD_JOBS = "SELECT FROM deck_enqueue('default', 'http', %s, NULL)"
 
 
 class Caller:

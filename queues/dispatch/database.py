@@ -1,8 +1,8 @@
 """The two kinds of transaction that Deck uses, on Django's connection."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import Any, cast
 
@@ -44,6 +44,17 @@ def rows(sql: str, params: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(sql, params or None)
         return cursor.fetchall() if cursor.pgresult.nfields else []
+
+
+def pipelined(sql: str, each: Iterable[Sequence[Any]]) -> list[Row]:
+    """Run `sql` with each set of parameters, in one transaction, without waiting in between."""
+    with transaction.atomic(), connection.wrap_database_errors, ExitStack() as cursors:
+        with connection.connection.pipeline():
+            sent = []
+            for params in each:
+                sent.append(cursor := cursors.enter_context(connection.cursor()))
+                cursor.execute(sql, params)
+        return [row for cursor in sent for row in cursor.fetchall()]
 
 
 def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[list[Row]]:

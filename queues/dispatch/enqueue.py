@@ -1,21 +1,22 @@
 """Adds jobs, in the caller's transaction. It takes no lock and writes no shared row."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import chain, islice
 from typing import NotRequired, TypedDict
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 
-from queues.dispatch.database import rows, short_transaction, to_json
+from queues.dispatch.database import pipelined, rows, short_transaction, to_json
 from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob
 
 LARGEST_PAYLOAD = 8 * 1024 * 1024
 MOST_ATTEMPTS = 1000
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
-BATCH_JOBS = 5000
-BATCH_BYTES = 32 * 1024 * 1024
+BATCH_JOBS = 250
+ENQUEUE = "SELECT * FROM deck_enqueue(%s, %s, %s, %s)"
 # NOTIFY serialises commits, so a process sends one per queue in this time. A woken worker looks
 # again a few times, and so finds the jobs that sent none.
 WAKE_EVERY = 0.01
@@ -46,23 +47,19 @@ class NewJob(TypedDict):
     reference: NotRequired[str]
 
 
-def enqueue(namespace: str, engine: Engine, jobs: Sequence[NewJob]) -> list[tuple[int, datetime]]:
-    """Each job's id and time of enqueueing, in order. All are added or none is."""
-    batches: list[list[NewJob]] = [[]]
-    size = 0
-    for job in jobs:
-        length = len(job["payload"])
-        if length > LARGEST_PAYLOAD:
-            raise Invalid("payload", f"A job's arguments may take {LARGEST_PAYLOAD} bytes as JSON.")
-        size += length
-        if size > BATCH_BYTES or len(batches[-1]) == BATCH_JOBS:
-            batches.append([])
-            size = length
-        batches[-1].append(job)
-    if len(batches) == 1:
-        return _insert(namespace, engine, batches[0])
-    with transaction.atomic():
-        return [added for batch in batches for added in _insert(namespace, engine, batch)]
+def enqueue(namespace: str, engine: Engine, jobs: Iterable[NewJob]) -> list[tuple[int, datetime]]:
+    """Each job's id and time of enqueueing, in order. All are added or none is.
+
+    `jobs` may be lazy, so that the next are made while the database adds the last, but it must
+    not use the database itself.
+    """
+    batches = _batches(jobs)
+    first = list(islice(batches, 2))
+    if len(first) < 2:
+        added = [rows(ENQUEUE, _params(namespace, engine, batch))[0] for batch in first]
+    else:
+        added = pipelined(ENQUEUE, (_params(namespace, engine, b) for b in chain(first, batches)))
+    return [(job_id, at) for ids, at in added for job_id in ids]
 
 
 def enqueue_once(namespace: str, job: NewJob) -> int:
@@ -79,12 +76,24 @@ def enqueue_once(namespace: str, job: NewJob) -> int:
     return job_id
 
 
-def _insert(namespace: str, engine: Engine, jobs: list[NewJob]) -> list[tuple[int, datetime]]:
+def _batches(jobs: Iterable[NewJob]) -> Iterator[list[NewJob]]:
+    batch: list[NewJob] = []
+    size = 0
+    for job in jobs:
+        if (length := len(job["payload"])) > LARGEST_PAYLOAD:
+            raise Invalid("payload", f"A job's arguments may take {LARGEST_PAYLOAD} bytes as JSON.")
+        batch.append(job)
+        size += length
+        if size > LARGEST_PAYLOAD or len(batch) == BATCH_JOBS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _params(namespace: str, engine: Engine, jobs: list[NewJob]) -> list[str | None]:
     wake = [queue for queue in {job["queue"] for job in jobs} if _should_wake(namespace, queue)]
-    [(ids, at)] = rows(
-        "SELECT * FROM deck_enqueue(%s, %s, %s, %s)", [namespace, engine.value, to_json(jobs), wake]
-    )
-    return [(job_id, at) for job_id in ids]
+    return [namespace, engine.value, to_json(jobs), to_json(wake) if wake else None]
 
 
 def _should_wake(namespace: str, queue: str) -> bool:

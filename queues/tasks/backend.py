@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
@@ -19,7 +19,6 @@ from queues.tasks.compat import (
     InvalidTask,
     TaskResult,
     TaskResultDoesNotExist,
-    TaskResultStatus,
     task_enqueued,
 )
 from queues.tasks.declared import AnyTask, DeckTask
@@ -64,36 +63,24 @@ class DeckBackend(BaseTaskBackend):
 
     def enqueue_many(self, calls: Iterable[Call]) -> list[TaskResult[Any]]:
         """Enqueue every (task, args, kwargs) or none, and return their results in order."""
+        calls = list(calls)  # They may come from a query, which cannot share the connection.
+        nonces = [n >> 8 for n in memoryview(os.urandom(8 * len(calls))).cast("Q")]
         made: list[TaskResult[Any]] = []
-        jobs: list[NewJob] = []
-        last_task = None
-        for task, args, kwargs in calls:
-            if task is not last_task:
-                last_task, template = task, self._job_for(task)
-            result: TaskResult[Any] = TaskResult(
-                task=task,
-                id="",
-                status=TaskResultStatus.READY,
-                enqueued_at=None,
-                started_at=None,
-                last_attempted_at=None,
-                finished_at=None,
-                args=args,  # type: ignore[arg-type]  # The result normalises both.
-                kwargs=kwargs,  # type: ignore[arg-type]
-                backend=self.alias,
-                errors=[],
-                worker_ids=[],
-            )
-            job = template.copy()
-            job["payload"] = to_json({"args": result.args, "kwargs": result.kwargs})
-            made.append(result)
-            jobs.append(job)
 
-        for job, nonce in zip(jobs, memoryview(os.urandom(8 * len(jobs))).cast("Q"), strict=True):
-            job["nonce"] = nonce >> 8
-        added = enqueue(self.namespace, Engine.DJANGO, jobs)
-        for result, job, (job_id, at) in zip(made, jobs, added, strict=True):
-            object.__setattr__(result, "id", results.result_id(job_id, job["nonce"]))
+        def jobs() -> Iterator[NewJob]:
+            last_task = None
+            for (task, args, kwargs), nonce in zip(calls, nonces, strict=True):
+                if task is not last_task:
+                    last_task, template = task, self._job_for(task)
+                made.append(result := results.unsent(task, args, kwargs, self.alias))
+                job = template.copy()
+                job["payload"] = to_json({"args": result.args, "kwargs": result.kwargs})
+                job["nonce"] = nonce
+                yield job
+
+        added = enqueue(self.namespace, Engine.DJANGO, jobs())
+        for result, nonce, (job_id, at) in zip(made, nonces, added, strict=True):
+            object.__setattr__(result, "id", results.result_id(job_id, nonce))
             object.__setattr__(result, "enqueued_at", at)
             task_enqueued.send(type(self), task_result=result)
         return made

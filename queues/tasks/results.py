@@ -64,6 +64,24 @@ def as_enqueued(
     return replace(task, backend=alias, queue_name=queue, priority=priority, run_after=run_after)
 
 
+def unsent(task: AnyTask, args: Any, kwargs: Any, alias: str) -> TaskResult[Any]:
+    """Building it turns the arguments into JSON's types, or raises."""
+    return TaskResult(
+        task=task,
+        id="",
+        status=TaskResultStatus.READY,
+        enqueued_at=None,
+        started_at=None,
+        last_attempted_at=None,
+        finished_at=None,
+        args=args,
+        kwargs=kwargs,
+        backend=alias,
+        errors=[],
+        worker_ids=[],
+    )
+
+
 def from_job(job: Job | FinishedJob, task: AnyTask, alias: str) -> TaskResult[Any]:
     payload = json.loads(job.payload)
     entries = job.errors or []

@@ -1,7 +1,7 @@
 -- Ids rise in the order of `jobs`; see `queues.dispatch.enqueue.NewJob`. A job whose reference is
 -- taken raises unique_violation.
 CREATE FUNCTION deck_enqueue(
-    ns text, job_engine text, jobs json, wake text[], OUT ids bigint[], OUT at timestamptz
+    ns text, job_engine text, jobs json, wake json, OUT ids bigint[], OUT at timestamptz
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     at := clock_timestamp();
@@ -23,7 +23,7 @@ BEGIN
         RETURNING id
     )
     SELECT coalesce(array_agg(id), '{}') INTO ids FROM added;
-    IF wake <> '{}' THEN
-        PERFORM deck_wake(ns, queue) FROM unnest(wake) queue;
+    IF wake IS NOT NULL THEN
+        PERFORM deck_wake(ns, queue) FROM json_array_elements_text(wake) queue;
     END IF;
 END $$;

@@ -11,7 +11,6 @@ from django.db import Error, connection
 
 from queues.dispatch import finish
 from queues.dispatch.database import use_own_connection
-from queues.dispatch.enqueue import BATCH_BYTES
 from queues.tasks.worker.runs import Run
 
 logger = logging.getLogger("queues.worker")
@@ -24,14 +23,19 @@ LATE_SECONDS = 0.1
 # A transaction costs as much as dozens of reports, so the first waits this long for company.
 LINGER_SECONDS = 0.001
 ENOUGH = 200
+BATCH_BYTES = 32 * 1024 * 1024
+
+OnBatch = Callable[[list[Run]], None]
 
 
 class Reporter(threading.Thread):
+    """Calls `on_ended` as it takes up a batch, and `on_reported` once the database has it."""
+
     def __init__(
-        self, on_reported: Callable[[list[Run]], None], stay_in_touch: Callable[[], None]
+        self, on_ended: OnBatch, on_reported: OnBatch, stay_in_touch: Callable[[], None]
     ) -> None:
         super().__init__(name="deck-reporter", daemon=True)
-        self.on_reported = on_reported
+        self.on_ended, self.on_reported = on_ended, on_reported
         self.stay_in_touch = stay_in_touch
         self.held: dict[int, Run] = {}  # By job: the latest attempt, until it is reported.
         self.holding = threading.Lock()
@@ -78,6 +82,8 @@ class Reporter(threading.Thread):
                     until = time.monotonic() + LINGER_SECONDS
                 batch.append(run)
                 size += len(run.report.get("result", "")) or finish.LONGEST_TRACEBACK
+        if batch:
+            self.on_ended(batch)
         return batch
 
     def _report(self, batch: list[Run]) -> None:

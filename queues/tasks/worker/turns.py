@@ -27,11 +27,6 @@ class Turns:
         elif queue in self.wants:
             self.ready.setdefault(queue)
 
-    def ended(self, queue: str, count: int) -> None:
-        self.running[queue] -= count
-        if queue in self.limited:  # The slot that it waited for may be this one.
-            self.ready.setdefault(queue)
-
     def next(self, free: int) -> tuple[str, int] | None:
         """The ready queue with the fewest jobs running here, and its share of the free slots.
 

@@ -31,7 +31,7 @@ logger = logging.getLogger("queues.worker")
 TOUCH_SECONDS = 5
 SILENT_AFTER_SECONDS = 15
 # Claims of this size let the database work on one batch while Python runs another.
-LARGEST_CLAIM = 250
+LARGEST_CLAIM = 500
 
 
 class Worker:
@@ -44,6 +44,7 @@ class Worker:
         self.claimer = Claimer(namespace, Engine.DJANGO, self.name, build)
         self.turns = Turns(namespace, queues)
         self.free = concurrency
+        self.unreported = 0
         self.stopping = False
         self.requests = 0
         self.unanswered: tuple[str, int] | None = None
@@ -51,7 +52,9 @@ class Worker:
         # Other threads leave calls here, so that only the main thread changes the state above.
         self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.reporter = Reporter(
-            lambda runs: self.inbox.put(partial(self._free, runs)), self._stay_in_touch
+            lambda runs: self.inbox.put(partial(self._ended, runs)),
+            lambda runs: self.inbox.put(partial(self._reported, runs)),
+            self._stay_in_touch,
         )
         self.threads = ThreadRunner(concurrency, self.reporter.end)
         self.loop = LoopRunner(self.reporter.end)
@@ -73,7 +76,7 @@ class Worker:
         self._log("worker_started", queues=self.queues[:20], concurrency=self.concurrency)
 
         failing = False
-        while not self.stopping or self.unanswered or self.free < self.concurrency:
+        while not self.stopping or self.unanswered or self.unreported:
             try:
                 wait, failing = self._claim(), False
             except Error as error:
@@ -112,6 +115,7 @@ class Worker:
 
     def _start(self, queue: str, leases: list[Lease]) -> None:
         self.free -= len(leases)
+        self.unreported += len(leases)
         runs = [Run(lease, queue) for lease in leases]
         self.reporter.hold(runs)
         on_loop: list[Run] = []
@@ -133,10 +137,17 @@ class Worker:
             while True:
                 self.inbox.get_nowait()()
 
-    def _free(self, runs: list[Run]) -> None:
+    def _ended(self, runs: list[Run]) -> None:
+        """Their slots are free now, so the next claim overlaps their report."""
         self.free += len(runs)
-        for queue, count in Counter(run.queue for run in runs).items():
-            self.turns.ended(queue, count)
+        self.turns.running.subtract(Counter(run.queue for run in runs))
+
+    def _reported(self, runs: list[Run]) -> None:
+        self.unreported -= len(runs)
+        # A cap counts leases, so only now is there room under one.
+        if self.turns.limited:
+            for queue in self.turns.limited.intersection(run.queue for run in runs):
+                self.turns.wake(queue)
 
     def _on_wake(self, namespace: str, queue: str | None) -> None:
         if namespace == self.claimer.namespace:
