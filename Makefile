@@ -5,6 +5,8 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 	$$p $(NEW_ENOUGH) && echo $$p && break; done)
 BENCH_PYTHON ?= $(PYTHON)
 VENV ?= .venv
+# Test processes. They wait a lot, so more than one per core pays.
+JOBS ?= 3
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PROJECTS = pyproject.toml client/pyproject.toml
@@ -15,10 +17,10 @@ run: $(VENV)/installed  ## The demo. ARGS="--bind 127.0.0.1:9000" picks another 
 	@exec $(BIN)/deck demo $(ARGS)
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 $(ARGS)
+	$(BIN)/pytest --numprocesses=$(JOBS) $(ARGS)
 
 test-slow: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 -m slow $(ARGS)
+	$(BIN)/pytest --numprocesses=$(JOBS) -m slow $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -1,10 +1,11 @@
 from queues import names
 from queues.access import Permission, Principal
+from queues.controls import changes
 from queues.dispatch import audit
 from queues.dispatch.database import now, short_transaction
 from queues.dispatch.targets import Target
 from queues.errors import Conflict, NotFound
-from queues.models import Worker
+from queues.models import Engine, Queue, Worker
 
 
 def forget_worker(principal: Principal, namespace: str, name: str, reason: str = "") -> None:
@@ -32,5 +33,30 @@ def forget_worker(principal: Principal, namespace: str, name: str, reason: str =
             at,
             subject=name,
             before=before,
+            reason=reason,
+        )
+
+
+def forget_engine(principal: Principal, target: Target, engine: Engine, reason: str = "") -> None:
+    """Say that this engine no longer reads the queue, so that a pause stops waiting for a gate."""
+    reason = names.reason(reason)
+    with changes.locked(principal, target) as at:
+        stored = Queue.objects.filter(namespace=target.namespace, name=target.queue)
+        queue = stored.select_for_update().first()
+        if queue is None or engine not in queue.gated_engines:
+            raise NotFound(f"Deck expects no {engine.label} gate on this queue.")
+        present = Worker.objects.filter(namespace=target.namespace, engine=engine, gone_at=None)
+        if present.filter(queues__contains=[target.queue]).exists():
+            raise Conflict(f"{engine.label} still serves this queue, through a gate.")
+        left = [name for name in queue.gated_engines if name != engine]
+        stored.update(gated_engines=left)
+        audit.record(
+            principal,
+            audit.Action.FORGET_ENGINE,
+            target,
+            at,
+            subject=engine.label,
+            before={"gated_engines": queue.gated_engines},
+            after={"gated_engines": left},
             reason=reason,
         )

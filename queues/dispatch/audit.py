@@ -27,6 +27,7 @@ class Action(StrEnum):
     DRAIN_BUILD = "drain_build"
     RESUME_BUILD = "resume_build"
     FORGET_WORKER = "forget_worker"
+    FORGET_ENGINE = "forget_engine"
     ADD_WINDOW = "add_window"
     REMOVE_WINDOW = "remove_window"
     CREATE_NAMESPACE = "create_namespace"

@@ -20,13 +20,16 @@ FOLD = """
         ON CONFLICT (namespace, queue, engine, state)
         DO UPDATE SET total = old.total + excluded.total, entered = old.entered + excluded.entered
     ), minutes AS (
-        INSERT INTO deck_minute AS old (namespace, queue, minute, succeeded, failed)
+        INSERT INTO deck_minute AS old (namespace, queue, minute, succeeded, failed, retried)
         SELECT namespace, queue, date_trunc('minute', at),
             coalesce(sum(change) FILTER (WHERE state = 'succeeded'), 0),
-            coalesce(sum(change) FILTER (WHERE state = 'failed'), 0)
-        FROM folded WHERE state IN ('succeeded', 'failed') AND change > 0 GROUP BY 1, 2, 3
-        ON CONFLICT (namespace, queue, minute) DO UPDATE
-        SET succeeded = old.succeeded + excluded.succeeded, failed = old.failed + excluded.failed
+            coalesce(sum(change) FILTER (WHERE state = 'failed'), 0),
+            coalesce(sum(change) FILTER (WHERE retried), 0)
+        FROM folded WHERE retried OR (state IN ('succeeded', 'failed') AND change > 0)
+        GROUP BY 1, 2, 3
+        ON CONFLICT (namespace, queue, minute) DO UPDATE SET
+            succeeded = old.succeeded + excluded.succeeded, failed = old.failed + excluded.failed,
+            retried = old.retried + excluded.retried
     )
     SELECT count(*) FROM folded
 """

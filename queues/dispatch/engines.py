@@ -6,6 +6,10 @@ ENGINES = """
     SELECT engine FROM deck_counts() WHERE namespace = %(namespace)s AND queue = %(queue)s
     UNION
     SELECT engine FROM deck_worker WHERE namespace = %(namespace)s AND queues ? %(queue)s
+        AND engine IN ('django', 'http')
+    UNION
+    SELECT jsonb_array_elements_text(gated_engines) FROM "Queues"
+    WHERE namespace = %(namespace)s AND name = %(queue)s
     ORDER BY 1
 """
 

@@ -35,23 +35,13 @@ MINUTES = """
     )
     SELECT count(*) FROM pruned
 """
-# A gate that left is remembered until others serve its queues, so that their rows go on saying
-# "no gate connected". A silent gate may still be consuming, so only an operator removes it. A
-# silent HTTP worker is kept for long, because its SDK never registers twice.
+# A silent gate may still be consuming, so only an operator removes it. A silent HTTP worker is
+# kept for long, because its SDK never registers twice.
 WORKERS = """
-    DELETE FROM deck_worker w WHERE CASE
-        WHEN engine = 'django' THEN last_seen_at < now() - interval '1 hour'
-        WHEN engine = 'http'
-            THEN gone_at < now() - interval '1 hour' OR last_seen_at < now() - interval '30 days'
-        ELSE gone_at < now() - interval '1 hour' AND NOT EXISTS (
-            SELECT FROM jsonb_array_elements_text(w.queues) queue
-            WHERE NOT EXISTS (
-                SELECT FROM deck_worker later
-                WHERE later.namespace = w.namespace AND later.queues ? queue
-                    AND later.last_seen_at > w.gone_at
-            )
-        )
-    END
+    DELETE FROM deck_worker
+    WHERE gone_at < now() - interval '1 hour'
+        OR (engine = 'django' AND last_seen_at < now() - interval '1 hour')
+        OR (engine = 'http' AND last_seen_at < now() - interval '30 days')
 """
 
 

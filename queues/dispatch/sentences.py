@@ -176,6 +176,7 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "drain_build": lambda e: _build("drained", e),
     "resume_build": lambda e: _build("resumed", e),
     "forget_worker": lambda e: Sentence(e.actor, f"forgot the worker {e.subject}"),
+    "forget_engine": lambda e: _on_target(e, f"forgot {e.subject} on"),
     "add_window": lambda e: _window("added", e),
     "remove_window": lambda e: _window("removed", e),
     "create_namespace": lambda e: Sentence(e.actor, f"created the namespace {e.namespace}"),

@@ -17,6 +17,14 @@ TOUCH = """
     UPDATE deck_worker SET last_seen_at = clock_timestamp()
     WHERE namespace = %(namespace)s AND name = %(name)s AND gone_at IS NULL RETURNING 1
 """
+# It locks even the rows that it leaves as they are, so that forgetting an engine waits for it.
+NOTE_ENGINE = """
+    UPDATE "Queues" SET gated_engines = (gated_engines - %(engine)s) || to_jsonb(%(engine)s::text)
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM "Queues" WHERE namespace = %(namespace)s AND name = ANY (%(queues)s)
+        ORDER BY id FOR UPDATE
+    ))
+"""
 # A cancelled job must not be leased again: making it overdue hands it to the sweep instead.
 GIVE_BACK = """
     WITH returned AS (
@@ -81,6 +89,11 @@ def register(
     }
     with short_transaction():
         create_rows(namespace, queues)
+        if engine.gated:
+            rows(
+                NOTE_ENGINE,
+                {"namespace": namespace, "engine": engine.value, "queues": list(queues)},
+            )
         Worker.objects.bulk_create(
             [Worker(namespace=namespace, name=name, **fields)],
             update_conflicts=True,

@@ -18,6 +18,8 @@ class CountChange(Counted):
 
     change = models.BigIntegerField()
     at = models.DateTimeField()
+    # These jobs became scheduled because an attempt failed.
+    retried = models.BooleanField(db_default=False)
 
     class Meta:
         db_table = "deck_count_change"
@@ -49,6 +51,7 @@ class Minute(models.Model):
     minute = models.DateTimeField()
     succeeded = models.BigIntegerField(db_default=0)
     failed = models.BigIntegerField(db_default=0)
+    retried = models.BigIntegerField(db_default=0)  # Failed attempts that were not the last.
     # The largest values that the sweep sampled.
     waiting = models.BigIntegerField(db_default=0)
     oldest_wait_seconds = models.FloatField(db_default=0)

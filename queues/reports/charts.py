@@ -19,7 +19,8 @@ LIMIT_CHANGES = (Action.SET_LIMITS, Action.DEACTIVATE, Action.ACTIVATE)
 # Served by deck_minute_key.
 BUCKETS = """
     SELECT floor(extract(epoch FROM minute - %(start)s) / %(seconds)s)::integer,
-        sum(succeeded)::bigint, sum(failed)::bigint, max(waiting), max(oldest_wait_seconds)
+        sum(succeeded)::bigint, sum(failed)::bigint, max(waiting), max(oldest_wait_seconds),
+        sum(retried)::bigint
     FROM deck_minute
     WHERE namespace = %(namespace)s AND queue = %(queue)s AND minute >= %(start)s
     GROUP BY 1
@@ -63,6 +64,7 @@ class Bucket(NamedTuple):
     failed: int = 0
     waiting: int = 0  # This and the next are the largest that the sweep sampled.
     wait_seconds: float = 0
+    retried: int = 0  # Failed attempts that were not their job's last.
 
 
 class Throughput(NamedTuple):

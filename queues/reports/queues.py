@@ -90,7 +90,9 @@ def overview_of(principal: Principal, target: Target) -> Overview:
     workers = Worker.objects.filter(namespace=namespace).order_by("name")
     if only is not None:
         stored, workers = stored.filter(name=only), workers.filter(queues__contains=[only])
-    states = {row.name: QueueState(row, at) for row in stored}
+    states = {
+        row.name: QueueState(row, at, engines=set(map(Engine, row.gated_engines))) for row in stored
+    }
 
     def state_of(name: str) -> QueueState:
         if name not in states:
@@ -113,7 +115,8 @@ def overview_of(principal: Principal, target: Target) -> Overview:
         engine = Engine(worker.engine)
         for name in worker.queues if only is None else [only]:
             state = state_of(name)
-            state.engines.add(engine)
+            if worker.gone_at is None or not engine.gated:
+                state.engines.add(engine)
             if worker.gone_at is None:
                 state.workers.append(worker)
     for hold in found:

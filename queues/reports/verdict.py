@@ -17,7 +17,7 @@ BEHIND_SECONDS = 60
 
 # Each minute holds its largest sample, so the last two say little about the direction.
 RECENT = """
-    SELECT queue, sum(succeeded)::bigint, sum(failed)::bigint,
+    SELECT queue, sum(succeeded)::bigint, sum(failed + retried)::bigint,
         coalesce(max(waiting) FILTER (WHERE minute = this_minute - interval '2 minutes'), 0),
         coalesce(max(waiting) FILTER (WHERE minute > this_minute - interval '2 minutes'), 0)
     FROM deck_minute, date_trunc('minute', %(at)s::timestamptz) this_minute
@@ -29,7 +29,7 @@ RECENT = """
 
 class Recent(NamedTuple):
     succeeded: int = 0
-    failed: int = 0
+    failed: int = 0  # Attempts, so that retries do not hide the trouble.
     waiting_earlier: int = 0  # Two minutes ago.
     waiting_peak: int = 0  # Since then.
 

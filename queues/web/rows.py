@@ -69,10 +69,13 @@ class Rows:
             failed = f'<a href="{self.links["jobs"]}{quoted}&amp;state=failed">{total:,}</a>'
         else:
             failed = count(0) if queue.offers_limits else NOTHING  # Gates report no failures.
+        waiting, running = count(queue.waiting), count(queue.running)
+        if not queue.offers_limits and not queue.gates:  # Nobody is there to report them.
+            waiting = running = mark_safe(NOTHING)
         return (
-            f'<td class="num" data-label="Waiting">{count(queue.waiting)}</td>'
+            f'<td class="num" data-label="Waiting">{waiting}</td>'
             f'<td class="num" data-label="Oldest">{oldest}</td>'
-            f'<td class="num" data-label="Running">{count(queue.running)}{out_of}</td>'
+            f'<td class="num" data-label="Running">{running}{out_of}</td>'
             f'<td class="num" data-label="Failed">{failed}</td>'
             f'<td class="num" data-label="Workers">{count(len(queue.live_workers))}</td>'
         )

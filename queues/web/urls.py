@@ -19,6 +19,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("builds/resume/", builds.set_drained, {"drained": False}, name="resume_build"),
     path("workers/", workers.workers, name="workers"),
     path("workers/forget/", workers.forget, name="forget_worker"),
+    path("engines/forget/", workers.forget_engine, name="forget_engine"),
     path("banners/", frame.only_banners, name="banners"),
     path("", include("queues.web.history.urls")),
     path("", include("queues.web.windows.urls")),

@@ -2,10 +2,11 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from queues.controls.workers import forget_worker
+from queues.controls import workers as controls
 from queues.dispatch.targets import Target
-from queues.errors import NotFound
+from queues.errors import Invalid, NotFound
 from queues.reports import workers as reports
+from queues.reports.queue_state import GATED
 from queues.web.confirm import Done, Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.frame import render
@@ -48,10 +49,31 @@ def forget(page: Page) -> HttpResponse:
         return Step(f"Forget {name}", verb, "queues/workers/forget.html", context)
 
     def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
-        forget_worker(page.principal, page.namespace, name, data["reason"])
+        controls.forget_worker(page.principal, page.namespace, name, data["reason"])
         return Done(f"Forgot {name}.")
 
     return confirm(page, describe, act, ReasonForm, section="Workers")
+
+
+@action_view()
+def forget_engine(page: Page) -> HttpResponse:
+    target = Target(page.namespace, page.queue)
+    engine = next((one for one in GATED if one == page.request.GET.get("engine")), None)
+    if engine is None:
+        raise Invalid("engine", "The engine must be kafka, celery or rq.")
+
+    def describe() -> Step:
+        title, template = (
+            f"Forget {engine.label} on {page.queue}",
+            "queues/workers/forget_engine.html",
+        )
+        return Step(title, f"Forget {engine.label}", template, {"engine": engine.label})
+
+    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+        controls.forget_engine(page.principal, target, engine, data["reason"])
+        return Done(f"Forgot {engine.label} on {page.queue}.")
+
+    return confirm(page, describe, act, ReasonForm)
 
 
 def _words(state: reports.WorkerState) -> list[str]:

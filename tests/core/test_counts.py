@@ -9,6 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from queues.controls.limits import set_limits
 from queues.dispatch import sweep
 from queues.models import CountChange, FinishedJob, Job, Minute, Queue
+from queues.reports import verdict
 from queues.reports.queues import overview
 from tests.support.deck import (
     add_jobs,
@@ -86,3 +87,14 @@ def test_the_overview_makes_the_same_queries_for_1_queue_and_100_and_counts_no_j
         add_jobs(queue=f"q{number}")
     assert queries() == for_one
     assert not [sql for sql in for_one if "deck_job" in sql or "deck_finished_job" in sql]
+
+
+def test_a_queue_is_failing_while_its_failed_attempts_are_still_being_retried():
+    set_limits(operator, target(), {"max_attempts": 5})
+    add_jobs(3)
+    add_jobs(4, run_after="2999-01-01T00:00Z")
+    fail(*take(3))
+    sweep.run_all()
+    lately = verdict.recent(admin, target(), state().at)["default"]
+    assert (lately.failed, state().counts["failed"]) == (3, 0)
+    assert verdict.Finding.FAILING in verdict.findings(state(), lately)

@@ -34,7 +34,7 @@ def test_what_workers_did_reaches_the_charts_and_the_sparkline():
     succeed(*take(3))
     fail(*take(1))
     sweep.run_all()
-    _, succeeded, failed, waiting, _ = zip(*history().buckets, strict=True)
+    _, succeeded, failed, waiting, *_ = zip(*history().buckets, strict=True)
     assert (sum(succeeded), sum(failed), max(waiting)) == (3, 1, 6)
     recent = charts.throughput(operator, "default", now())["default"]
     assert (sum(recent.finished), recent.failed) == (4, 1)

@@ -1,7 +1,11 @@
 """The Workers page, and what the pages say of gated queues."""
 
+import pytest
+
 from queues.controls import pauses
-from queues.dispatch import workers
+from queues.controls.workers import forget_engine
+from queues.dispatch import sweep, workers
+from queues.errors import Conflict
 from queues.models import AuditEntry, Engine
 from tests.support.deck import add_jobs, backdate, colleague, state, take, target
 from tests.web.visitor import add_worker, report_gate
@@ -102,3 +106,22 @@ def test_kafka_shows_which_cause_holds_which_partitions(me):
     page = me.open("queue", queue="group")
     assert page.texts("#partitions td") == ["Paused", "orders-0", "Paused Stalled", "orders-1"]
     assert "group is untouched" in page.text("#banners") and "Lag grows" in page.text("#banners")
+
+
+def test_a_departed_gate_is_missed_until_an_operator_forgets_its_engine(me):
+    report_gate("gate", "default", Engine.CELERY)
+    pauses.pause(colleague, target())
+    with pytest.raises(Conflict, match="still serves"):
+        forget_engine(colleague, target(), Engine.CELERY)
+    workers.deregister("default", "gate")
+    backdate("deck_worker", 7200, "gone_at", "last_seen_at")
+    add_worker()
+    sweep.run_all()
+    assert state().summary == "Pausing, no Celery gate connected"
+    assert "Forget Celery" in me.open("queue", queue="default").text("#workers")
+
+    me.open("forget_engine", queue="default", engine="celery").press(
+        "Forget Celery", reason="moved"
+    )
+    assert state().summary == "Paused, drained"
+    assert AuditEntry.objects.get(action="forget_engine").reason == "moved"

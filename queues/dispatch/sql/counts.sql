@@ -2,8 +2,9 @@
 CREATE FUNCTION deck_count_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF TG_OP = 'UPDATE' THEN
-        INSERT INTO deck_count_change (namespace, queue, engine, state, change, at)
-        SELECT namespace, queue, engine, state, sum(change), statement_timestamp()
+        INSERT INTO deck_count_change (namespace, queue, engine, state, change, at, retried)
+        SELECT namespace, queue, engine, state, sum(change), statement_timestamp(),
+            state = 'scheduled' AND sum(change) > 0
         FROM (
             SELECT namespace, queue, engine, state, 1 AS change FROM came
             UNION ALL

@@ -49,8 +49,9 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         return {"gated": gated}
 
     history = charts.history(page.principal, state.target, charts.PERIODS[chosen])
-    starts, succeeded, failed, waiting, waits = zip(*history.buckets, strict=True)
-    finished = [sum(pair) for pair in zip(succeeded, failed, strict=True)]
+    starts, succeeded, for_good, waiting, waits, retried = zip(*history.buckets, strict=True)
+    finished = [sum(pair) for pair in zip(succeeded, for_good, strict=True)]
+    failed = [sum(pair) for pair in zip(for_good, retried, strict=True)]
     times = [_label(start, chosen) for start in starts]
     each = durations.exact(history.period.bucket.total_seconds())
     each = "minute" if each == "1m" else each
@@ -65,8 +66,8 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         readouts = format_html_join("", READOUT, cells)
         return Chart(title.lower(), title, unit, summary, scale.lines, area, line, readouts)
 
-    ratio = sum(failed) / (sum(finished) or 1)
-    share = f", {ratio:.1%} of finished" if ratio >= 0.001 else ""
+    ratio = sum(failed) / (sum(succeeded) + sum(failed) or 1)
+    share = f", {ratio:.1%} of all attempts" if ratio >= 0.001 else ""
     return {
         "gated": gated,
         "period": history.period,
@@ -78,7 +79,7 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         "refresh_seconds": "10" if chosen == DEFAULT_PERIOD else "60",
         "charts": [
             chart(0, "Finished", f"jobs per {each}", f"{sum(finished):,} in all", finished),
-            chart(1, "Failed", f"jobs per {each}", f"{sum(failed):,} in all{share}", failed),
+            chart(1, "Failed", f"attempts per {each}", f"{sum(failed):,} in all{share}", failed),
             chart(2, "Backlog", "jobs waiting", f"peak {max(waiting):,}", waiting),
             chart(3, "Wait", "of the oldest job", f"peak {durations.rough(max(waits))}", waits),
         ],
