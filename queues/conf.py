@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 
-import environ
+import click
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
@@ -62,7 +62,11 @@ def remind_after() -> int:
 
 
 def consume_pause_enabled() -> bool:
-    return bool(environ.Env.parse_value(_text("DECK_CONSUME_PAUSE_ENABLED"), bool))
+    name = "DECK_CONSUME_PAUSE_ENABLED"
+    try:
+        return bool(click.BOOL(_text(name) or False))
+    except click.BadParameter:
+        raise ImproperlyConfigured(f"{name} must be true or false.") from None
 
 
 def environment() -> str:

@@ -57,12 +57,12 @@ FINISH = "SELECT * FROM deck_finish(%(reports)s)"
 def finish(reports: Iterable[Report]) -> dict[int, State]:
     """Each job's new state. A report for an attempt that is over is refused, and left out."""
     [accepted] = commit_at_once(FINISH, _in_lock_order(reports))
-    return dict(accepted)  # type: ignore[arg-type]
+    return dict(accepted)
 
 
 def finish_locked(reports: Iterable[Report]) -> dict[int, State]:
     """`finish`, inside a transaction that has locked these jobs."""
-    return dict(rows(FINISH, _in_lock_order(reports)))  # type: ignore[arg-type]
+    return dict(rows(FINISH, _in_lock_order(reports)))
 
 
 def heartbeat(attempts: Iterable[tuple[int, int]], *, progress: bool = False) -> dict[int, Renewal]:

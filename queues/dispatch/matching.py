@@ -152,7 +152,9 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
         start = max(start, (sign * after.microseconds, sign * after.id))
     read_to = dict.fromkeys(queues_with_jobs(wanted), start)
     each_round = max(1, min(budget // ROUNDS, LARGEST_ROUND))
-    reach = dict.fromkeys(read_to, max(1, min(most + 1, each_round // (len(read_to) or 1))))
+    # Twice a fair share of each queue fills most pages in one round.
+    first_round = min(2 * (most + 1), each_round)
+    reach = dict.fromkeys(read_to, min(most + 1, first_round // (len(read_to) or 1) + 1))
     found: list[tuple[tuple[int, int], Match]] = []
     state = wanted.state.value
 

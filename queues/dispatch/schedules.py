@@ -90,7 +90,7 @@ class Schedule:
         if not self.cron:
             return None
         last = next(CronSim(self.cron, opens.astimezone(self.zone), reverse=True), None)
-        return last and opens.astimezone(UTC) - last.astimezone(UTC)
+        return opens.astimezone(UTC) - last.astimezone(UTC) if last else None
 
     def _closing(
         self, opens: datetime, start: datetime, end: datetime, notes: list[str]

@@ -65,7 +65,7 @@ def run_step(step: Step) -> bool:
 
 def run_due(unfinished: frozenset[str] = frozenset()) -> frozenset[str]:
     """Run the unfinished steps and those that no process ran lately; name those with work left."""
-    ages = dict(rows(LAST_RUNS))  # type: ignore[arg-type, var-annotated]
+    ages: dict[str, float] = dict(rows(LAST_RUNS))
     left = set()
     for step in STEPS:
         if step.name in unfinished or not 0 <= ages.get(step.name, -1) < step.every_seconds:

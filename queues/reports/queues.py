@@ -6,6 +6,7 @@ from datetime import datetime
 from queues.access import Permission, Principal
 from queues.dispatch import holds
 from queues.dispatch.database import rows
+from queues.dispatch.holds import Hold
 from queues.dispatch.targets import Target
 from queues.errors import NamespaceNotFound
 from queues.models import Engine, Namespace, Queue, Worker
@@ -29,12 +30,12 @@ SWEPT_AT = """
 class Overview:
     namespace: str
     at: datetime  # The database's clock.
-    holds: list[holds.Hold]  # On the namespace and on the queues below.
+    holds: list[Hold]  # On the namespace and on the queues below.
     queues: list[QueueState]  # By name.
     swept_at: datetime | None
 
     @property
-    def namespace_holds(self) -> list[holds.Hold]:
+    def namespace_holds(self) -> list[Hold]:
         return [hold for hold in self.holds if hold.queue is None]
 
     @property

@@ -27,7 +27,7 @@ Call = tuple[AnyTask, Sequence[Any], Mapping[str, Any]]
 
 
 class DeckBackend(BaseTaskBackend):
-    task_class = DeckTask
+    task_class = DeckTask  # type: ignore[assignment]  # The base is typed as generic.
     supports_async_task = True
     supports_defer = True
     supports_get_result = True
