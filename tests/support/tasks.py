@@ -97,6 +97,8 @@ def misbehave(how):
             raise ValueError("a\x00b\ud800")
         case "unprintable":
             raise type("Unprintable", (Exception,), {"__str__": lambda self: 1 / 0})
+        case "unformattable":
+            raise type("Lookup", (Exception,), {"__getattr__": lambda self, name: {}[name]})
         case "huge":
             return "x" * 9_000_000
         case "open transaction":

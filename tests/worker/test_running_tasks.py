@@ -45,6 +45,8 @@ def test_a_misbehaving_task_fails_alone(worker):
         (tasks.misbehave, "unserialisable"): "TypeError",
         (tasks.misbehave, "nul"): "ValueError",
         (tasks.misbehave, "unprintable"): "Unprintable",
+        (tasks.misbehave, "unformattable"): "Lookup",
+        (tasks.async_misbehave, "unformattable"): "Lookup",
         (tasks.misbehave, "huge"): "ValueError",
         (tasks.misbehave, "open transaction"): "TransactionManagementError",
         (tasks.misbehave, "open atomic block"): "TransactionManagementError",

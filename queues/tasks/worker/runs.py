@@ -9,7 +9,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
 from inspect import iscoroutinefunction
-from traceback import format_exception
+from traceback import format_exception, format_tb
 from typing import Any
 
 from queues.dispatch import finish
@@ -107,8 +107,12 @@ class Run:
             message = str(cause)
         except Exception:
             message = "(the exception cannot be printed)"
+        try:
+            lines = format_exception(cause)
+        except Exception:  # It reads attributes, which an exception's `__getattr__` may refuse.
+            lines = [*format_tb(cause.__traceback__), message]
         kind = results.class_path(type(cause))
-        error = finish.error(kind, message, "".join(format_exception(cause)))
+        error = finish.error(kind, message, "".join(lines))
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "error": error})
 
         status = self._status_after_failure()
