@@ -3,11 +3,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
-from django.db import transaction
+from django.db import DataError, connection, transaction
 
 from queues.dispatch import enqueue
 from queues.errors import Invalid
-from queues.models import Job
+from queues.models import Engine, Job
 from queues.tasks import DeckBackend, enqueue_many, task
 from queues.tasks.compat import InvalidTask, TaskResultDoesNotExist, task_enqueued
 from tests.support import tasks
@@ -65,6 +65,35 @@ def test_one_bad_call_enqueues_none(bad, error):
     with pytest.raises(error):
         enqueue_many([(tasks.echo, [1], {}), (tasks.echo, [bad], {})])
     assert not Job.objects.exists()
+
+
+@pytest.fixture(params=[False, True], ids=["client-side binding", "server-side binding"])
+def either_binding(request, monkeypatch):
+    connection.close()
+    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "server_side_binding", request.param)
+    yield
+    connection.close()
+
+
+def test_a_late_error_in_a_bulk_enqueue_adds_none_and_spares_the_callers_transaction(
+    either_binding, monkeypatch
+):
+    monkeypatch.setattr(enqueue, "BATCH_JOBS", 2)
+    good = [(tasks.echo, ["%s"], {})] * 7
+    job = {"queue": "default", "task": "echo", "payload": "{}"}
+
+    def fail_both_ways():
+        with pytest.raises(TypeError):
+            enqueue_many([*good, (tasks.echo, [object()], {})])
+        with pytest.raises(DataError):
+            enqueue.enqueue("default", Engine.DJANGO, [job] * 5 + [job | {"priority": 2**20}, job])
+
+    fail_both_ways()
+    with transaction.atomic():
+        enqueue_many(good)
+        fail_both_ways()
+        tasks.echo.enqueue()
+    assert Job.objects.count() == 8
 
 
 def test_the_namespace_option_keeps_jobs_and_results_apart():
