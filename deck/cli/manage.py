@@ -1,10 +1,10 @@
 """Commands that hand their arguments to a Django management command."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 
 import click
-from django.core.management import execute_from_command_line
+import django
+from django.core.management import execute_from_command_line, load_command_class
 
 from deck.cli.command import Command
 from deck.startup import make_current_folder_importable, ready_site, running_site
@@ -18,25 +18,32 @@ _arguments = click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def worker(arguments: tuple[str, ...]) -> None:
     """Run Django tasks from Deck's queues."""
     # The checks are for host projects, and would load every page and route into the worker.
-    _forward(ready_site, "deck_worker", "--skip-checks", *arguments)
+    _run_own("worker", "--skip-checks", *arguments)
 
 
 @click.command(cls=Command, context_settings=_FORWARD)
 @_arguments
 def token(arguments: tuple[str, ...]) -> None:
     """Create, list and revoke API tokens."""
-    _forward(ready_site, "deck_token", *arguments)
+    _run_own("token", *arguments)
 
 
 @click.command(cls=Command, context_settings=_FORWARD)
 @_arguments
 def manage(arguments: tuple[str, ...]) -> None:
     """Run any Django management command, as manage.py does."""
-    _forward(running_site, *arguments)
-
-
-def _forward(site: Callable[[], AbstractContextManager[None]], *arguments: str) -> None:
     make_current_folder_importable()
-    only_help = not arguments or arguments[0] == "help" or {"-h", "--help"} & set(arguments)
-    with nullcontext() if only_help else site():
+    with nullcontext() if _only_help(arguments) else running_site():
         execute_from_command_line(["deck manage", *arguments])
+
+
+def _run_own(name: str, *arguments: str) -> None:
+    """Runs the management command `deck_NAME`, which then calls itself `deck NAME`."""
+    make_current_folder_importable()
+    with nullcontext() if _only_help((name, *arguments)) else ready_site():
+        django.setup()
+        load_command_class("queues", f"deck_{name}").run_from_argv(["deck", name, *arguments])
+
+
+def _only_help(arguments: tuple[str, ...]) -> bool:
+    return not arguments or arguments[0] == "help" or bool({"-h", "--help"} & set(arguments))
