@@ -7,13 +7,14 @@ from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import Group, User
-from django.http import HttpRequest
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 
 from queues.access import Entrance, Permission, Role, principal_for_user
 from queues.access.roles import HUMAN_ROLES
-from queues.controls.access import access_of, grant
+from queues.controls.access import access_of, grant, record_new_password
 from queues.models import Namespace
 
 
@@ -84,6 +85,17 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
         role = Role(form.cleaned_data["role"]) if form.cleaned_data["role"] else None
         principal = principal_for_user(request.user, Entrance.ADMIN)
         grant(principal, obj, role, form.cleaned_data["namespaces"])
+
+    def user_change_password(
+        self, request: HttpRequest, id: str, form_url: str = ""
+    ) -> HttpResponse:
+        with transaction.atomic():  # The password and its audit entry, or neither.
+            return super().user_change_password(request, id, form_url)
+
+    def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
+        if getattr(request.resolver_match, "url_name", "") == "auth_user_password_change":
+            record_new_password(principal_for_user(request.user, Entrance.ADMIN), obj)
+        return super().log_change(request, obj, message)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return principal_for_user(request.user).may(Permission.MANAGE, None)

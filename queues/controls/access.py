@@ -58,6 +58,13 @@ def grant(
         )
 
 
+def record_new_password(principal: Principal, user: Any) -> None:
+    """Call it in the transaction that saves the password."""
+    principal.require(Permission.MANAGE, None)
+    subject = str(user.get_username())[: names.LONGEST_NAME]
+    audit.record(principal, audit.Action.SET_PASSWORD, None, now(), subject=subject)
+
+
 def create_token(
     principal: Principal,
     name: str,

@@ -34,6 +34,7 @@ class Action(StrEnum):
     UPDATE_NAMESPACE = "update_namespace"
     DELETE_NAMESPACE = "delete_namespace"
     GRANT = "grant"
+    SET_PASSWORD = "set_password"
     CREATE_TOKEN = "create_token"
     REVOKE_TOKEN = "revoke_token"
     RETRY = "retry"

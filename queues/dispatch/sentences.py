@@ -183,6 +183,7 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "update_namespace": _update_namespace,
     "delete_namespace": lambda e: Sentence(e.actor, f"deleted the namespace {e.namespace}"),
     "grant": _grant,
+    "set_password": lambda e: Sentence(e.actor, f"changed the password of {e.subject}"),
     "create_token": lambda e: Sentence(
         e.actor, f"created the token {e.subject} with {_role(e.after)}"
     ),

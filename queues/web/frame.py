@@ -3,6 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
+from django.contrib import admin
+from django.contrib.admin.exceptions import NotRegistered
+from django.contrib.auth import get_user_model
 from django.http import HttpResponse
 from django.shortcuts import render as render_template
 from django.urls import NoReverseMatch, reverse
@@ -82,4 +85,16 @@ def _navigation(page: Page, section: str) -> dict[str, Any]:
     if page.may[Permission.INSPECT] and getattr(page.request.user, "is_staff", False):
         with suppress(NoReverseMatch):
             links.append(("Audit", reverse("admin:queues_auditentry_changelist")))
+            if page.principal.may(Permission.MANAGE, None) and (users := _users_url(page)):
+                links.append(("Users", users))
     return {"links": links, "section": section, "section_path": home}
+
+
+def _users_url(page: Page) -> str | None:
+    """None unless the admin lists users, and would let this person see them."""
+    model = get_user_model()
+    with suppress(NoReverseMatch, NotRegistered):
+        url = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+        if admin.site.get_model_admin(model).has_view_or_change_permission(page.request):
+            return url
+    return None

@@ -75,6 +75,23 @@ def test_an_admin_takes_access_away_and_sets_a_password(client, admin, make_user
     assert not user.is_superuser
 
 
+def test_setting_a_password_is_audited_without_the_password(client, admin, make_user):
+    page = f"{USERS}{make_user('operator').pk}/password/"
+    entries = AuditEntry.objects.filter(action="set_password")
+
+    client.post(page, {**PASSWORDS, "password2": "other", "usable_password": "true"})
+    assert not entries.exists()
+
+    client.post(page, {**PASSWORDS, "usable_password": "true"})
+    assert list(entries.values_list("actor", "entrance", "subject", "before", "after")) == [
+        ("admin", "admin", "operator", None, None)
+    ]
+
+
+def test_an_admin_has_a_link_to_the_users(client, admin):
+    assert f'href="{USERS}"' in client.get("/").text
+
+
 def test_a_binding_to_a_namespace_that_is_gone_stays_ticked(client, admin, make_user):
     user = make_user("operator", ["gone"])
 
@@ -100,3 +117,4 @@ def test_only_an_unbound_admin_reaches_the_users(client, make_user, access):
     for page in ("", "add/", *(f"{other.pk}/{p}/" for p in ("change", "password", "history"))):
         assert client.get(USERS + page, follow=True).status_code == 403
         assert client.post(USERS + page, {"role": "admin"}, follow=True).status_code == 403
+    assert USERS not in client.get("/").text
