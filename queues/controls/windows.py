@@ -6,7 +6,7 @@ from typing import Any
 
 from queues import names
 from queues.access import Permission, Principal
-from queues.controls import changes, pauses
+from queues.controls import changes
 from queues.dispatch import audit, occurrences, wakeups
 from queues.dispatch.pause_records import catch_up
 from queues.dispatch.schedules import Schedule
@@ -81,15 +81,6 @@ def remove_window(
         audit.record(principal, action, target, at, subject=key, before=before, reason=reason)
         wakeups.wake(target)
     return Removed(window, max(ends, default=None))
-
-
-def end_early(
-    principal: Principal, namespace: str, window_id: int, reason: str = ""
-) -> pauses.Result:
-    """End the open occurrence, if there is one. Later ones stay."""
-    window = _find(principal, namespace, window_id)
-    target = Target(window.namespace, window.queue)
-    return pauses.resume(principal, target, key=occurrences.key_of(window_id), reason=reason)
 
 
 def _find(principal: Principal, namespace: str, window_id: int) -> Window:

@@ -7,7 +7,7 @@ from queues.controls import access, builds, namespaces
 from queues.controls.jobs import cancel_job
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause, resume
-from queues.controls.windows import end_early, remove_window
+from queues.controls.windows import remove_window
 from queues.dispatch import audit, sentences, sweep
 from queues.dispatch.database import now
 from queues.errors import Forbidden
@@ -55,7 +55,7 @@ def test_a_windows_life_reads_as_sentences(daily):
     window = daily(30)
     backdate("dw_task_queue_pauses", 25 * 3600, "paused_at", "deadline")
     sweep.run_all()
-    end_early(colleague, "default", window.id)
+    resume(colleague, target(), key=f"window:{window.id}")
     remove_window(colleague, "default", window.id)
     assert [said.split(": at ")[0] for said in told()] == [
         "A maintenance window paused default for 1h",

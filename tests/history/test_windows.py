@@ -5,7 +5,7 @@ import pytest
 from queues.controls import schedules, windows
 from queues.controls.namespaces import create_namespace
 from queues.controls.pauses import pause, resume
-from queues.controls.windows import add_window, end_early, remove_window
+from queues.controls.windows import add_window, remove_window
 from queues.dispatch import gates, holds, occurrences, pause_records, sweep
 from queues.dispatch.database import now
 from queues.errors import Conflict, Forbidden, Invalid, NotFound
@@ -25,6 +25,10 @@ from tests.support.deck import (
     target,
 )
 from tests.support.races import blocked, uncommitted, uncommitted_claim
+
+
+def end_early(window, who=operator):
+    return resume(who, target(window.queue), key=occurrences.key_of(window.id))
 
 
 def let_pass(minutes):
@@ -117,10 +121,10 @@ def test_a_queue_is_drained_once_the_sweep_has_passed_through_its_lock(daily):
 def test_ending_early_frees_this_occurrence_for_good_and_keeps_the_next(daily):
     window = daily(-10)
     add_jobs(2)
-    assert end_early(operator, "default", window.id).outcome == "resumed"
+    assert end_early(window).outcome == "resumed"
     sweep.run_all()
     assert len(take()) == 1
-    assert end_early(operator, "default", window.id).outcome == "not_paused"
+    assert end_early(window).outcome == "not_paused"
     let_pass(24 * 60)
     assert take() == []
 
@@ -130,7 +134,7 @@ def test_a_window_and_a_pause_never_lift_each_other(daily):
     pause(operator, target())
     assert [hold.kind for hold in resume(operator, target()).holds] == ["window"]
     pause(operator, target())
-    assert [hold.kind for hold in end_early(operator, "default", window.id).holds] == ["pause"]
+    assert [hold.kind for hold in end_early(window).holds] == ["pause"]
 
 
 def test_removing_drops_what_is_to_come_and_lets_the_open_occurrence_run(daily):
@@ -142,7 +146,7 @@ def test_removing_drops_what_is_to_come_and_lets_the_open_occurrence_run(daily):
     assert (bool(listed.current), listed.next) == (True, None)
     with pytest.raises(NotFound, match="already"):
         remove_window(operator, "default", window.id)
-    end_early(operator, "default", window.id)
+    end_early(window)
     assert report.windows(operator, "default") == []
 
 
@@ -218,9 +222,10 @@ def test_windows_need_an_operator_who_reaches_their_namespace(daily):
     for outsider in (principal("viewer"), bound):
         with pytest.raises(Forbidden):
             add_window(outsider, target(), once(5))
-        for control in (remove_window, end_early):
-            with pytest.raises(Forbidden):
-                control(outsider, "default", window.id)
+        with pytest.raises(Forbidden):
+            remove_window(outsider, "default", window.id)
+        with pytest.raises(Forbidden):
+            end_early(window, outsider)
     with pytest.raises(NotFound):
         remove_window(bound, "billing", window.id)
     with pytest.raises(Forbidden):
