@@ -76,6 +76,8 @@ def _pages() -> Found:
 
 
 def _urls() -> Found:
+    if not getattr(settings, "ROOT_URLCONF", None):
+        return  # Settings for a worker alone.
     try:
         reverse("queues:overview")
     except NoReverseMatch:

@@ -68,3 +68,9 @@ def test_a_user_model_without_groups_is_named(monkeypatch):
     monkeypatch.setattr("queues.checks.get_user_model", lambda: AbstractBaseUser)
 
     assert "PermissionsMixin" in found()["queues.E008"]
+
+
+def test_settings_with_no_urls_at_all_pass(settings):
+    del settings.ROOT_URLCONF
+
+    assert found() == {}
