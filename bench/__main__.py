@@ -28,7 +28,9 @@ SCENARIOS = {
 @click.command()
 @click.argument("scenarios", nargs=-1, type=click.Choice(list(SCENARIOS)))
 @click.option("--rounds", default=3, show_default=True, help="Trials for each median.")
-@click.option("--scale", default=1.0, help="Below 1, a quick run that is not worth publishing.")
+@click.option(
+    "--scale", default=1.0, help="Below 1, a trial run: rows keep their full-size labels."
+)
 @click.option("--chart", "chart_path", type=click.Path(path_type=Path), help="Write an SVG here.")
 def main(scenarios: tuple[str, ...], rounds: int, scale: float, chart_path: Path | None) -> None:
     """Run Deck and its peers in turn on one PostgreSQL, and print the table."""

@@ -8,7 +8,8 @@ from bench import seed
 from bench.results import Row, interleaved
 from bench.rig import Rig, Trial
 
-SYNC_PEERS = ("procrastinate", "django-tasks-db", "steady-queue", "dj-queue")
+# How many processes each gets. django-tasks-db has no threads, and more would only share the cores.
+SYNC_PEERS = {"procrastinate": 1, "django-tasks-db": 4, "steady-queue": 1, "dj-queue": 1}
 
 
 def drain(
@@ -51,7 +52,10 @@ def sync_drain(rig: Rig) -> Iterator[Row]:
         {
             "deck": deck,
             "capped": partial(deck, prepare=seed.far_cap),
-            **{peer: partial(drain, rig, peer, 1500, "sync_job", 10) for peer in SYNC_PEERS},
+            **{
+                peer: partial(drain, rig, peer, 2000, "sync_job", 10, processes)
+                for peer, processes in SYNC_PEERS.items()
+            },
         },
     )
     best = max(SYNC_PEERS, key=rates.__getitem__)

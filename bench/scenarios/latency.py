@@ -31,13 +31,18 @@ def enqueue(rig: Rig) -> Iterator[Row]:
 
 
 def time_to_start(rig: Rig) -> Iterator[Row]:
-    def median_ms(function: str, system: str, count: int, **arguments: float) -> float:
+    def median_ms(
+        function: str, system: str, count: int, poll: float = 0.1, **arguments: float
+    ) -> float:
         with rig.trial(system) as trial:
+            trial.env["BENCH_POLL_SECONDS"] = str(poll)
             trial.start_workers(concurrency=10)
             called = trial.call(function, count=count, **arguments)
             return 1000 * statistics.median(at - called[n] for n, at in trial.starts(count).items())
 
     after_enqueue = partial(median_ms, "enqueue_each", count=rig.size(80), gap=0.053)
     yield against(rig, "Idle enqueue to start, median", "ms", "pgqueuer", 1, after_enqueue)
-    after_resume = partial(median_ms, "resume_each", count=rig.size(20))
-    yield against(rig, "Resume call to first start, median", "ms", "steady-queue", 5, after_resume)
+    for poll, note in ((0.1, "at its default 100 ms"), (0.01, "every 10 ms")):
+        after_resume = partial(median_ms, "resume_each", count=rig.size(20), poll=poll)
+        work = f"Resume to first start, peer polling {note}"
+        yield against(rig, work, "ms", "steady-queue", 5, after_resume)

@@ -48,7 +48,8 @@ def pause_storm(rig: Rig) -> Iterator[Row]:
         busy = p99(site)
         if not 0 < trial.one(WAITING)[0] < rig.size(198_000):
             raise AssertionError("The workers were not busy throughout.")
-        late += trial.one(LEAKS)[0]
+        if late := late + trial.one(LEAKS)[0]:
+            raise AssertionError(f"{late} jobs were claimed during pauses.")
     yield Row("Claims after a pause returned, 1,000 pauses, 8 busy workers", "claims", int(late))
     yield Row("Those pauses, by API, 99th percentile", "ms", busy, "idle", idle, 0.1)
 
@@ -95,6 +96,9 @@ def steady(rig: Rig) -> Iterator[Row]:
     for name, unit, end, start in zip(names, ("ms", "ms", "MB", "MB"), last, first, strict=True):
         work = f"Tenth minute at {STEADY_RATE:,} jobs/s with {TABS} tabs: {name}"
         yield Row(work, unit, end, "first minute", start, 1 / 1.15)
+    for name, column, limit in (("worker", 2, 100), ("web process", 3, 120)):
+        peak = max(sample[column] for sample in samples)
+        yield Row(f"Peak memory of the {name} in that run", "MB", peak, "limit", limit, 1)
 
 
 def _idle_database_ms(trial: Trial, seconds: float) -> float:

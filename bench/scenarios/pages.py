@@ -59,6 +59,9 @@ def _requests(site: Site) -> dict[str, Callable[[], float]]:
         "Activity": "/activity/",
         "Audit in the admin": "/admin/queues/auditentry/",
     }
+    for path in pages.values():
+        if "/jobs/" in path and site.browser.get(path).text.count("<tr") < 50:
+            raise AssertionError(f"{path} is not a full page of jobs.")
     return {name: partial(site.page_ms, path) for name, path in pages.items()} | {
         "`/metrics`": lambda: milliseconds(site.api.get("/metrics")),
         "Pause, by API": pause,

@@ -41,6 +41,8 @@ TEMPLATES = [
     }
 ]
 DATABASES = {"default": database_settings(os.environ["DATABASE_URL"])}
+# As in Deck's settings: no log line for each job.
+LOGGING = {"version": 1, "loggers": {"django.tasks": {"level": "WARNING"}}}
 TASKS = {"default": {"BACKEND": BACKEND, "QUEUES": [], "OPTIONS": {}}}
 
 if SYSTEM == "steady-queue":
