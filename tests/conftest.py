@@ -24,6 +24,8 @@ Helpers, from `tests.support`
 Fixtures for Deck's own objects are in `tests/support/fixtures.py`.
 """
 
+import signal
+
 pytest_plugins = [
     "tests.support.database",
     "tests.support.processes",
@@ -32,3 +34,9 @@ pytest_plugins = [
     "tests.support.api",
     "tests.support.pgbouncer",
 ]
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and the children that tests interrupt would too.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -89,13 +89,21 @@ def odd_drain(rig: Rig) -> Iterator[Row]:
     [rate] = interleaved(rig.rounds, {"1,000 queues": many}).values()
     yield Row("Drain 1,000 queues with one worker, 10 threads", "jobs/s", rate)
     for work, options in {
-        "Drain async jobs with 100 KB payloads": {"count": 3000, "padding": 100_000},
-        "Drain async jobs, database 2 ms away": {"count": 50_000, "prepare": seed.distant},
+        "Drain async jobs of 100 KB, 100 in flight": {
+            "count": 4000,
+            "padding": 100_000,
+            "concurrency": 100,
+        },
+        "Drain async jobs, database 2 ms away": {
+            "count": 50_000,
+            "prepare": seed.distant,
+            "concurrency": 1000,
+        },
     }.items():
         rates = interleaved(
             rig.rounds,
             {
-                system: partial(drain, rig, system, task="async_job", concurrency=1000, **options)
+                system: partial(drain, rig, system, task="async_job", **options)
                 for system in ("deck", "pgqueuer")
             },
         )

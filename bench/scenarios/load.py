@@ -116,7 +116,8 @@ def at_rest(rig: Rig) -> Iterator[Row]:
     for served in (1, 1000):
         with rig.trial("deck") as trial:
             trial.start_workers(concurrency=10, queues=[f"queue-{n}" for n in range(served)])
-            work = f"Database CPU per second for an idle worker on {served:,} queue(s)"
+            queues = "1 queue" if served == 1 else f"{served:,} queues"
+            work = f"Database CPU per second for an idle worker on {queues}"
             yield Row(work, "ms", _idle_database_ms(trial, rig.size(10)))
 
     def command_ms(*argv: str) -> float:

@@ -125,3 +125,11 @@ def test_a_worker_that_could_do_no_good_says_why_and_exits(spawn, arguments, mes
     output = spawn("deck", "worker", *arguments).finish(status=1)
     assert message in output
     assert "Traceback" not in output
+
+
+def test_with_more_queues_than_slots_each_gets_a_turn_before_any_is_emptied(worker):
+    queues = [f"q{number}" for number in range(6)]
+    enqueue_many([(tasks.echo.using(queue_name=name), [], {}) for name in queues] * 20)
+    worker("--queue", *queues, "--concurrency", "4")
+    wait_until(lambda: FinishedJob.objects.count() == 120)
+    assert {job.queue for job in FinishedJob.objects.order_by("started_at")[:20]} == set(queues)

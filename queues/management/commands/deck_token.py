@@ -14,6 +14,7 @@ from queues.models import Namespace, Token
 
 class Command(BaseCommand):
     help = "Create, list and revoke API tokens."
+    requires_system_checks = []  # They load every page and route, for nothing.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)

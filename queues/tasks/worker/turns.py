@@ -10,7 +10,8 @@ from queues.models import Engine
 
 
 class Turns:
-    def __init__(self, namespace: str, queues: Sequence[str]) -> None:
+    def __init__(self, namespace: str, queues: Sequence[str], slots: int) -> None:
+        self.slots = slots
         self.wants: dict[str, wakeups.Want] = {
             queue: {"namespace": namespace, "queue": queue, "engine": Engine.DJANGO, "most": 1}
             for queue in queues
@@ -35,7 +36,9 @@ class Turns:
         self._look()
         if not self.ready:
             return None
-        return min(self.ready, key=self.running.__getitem__), -(-free // len(self.ready))
+        # With more queues than slots they must take turns anyway, and a claim per job is slow.
+        sharers = len(self.ready) if len(self.ready) <= self.slots else 2
+        return min(self.ready, key=self.running.__getitem__), -(-free // sharers)
 
     def claimed(self, queue: str, status: Status, asked: int, won: int) -> None:
         self.running[queue] += won

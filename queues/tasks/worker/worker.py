@@ -42,7 +42,7 @@ class Worker:
         self.name = f"{self.host[:200]}:{os.getpid()}:{secrets.token_hex(3)}"
         self.alias, self.queues, self.concurrency = alias, list(queues), concurrency
         self.claimer = Claimer(namespace, Engine.DJANGO, self.name, build)
-        self.turns = Turns(namespace, queues)
+        self.turns = Turns(namespace, queues, concurrency)
         self.free = concurrency
         self.unreported = 0
         self.stopping = False
