@@ -18,7 +18,9 @@ SCENARIOS = {
         pages.page_scale,
         drains.adverse_drain,
         load.steady,
-        drains.odd_drain,
+        drains.many_queues,
+        drains.large_payloads,
+        drains.distant_database,
         load.bulk_retry,
         load.at_rest,
     )

@@ -32,17 +32,21 @@ def drain(
         return trial.drain_rate(count)
 
 
+def _against_pgqueuer(rig: Rig, work: str, target: float | None = None, **options: Any) -> Row:
+    rates = interleaved(
+        rig.rounds,
+        {
+            name: partial(drain, rig, name, task="async_job", **options)
+            for name in ("deck", "pgqueuer")
+        },
+    )
+    return Row(work, "jobs/s", rates["deck"], "pgqueuer", rates["pgqueuer"], target, is_peer=True)
+
+
 def async_drain(rig: Rig) -> Iterator[Row]:
     for processes in (1, 2):
-        rates = interleaved(
-            rig.rounds,
-            {
-                system: partial(drain, rig, system, 100_000, "async_job", 1000, processes)
-                for system in ("deck", "pgqueuer")
-            },
-        )
         work = f"Drain async jobs, 1,000 in flight, {processes} process{'es' * (processes > 1)}"
-        yield Row(work, "jobs/s", rates["deck"], "pgqueuer", rates["pgqueuer"], 2, is_peer=True)
+        yield _against_pgqueuer(rig, work, 2, count=100_000, concurrency=1000, processes=processes)
 
 
 def sync_drain(rig: Rig) -> Iterator[Row]:
@@ -84,27 +88,17 @@ def adverse_drain(rig: Rig) -> Iterator[Row]:
         yield Row(work, "jobs/s", rate, "clean", clean, 0.8)
 
 
-def odd_drain(rig: Rig) -> Iterator[Row]:
+def many_queues(rig: Rig) -> Iterator[Row]:
     many = partial(drain, rig, "deck", 10_000, "sync_job", 10, queues=1000)
     [rate] = interleaved(rig.rounds, {"1,000 queues": many}).values()
     yield Row("Drain 1,000 queues with one worker, 10 threads", "jobs/s", rate)
-    for work, options in {
-        "Drain async jobs of 100 KB, 100 in flight": {
-            "count": 4000,
-            "padding": 100_000,
-            "concurrency": 100,
-        },
-        "Drain async jobs, database 2 ms away": {
-            "count": 50_000,
-            "prepare": seed.distant,
-            "concurrency": 1000,
-        },
-    }.items():
-        rates = interleaved(
-            rig.rounds,
-            {
-                system: partial(drain, rig, system, task="async_job", **options)
-                for system in ("deck", "pgqueuer")
-            },
-        )
-        yield Row(work, "jobs/s", rates["deck"], "pgqueuer", rates["pgqueuer"], is_peer=True)
+
+
+def large_payloads(rig: Rig) -> Iterator[Row]:
+    work = "Drain async jobs of 100 KB, 100 in flight"
+    yield _against_pgqueuer(rig, work, count=4000, concurrency=100, padding=100_000)
+
+
+def distant_database(rig: Rig) -> Iterator[Row]:
+    work = "Drain async jobs, database 2 ms away"
+    yield _against_pgqueuer(rig, work, count=50_000, concurrency=1000, prepare=seed.distant)

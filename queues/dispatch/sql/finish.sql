@@ -119,3 +119,6 @@ BEGIN
     FROM held WHERE j.id = held.id
     RETURNING j.id, deck_stop_reason(j, moment), j.lease_expires_at, moment;
 END $$;
+
+-- A payload arrives compressed if it can be. Trying again would take most of a large job's time.
+ALTER TABLE deck_finished_job ALTER payload SET STORAGE EXTERNAL;
