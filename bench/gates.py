@@ -151,7 +151,7 @@ def measure(case: Case, trial: Trial, url: str, send: Send, turns: int, pauses: 
 
 
 @click.command(help=__doc__)
-@click.option("--turns", default=9, type=click.IntRange(1), help="Pairs of turns for each case.")
+@click.option("--turns", default=35, type=click.IntRange(1), help="Pairs of turns for each case.")
 @click.option("--pauses", default=8, type=click.IntRange(1), help="Timed pauses for each case.")
 def main(turns: int, pauses: int) -> None:
     with ExitStack() as stack:
