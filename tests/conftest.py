@@ -37,6 +37,10 @@ pytest_plugins = [
 
 
 def pytest_configure():
-    # A shell's background job ignores Ctrl-C, and the children that tests interrupt would too.
-    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A background job ignores Ctrl-C, and nohup hang-ups. The children that tests signal would too.
+    for number, handler in (
+        (signal.SIGINT, signal.default_int_handler),
+        (signal.SIGHUP, signal.SIG_DFL),
+    ):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, handler)
