@@ -8,7 +8,7 @@ from queues.api import planes, refusals
 from queues.api.fields import trimmed
 from queues.api.refusals import Refusal
 from queues.api.requests import Caller, Request, read_json
-from queues.dispatch.database import rows
+from queues.dispatch.targets import namespace_exists
 from queues.errors import Invalid
 
 
@@ -86,13 +86,11 @@ def _named_namespace(request: Request) -> str | None:
 
 
 def _exists(namespace: str) -> bool:
-    if namespace == names.DEFAULT_NAMESPACE:  # It cannot be deleted.
-        return True
     try:
         names.namespace(namespace)
     except Invalid:
         return False
-    return bool(rows("SELECT 1 FROM deck_namespace WHERE name = %s", [namespace]))
+    return namespace_exists(namespace)
 
 
 VIEWER = Token(Permission.VIEW)

@@ -54,11 +54,15 @@ def listed(found: Sequence[holds.Hold]) -> list[Hold]:
     ]
 
 
+def pauses_among(found: Sequence[holds.Hold]) -> list[holds.Hold]:
+    return [hold for hold in found if hold.kind != "inactive"]
+
+
 def activity_dispatch(
     queue: str | None, found: Sequence[holds.Hold], last: EndedPause | None
 ) -> ActivityDispatch:
     """The target's own default-key pause; else any other live pause; else the last to end."""
-    pauses = [hold for hold in found if hold.kind != "inactive"]
+    pauses = pauses_among(found)
     own = [hold for hold in pauses if (hold.queue, hold.key) == (queue, names.DEFAULT_KEY)]
     if live := next(iter(own or pauses), None):
         return {

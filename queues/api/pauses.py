@@ -123,7 +123,9 @@ def _answer(request: Request, target: Target, result: pauses.Result | None = Non
         stopped, drained = state.stopped, state.drained
     if result:  # As the control left them, so that they agree with its outcome.
         at, found = result.at, result.holds
-    last = last_pauses(target.namespace, [target.queue], at).get(target.queue)
+    last = None
+    if not holds.pauses_among(found):
+        last = last_pauses(target.namespace, [target.queue], at).get(target.queue)
     answer: Dispatch = {
         "namespace": target.namespace,
         "task_queue": target.queue,

@@ -6,10 +6,12 @@ from datetime import datetime
 
 from queues.access import Permission, Principal
 from queues.dispatch import holds
-from queues.dispatch.database import short_transaction
-from queues.dispatch.targets import Target, create_rows
+from queues.dispatch.database import rows, short_transaction
+from queues.dispatch.targets import Target, create_rows, namespace_exists
 from queues.errors import Changed, NamespaceNotFound
-from queues.models import Namespace, Queue
+from queues.models import Queue
+
+LISTED = 'SELECT 1 FROM "Queues" WHERE namespace = %s AND name = %s'
 
 
 @contextmanager
@@ -20,7 +22,7 @@ def locked(
     principal.require(permission, target.namespace)
     with short_transaction():
         at = target.lock()
-        if not Namespace.objects.filter(name=target.namespace).exists():
+        if not namespace_exists(target.namespace):
             raise NamespaceNotFound(target.namespace)
         yield at
 
@@ -32,7 +34,7 @@ def queue_row(target: Target) -> Queue:
 
 
 def keep_listed(target: Target) -> None:
-    if target.queue is not None:
+    if target.queue is not None and not rows(LISTED, [target.namespace, target.queue]):
         create_rows(target.namespace, [target.queue])
 
 

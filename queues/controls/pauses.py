@@ -9,7 +9,7 @@ from queues.access import Principal
 from queues.controls import changes
 from queues.controls.limits import Limits, set_limits
 from queues.dispatch import audit, holds, wakeups
-from queues.dispatch.pause_records import catch_up, describe
+from queues.dispatch.pause_records import catch_up, describe, end
 from queues.dispatch.targets import Target
 from queues.errors import Changed, Invalid
 from queues.models import Pause
@@ -71,7 +71,7 @@ def pause(
         else:
             outcome, action = Outcome.PAUSED, audit.Action.PAUSE
             if current:
-                _end(current, principal, at)
+                end(current, principal, at)
             changes.keep_listed(target)
             current = Pause.objects.create(
                 namespace=target.namespace,
@@ -108,8 +108,11 @@ def resume(
         ended = _live(target, key, at, shown, version)
         if limits:
             set_limits(principal, target, limits, reason=reason)
+        if not ended:
+            return Result(Outcome.NOT_PAUSED, None, holds.on(target, at), at)
         for current in ended:
-            _end(current, principal, at)
+            end(current, principal, at)
+            left = holds.on(target, at)
             audit.record(
                 principal,
                 audit.Action.RESUME,
@@ -118,10 +121,10 @@ def resume(
                 subject=key,
                 before=describe(current),
                 reason=reason,
+                left=left,
             )
-            wakeups.wake(target)
-        outcome = Outcome.RESUMED if ended else Outcome.NOT_PAUSED
-        return Result(outcome, ended[-1] if ended else None, holds.on(target, at), at)
+        wakeups.wake(target)
+        return Result(Outcome.RESUMED, ended[-1], left, at)
 
 
 def _live(
@@ -132,8 +135,3 @@ def _live(
     if version is not None and version not in {h.version for h in holds.on(target, at)}:
         raise Changed
     return live
-
-
-def _end(current: Pause, principal: Principal, at: datetime) -> None:
-    current.resumed_at, current.resumed_by = at, principal.actor
-    current.save(update_fields=["resumed_at", "resumed_by"])

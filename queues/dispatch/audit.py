@@ -1,19 +1,33 @@
 """Records a change: audit row and webhook message in its transaction, log lines on commit."""
 
 import logging
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import partial
 from typing import Any
 
-from django.db import transaction
+from django.db import Error, transaction
 
 from queues.access import Principal
 from queues.dispatch import gates, outbox
+from queues.dispatch.database import rows, to_json
+from queues.dispatch.holds import Hold
 from queues.dispatch.targets import Target
 from queues.models import AuditEntry
 
 logger = logging.getLogger("queues.audit")
+
+# Raw, because claims wait while a control runs, and the ORM would double its time.
+ADD = """
+    INSERT INTO deck_audit_entry (
+        at, actor, actor_type, actor_id, entrance, action, namespace, queue, subject,
+        before, after, reason
+    ) VALUES (
+        %(at)s, %(actor)s, %(actor_type)s, %(actor_id)s, %(entrance)s, %(action)s, %(namespace)s,
+        %(queue)s, %(subject)s, %(before)s, %(after)s, %(reason)s
+    )
+"""
 
 
 class Action(StrEnum):
@@ -71,15 +85,19 @@ def record(
     before: dict[str, Any] | None = None,
     after: dict[str, Any] | None = None,
     reason: str = "",
-) -> AuditEntry:
-    """`before` and `after` are logged too, so they must hold no secret and no payload."""
-    entry = AuditEntry.objects.create(
+    left: list[Hold] | None = None,
+) -> None:
+    """`before` and `after` are logged too, so they must hold no secret and no payload.
+
+    `left` is what still holds the target, if the caller has read that already.
+    """
+    entry = AuditEntry(
         at=at,
         actor=principal.label,
         actor_type=principal.type,
         actor_id=principal.id,
-        entrance=principal.entrance,
-        action=action,
+        entrance=principal.entrance.value,
+        action=action.value,
         namespace=target.namespace if target else "",
         queue=target.queue if target else None,
         subject=subject,
@@ -87,14 +105,21 @@ def record(
         after=after,
         reason=reason,
     )
+    rows(ADD, {**vars(entry), "before": _json(before), "after": _json(after)})
     if action in ANNOUNCED:
-        outbox.announce(entry, timestamp(at))
-    partitions = gates.partitions(target) if target and action in LOG_EVENTS else []
-    transaction.on_commit(partial(_log, entry, partitions))
-    return entry
+        outbox.announce(entry, timestamp(at), left)
+    transaction.on_commit(partial(_log, entry, target))
 
 
-def _log(entry: AuditEntry, partitions: list[str]) -> None:
+def _json(state: dict[str, Any] | None) -> str | None:
+    return None if state is None else to_json(state)
+
+
+def _log(entry: AuditEntry, target: Target | None) -> None:
+    partitions = []
+    if target and entry.action in LOG_EVENTS:
+        with suppress(Error):  # The change is made, so it is logged whatever happens next.
+            partitions = gates.partitions(target)
     fields = {
         **(entry.after or entry.before or {}),
         "namespace": entry.namespace,

@@ -12,7 +12,7 @@ from typing import Any
 from django.db.models.functions import Now
 
 from queues.dispatch import holds
-from queues.dispatch.database import commit_at_once, rows
+from queues.dispatch.database import commit_at_once, rows, to_json
 from queues.dispatch.sentences import sentence
 from queues.dispatch.targets import Target
 from queues.models import AuditEntry, Delivery
@@ -21,6 +21,10 @@ LIFTS = ("resume", "expire", "activate")
 # Longer than a send can take, so it lapses only if its process died.
 TURN = timedelta(seconds=30)
 
+ADD = """
+    INSERT INTO deck_delivery (message, created_at, due_at)
+    VALUES (%s, statement_timestamp(), statement_timestamp())
+"""
 SAME_TARGET = """
     other.message -> 'namespace' = d.message -> 'namespace'
         AND other.message -> 'queue' = d.message -> 'queue'
@@ -58,11 +62,11 @@ class Owed:
     age_seconds: float
 
 
-def announce(entry: AuditEntry, at: str | None) -> None:
+def announce(entry: AuditEntry, at: str | None, left: list[holds.Hold] | None) -> None:
     target = Target(entry.namespace, entry.queue)
     text = f"{sentence(entry)}."
-    if entry.action in LIFTS and (left := len(holds.on(target))):
-        text += f" Still held: {left} other {'hold remains' if left == 1 else 'holds remain'}."
+    if entry.action in LIFTS and (count := len(holds.on(target) if left is None else left)):
+        text += f" Still held: {count} other {'hold remains' if count == 1 else 'holds remain'}."
     add(
         entry.action,
         target,
@@ -85,7 +89,7 @@ def add(event: str, target: Target, text: str, **fields: Any) -> None:
         "text": text,
         **fields,
     }
-    Delivery.objects.create(message=message, created_at=Now(), due_at=Now())
+    rows(ADD, [to_json(message)])
 
 
 def take() -> Owed | None:

@@ -5,13 +5,21 @@ from typing import Any
 
 from django.db.models import Q
 
-from queues.access import SYSTEM
+from queues.access import SYSTEM, Principal
 from queues.dispatch import audit
-from queues.dispatch.database import now, short_transaction
+from queues.dispatch.database import now, rows, short_transaction, to_json
 from queues.dispatch.targets import Target
 from queues.models import Pause
 
 MOST_TARGETS = 100
+
+# Raw, because claims wait while a control runs, and the ORM would double the time of each.
+BEGUN = """
+    SELECT * FROM dw_task_queue_pauses
+    WHERE namespace = %s AND coalesce(queue, '') = %s AND resumed_at IS NULL AND paused_at <= %s
+    ORDER BY paused_at
+"""
+END = "UPDATE dw_task_queue_pauses SET resumed_at = %s, resumed_by = %s WHERE id = %s"
 
 
 def describe(pause: Pause) -> dict[str, Any]:
@@ -26,16 +34,18 @@ def describe(pause: Pause) -> dict[str, Any]:
     }
 
 
+def end(pause: Pause, principal: Principal, at: datetime) -> None:
+    pause.resumed_at, pause.resumed_by = at, principal.actor
+    rows(END, [at, to_json(principal.actor), pause.pk])
+
+
 def catch_up(target: Target, at: datetime) -> list[Pause]:
     """Record the target's opened windows and expired pauses; return those that are left.
 
     The caller holds the target's lock, so each is recorded once.
     """
-    begun = Pause.objects.filter(
-        namespace=target.namespace, queue=target.queue, resumed_at=None, paused_at__lte=at
-    )
     left = []
-    for pause in begun.order_by("paused_at"):
+    for pause in Pause.objects.raw(BEGUN, [target.namespace, target.queue or "", at]):
         if not pause.settled:
             pause.settled = True
             pause.save(update_fields=["settled"])
@@ -51,8 +61,7 @@ def catch_up(target: Target, at: datetime) -> list[Pause]:
         if pause.deadline is None or pause.deadline > at:
             left.append(pause)
             continue
-        pause.resumed_at, pause.resumed_by = pause.deadline, SYSTEM.actor
-        pause.save(update_fields=["resumed_at", "resumed_by"])
+        end(pause, SYSTEM, pause.deadline)
         audit.record(
             SYSTEM,
             audit.Action.EXPIRE,

@@ -27,6 +27,12 @@ class Target:
         return moment
 
 
+def namespace_exists(name: str) -> bool:
+    if name == names.DEFAULT_NAMESPACE:  # It cannot be deleted.
+        return True
+    return bool(rows("SELECT 1 FROM deck_namespace WHERE name = %s", [name]))
+
+
 def create_rows(namespace: str, queues: Iterable[str]) -> None:
     """Never call this from an enqueue: in callers' transactions it deadlocks and blocks pauses."""
     Namespace.objects.bulk_create([Namespace(name=namespace)], ignore_conflicts=True)
