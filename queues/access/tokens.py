@@ -1,4 +1,5 @@
 import hashlib
+import json
 import secrets
 from collections.abc import Collection
 
@@ -10,7 +11,7 @@ from queues.access.roles import PERMISSIONS, Role
 LIVE = "revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())"
 # Raw, because every API request runs it and the ORM would treble its cost.
 FIND = f"""
-    SELECT id, name, role, ARRAY(SELECT jsonb_array_elements_text(namespaces)),
+    SELECT id, name, role, namespaces::text,
         last_used_at IS NULL OR last_used_at < now() - interval '1 minute'
     FROM deck_token
     WHERE digest = %s AND {LIVE}
@@ -41,10 +42,8 @@ def principal_for_token(secret: str, entrance: Entrance = Entrance.API) -> Princ
         token_id, name, role, namespaces, use_is_news = row
         if use_is_news:
             cursor.execute(NOTE_USE % token_id)
-    permissions = PERMISSIONS[Role(role)]
-    return Principal(
-        "auth:token", str(token_id), name, entrance, permissions, frozenset(namespaces)
-    )
+    permissions, bound = PERMISSIONS[Role(role)], frozenset(json.loads(namespaces))
+    return Principal("auth:token", str(token_id), name, entrance, permissions, bound)
 
 
 def live_token_ids(ids: Collection[int]) -> set[int]:

@@ -33,9 +33,12 @@ PAGE = f"""
     (SELECT {_FINISHED} FROM deck_finished_job WHERE %(finished)s AND {_PAGE})
     ORDER BY id DESC LIMIT %(size)s
 """
-ATTEMPT = """
+LIVE_ATTEMPT = """
     SELECT attempt, spent, worker, reference, state, options::text FROM deck_job
     WHERE id = %(id)s AND namespace = %(namespace)s AND engine = 'http'
+"""
+ATTEMPT = f"""
+    {LIVE_ATTEMPT}
     UNION ALL
     SELECT attempt, spent, worker, reference, state, NULL FROM deck_finished_job
     WHERE id = %(id)s AND namespace = %(namespace)s AND engine = 'http'
@@ -106,7 +109,9 @@ def newest(
 
 def latest_attempt(principal: Principal, namespace: str, job_id: int) -> LatestAttempt | None:
     principal.require(Permission.WORK, namespace)
-    found = rows(ATTEMPT, {"namespace": namespace, "id": job_id})
+    params = {"namespace": namespace, "id": job_id}
+    # The job is nearly always live, and planning for both tables costs more than the read.
+    found = rows(LIVE_ATTEMPT, params) or rows(ATTEMPT, params)
     return LatestAttempt(*found[0]) if found else None
 
 
