@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 
-from queues.access import Entrance, Permission, Role, principal_for_user
+from queues.access import Entrance, Permission, Role, principal_for_user, principal_of
 from queues.access.roles import HUMAN_ROLES
 from queues.controls.access import access_of, grant, record_new_password
 from queues.models import Namespace
@@ -98,7 +98,7 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
         return super().log_change(request, obj, message)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return principal_for_user(request.user).may(Permission.MANAGE, None)
+        return principal_of(request).may(Permission.MANAGE, None)
 
     def has_view_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return self.has_module_permission(request)

@@ -6,6 +6,7 @@ from queues.access.principals import (
     Principal,
     local_principal,
     principal_for_user,
+    principal_of,
 )
 from queues.access.roles import Permission, Role
 from queues.access.tokens import principal_for_token
@@ -19,4 +20,5 @@ __all__ = [
     "local_principal",
     "principal_for_token",
     "principal_for_user",
+    "principal_of",
 ]

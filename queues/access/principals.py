@@ -1,8 +1,10 @@
 import getpass
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, TypedDict
+
+from django.http import HttpRequest
 
 from queues.access.roles import PERMISSIONS, Permission, Role, roles_with
 from queues.errors import Forbidden
@@ -72,6 +74,15 @@ def principal_for_user(user: Any, entrance: Entrance = Entrance.PAGE) -> Princip
     bound = Binding.objects.filter(user_id=user.pk).values_list("namespace", flat=True)
     label = str(user.get_username())[:255]
     return Principal("auth:user", str(user.pk), label, entrance, permissions, frozenset(bound))
+
+
+def principal_of(request: HttpRequest, entrance: Entrance = Entrance.PAGE) -> Principal:
+    """One request asks about permissions many times, so the answer stays on the request."""
+    kept = vars(request)
+    if "deck_principal" not in kept:
+        kept["deck_principal"] = principal_for_user(request.user)
+    principal: Principal = kept["deck_principal"]
+    return replace(principal, entrance=entrance)
 
 
 def local_principal() -> Principal:

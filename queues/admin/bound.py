@@ -15,8 +15,8 @@ from django.template.response import TemplateResponse
 from django.utils.functional import cached_property
 from psycopg.errors import QueryCanceled
 
-from queues import names
-from queues.access import Entrance, Permission, Principal, principal_for_user
+from queues import access, names
+from queues.access import Entrance, Permission, Principal
 from queues.dispatch import database
 from queues.reports.queues import visible_namespaces
 
@@ -42,12 +42,7 @@ def bounded_search() -> Iterator[None]:
 
 
 def principal_of(request: HttpRequest) -> Principal:
-    """The admin asks about permissions many times a page, so the answer stays on the request."""
-    kept = vars(request)
-    if "deck_principal" not in kept:
-        kept["deck_principal"] = principal_for_user(request.user, Entrance.ADMIN)
-    principal: Principal = kept["deck_principal"]
-    return principal
+    return access.principal_of(request, Entrance.ADMIN)
 
 
 class NearbyPaginator(Paginator):  # type: ignore[type-arg]

@@ -1,19 +1,18 @@
 """The pauses that every page announces."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from queues.access import Permission, Principal
-from queues.dispatch import holds
 from queues.dispatch.holds import Hold
 from queues.dispatch.schedules import Schedule
 from queues.models import Engine, Window
+from queues.reports.holds import Holds
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview
 
-NEAR = timedelta(hours=1)
 # Of the time between two openings. A banner that is always there is never read.
 NEAR_SHARE = 0.25
 MOST_UNFOLDED = 2
@@ -97,30 +96,30 @@ def is_own_timed(principal: Principal, hold: Hold) -> bool:
 
 
 def banners(
-    principal: Principal, namespace: str, namespaces: list[str], overview: Callable[[], Overview]
+    principal: Principal,
+    read: Holds,
+    namespace: str,
+    overview: Callable[[Collection[str] | None], Overview],
 ) -> Banners:
-    """`overview` is called only if the namespace has a pause."""
+    """`overview` is asked for the paused queues, if any. None stands for all of them."""
     principal.require(Permission.VIEW, namespace)
-    visible = [name for name in namespaces if principal.may(Permission.VIEW, name)]
-    at, found = holds.read(visible, ahead=NEAR)
-    near = _near([hold for hold in found if hold.since > at and hold.namespace == namespace], at)
-    found = [hold for hold in found if hold.since <= at]
-    counts = Counter(hold.namespace for hold in found if hold.kind != "inactive")
-    here = counts.pop(namespace, 0)
-    if not here:
-        return Banners(at, [], sorted(counts.items()), near)
-    read = overview()
-    by_name = {queue.name: queue for queue in read.queues}
+    pauses = [hold for hold in read.live if hold.kind != "inactive"]
+    here = [hold for hold in pauses if hold.namespace == namespace]
+    elsewhere = Counter(hold.namespace for hold in pauses if hold.namespace != namespace)
+    near = _near([hold for hold in read.coming if hold.namespace == namespace], read.at)
+
+    named = [hold.queue for hold in here if hold.queue is not None]
+    queues = overview(named if len(named) == len(here) else None).queues if here else []
+    by_name = {queue.name: queue for queue in queues}
     shown = [
         Banner(
             hold,
-            read.queues if hold.queue is None else [by_name[hold.queue]],
+            queues if hold.queue is None else [by_name[hold.queue]],
             is_own_timed(principal, hold),
         )
-        for hold in sorted(read.holds, key=lambda hold: hold.queue is not None)
-        if hold.kind != "inactive"
+        for hold in sorted(here, key=lambda hold: hold.queue is not None)
     ]
-    return Banners(max(at, read.at), shown, sorted(counts.items()), near)
+    return Banners(read.at, shown, sorted(elsewhere.items()), near)
 
 
 def _near(coming: list[Hold], at: datetime) -> list[Hold]:

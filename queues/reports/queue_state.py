@@ -32,6 +32,7 @@ class QueueState:
     engines: set[Engine] = field(default_factory=set)
     engines_waiting: set[Engine] = field(default_factory=set)
     workers: list[Worker] = field(default_factory=list)  # Silent ones too, but none that left.
+    live_workers: list[Worker] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck holds, by state.
     entered: Counter[str] = field(default_factory=Counter)  # Finished ones, since the beginning.
     oldest_waiting_at: datetime | None = None
@@ -60,18 +61,16 @@ class QueueState:
 
     @property
     def offers_limits(self) -> bool:
-        return not self.engines or not all(engine.gated for engine in self.engines)
+        return not self.engines or not self.engines <= GATED
 
     @property
     def zombie_timeout_seconds(self) -> int:
         return self.limits.zombie_timeout_seconds or conf.zombie_timeout()
 
     @cached_property
-    def live_workers(self) -> list[Worker]:
-        return [worker for worker in self.workers if not worker.is_silent(self.at)]
-
-    @cached_property
     def gates(self) -> list[Gate]:
+        if self.engines.isdisjoint(GATED):
+            return []
         versions = {hold.version for hold in self.holds}
         gates = []
         for worker in self.workers:
@@ -89,8 +88,7 @@ class QueueState:
     @property
     def engines_without_gate(self) -> list[Engine]:
         """Deck cannot speak for these: their workers may be running with no gate."""
-        connected = {gate.worker.engine for gate in self.gates}
-        return sorted(engine for engine in self.engines & GATED if engine not in connected)
+        return sorted((self.engines & GATED) - {gate.worker.engine for gate in self.gates})
 
     @cached_property
     def running(self) -> int:

@@ -1,5 +1,6 @@
 """Every queue's state, for pages, the API and metrics alike, in a fixed number of queries."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,15 +11,35 @@ from queues.dispatch.holds import Hold
 from queues.dispatch.targets import Target
 from queues.errors import NamespaceNotFound
 from queues.models import Engine, Namespace, Queue, Worker
+from queues.reports.holds import Holds
 from queues.reports.queue_state import QueueState
 
 SWEEP_IS_LATE_SECONDS = 15
+ENGINES = {engine.value: engine for engine in Engine}
 
 COUNTS = """
     SELECT queue, engine, state, total, entered,
         CASE WHEN state = 'waiting' AND total > 0 THEN deck_oldest_waiting(namespace, queue) END
     FROM deck_counts()
-    WHERE namespace = %(namespace)s AND (%(queue)s::text IS NULL OR queue = %(queue)s)
+    WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR queue = ANY (%(only)s))
+"""
+# The ORM would take longer to write these than the database takes to answer them.
+NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
+QUEUES = """
+    SELECT * FROM "Queues"
+    WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR name = ANY (%(only)s))
+"""
+WORKERS = """
+    SELECT * FROM deck_worker
+    WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR queues ?| %(only)s)
+    ORDER BY name
+"""
+# A worker or a control gives a queue its row at once, but a job only at the next sweep.
+NAMES = """
+    SELECT name FROM "Queues" WHERE namespace = %(namespace)s
+    UNION
+    SELECT queue COLLATE "C" FROM deck_counts() WHERE namespace = %(namespace)s
+    ORDER BY 1
 """
 SWEPT_AT = """
     SELECT (SELECT ran_at FROM deck_sweep WHERE step = 'zombies')
@@ -68,6 +89,15 @@ def visible_namespaces(principal: Principal) -> list[Namespace]:
     ]
 
 
+def namespace_names(principal: Principal) -> list[str]:
+    return [name for (name,) in rows(NAMESPACES) if principal.may(Permission.VIEW, name)]
+
+
+def queue_names(principal: Principal, namespace: str) -> list[str]:
+    principal.require(Permission.VIEW, namespace)
+    return [name for (name,) in rows(NAMES, {"namespace": namespace})]
+
+
 def overview(principal: Principal, namespace: str) -> Overview:
     return overview_of(principal, Target(namespace))
 
@@ -80,50 +110,67 @@ def queue_state(principal: Principal, target: Target) -> QueueState:
 
 def overview_of(principal: Principal, target: Target) -> Overview:
     """Of a whole namespace, or with only the target's queue in it."""
-    namespace, only = target.namespace, target.queue
+    principal.require(Permission.VIEW, target.namespace)
+    only = None if target.queue is None else [target.queue]
+    at, live = holds.read([target.namespace], only)
+    return overview_under(principal, Holds(at, live, []), target.namespace, only)
+
+
+def overview_under(
+    principal: Principal, read: Holds, namespace: str, only: Collection[str] | None = None
+) -> Overview:
+    """Of a whole namespace, or with `only` those queues in it.
+
+    Holds are read before counts and workers. Whatever started before a hold in `read` has
+    committed by now, so the queries here cannot miss it.
+    """
     principal.require(Permission.VIEW, namespace)
     if not (swept := rows(SWEPT_AT, [namespace])):
         raise NamespaceNotFound(namespace)
-    # Holds are read before counts and workers. Whatever started before a hold seen here has
-    # committed by now, so the later queries cannot miss it.
-    at, found = holds.read([namespace], None if only is None else [only])
-    stored = Queue.objects.filter(namespace=namespace)
-    workers = Worker.objects.filter(namespace=namespace).order_by("name")
-    if only is not None:
-        stored, workers = stored.filter(name=only), workers.filter(queues__contains=[only])
-    states = {
-        row.name: QueueState(row, at, engines=set(map(Engine, row.gated_engines))) for row in stored
-    }
-
-    def state_of(name: str) -> QueueState:
-        if name not in states:
-            states[name] = QueueState(Queue(namespace=namespace, name=name), at)
-        return states[name]
-
-    if only is not None:
-        state_of(only)
-    for name, engine, job_state, total, entered, oldest in rows(
-        COUNTS, {"namespace": namespace, "queue": only}
-    ):
-        state = state_of(name)
-        state.engines.add(Engine(engine))
+    asked = {"namespace": namespace, "only": None if only is None else list(only)}
+    states = _States(namespace, read.at)
+    for row in Queue.objects.raw(QUEUES, asked):
+        states[row.name] = QueueState(row, read.at, engines=set(map(Engine, row.gated_engines)))
+    for name, engine_name, job_state, total, entered, oldest in rows(COUNTS, asked):
+        state, engine = states[name], ENGINES[engine_name]
+        state.engines.add(engine)
         state.counts[job_state] += total
         state.entered[job_state] += entered
-        state.oldest_waiting_at = oldest or state.oldest_waiting_at
         if job_state == "waiting" and total:
-            state.engines_waiting.add(Engine(engine))
-    for worker in workers:
-        engine = Engine(worker.engine)
-        for name in worker.queues if only is None else [only]:
-            state = state_of(name)
-            if worker.gone_at is None or not engine.gated:
-                state.engines.add(engine)
-            if worker.gone_at is None:
-                state.workers.append(worker)
+            state.engines_waiting.add(engine)
+            state.oldest_waiting_at = oldest or state.oldest_waiting_at
+    for worker in Worker.objects.raw(WORKERS, asked):
+        served = worker.queues if only is None else set(only).intersection(worker.queues)
+        _add_worker(worker, [states[name] for name in served], read.at)
+
+    here = [hold for hold in read.live if hold.namespace == namespace]
+    names = {*states, *(h.queue for h in here if h.queue)} if only is None else set(only)
+    queues = [states[name] for name in sorted(names)]
+    found = [hold for hold in here if hold.queue is None or hold.queue in names]
     for hold in found:
-        if hold.queue is not None:
-            state_of(hold.queue)
-    for hold in found:
-        for state in states.values() if hold.queue is None else [states[hold.queue]]:
+        for state in queues if hold.queue is None else [states[hold.queue]]:
             state.holds.append(hold)
-    return Overview(namespace, at, found, [states[name] for name in sorted(states)], swept[0][0])
+    return Overview(namespace, read.at, found, queues, swept[0][0])
+
+
+class _States(dict[str, QueueState]):
+    """By name. A queue with no row has the defaults."""
+
+    def __init__(self, namespace: str, at: datetime) -> None:
+        self.namespace, self.at = namespace, at
+
+    def __missing__(self, name: str) -> QueueState:
+        self[name] = QueueState(Queue(namespace=self.namespace, name=name), self.at)
+        return self[name]
+
+
+def _add_worker(worker: Worker, queues: list[QueueState], at: datetime) -> None:
+    engine, present = Engine(worker.engine), worker.gone_at is None
+    live = present and not worker.is_silent(at)
+    for queue in queues:
+        if present or not engine.gated:
+            queue.engines.add(engine)
+        if present:
+            queue.workers.append(worker)
+        if live:
+            queue.live_workers.append(worker)

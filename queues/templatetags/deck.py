@@ -1,13 +1,15 @@
 """Numbers, durations, times and links, written the same way whatever the project's locale."""
 
 from datetime import UTC, datetime
+from html import escape
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from queues import durations
+from queues import durations, names
+from queues.dispatch.holds import Hold
+from queues.reports.queues import queue_names
 
 register = template.Library()
 ZERO = mark_safe('<span class="zero">0</span>')
@@ -59,20 +61,50 @@ def ago(moment: datetime | None, now: datetime) -> str:
     size = abs(seconds)
     span = durations.exact(size, most_units=1 if size < durations.HOUR else 2)
     text = "just now" if size < 1 else f"{span} ago" if seconds > 0 else f"in {span}"
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>', iso(moment), exact_time(moment), text
-    )
+    return _time(moment, text)
 
 
 @register.filter
 def countdown(deadline: datetime, now: datetime) -> SafeString:
     """The time left, which the page's script keeps ticking."""
-    return format_html(
-        '<time datetime="{}" title="{}" data-countdown>{}</time>',
-        iso(deadline),
-        exact_time(deadline),
-        durations.rough(deadline.timestamp() - now.timestamp() + 0.999),
+    left = durations.rough(deadline.timestamp() - now.timestamp() + 0.999)
+    return _time(deadline, left, " data-countdown")
+
+
+def _time(moment: datetime, text: str, flag: str = "") -> SafeString:
+    return SafeString(
+        f'<time datetime="{iso(moment)}" title="{escape(exact_time(moment))}"{flag}>{text}</time>'
     )
+
+
+@register.filter
+def terms(hold: Hold, now: datetime) -> SafeString:
+    """Who set a hold, since when, and until when."""
+    if hold.kind == "window":
+        said = f"for a maintenance window that opened {ago(hold.since, now)}"
+    else:
+        said = f"by {escape(hold.actor['label'])} {ago(hold.since, now)}"
+    if hold.kind == "inactive":
+        return SafeString(f"switched off {said}")
+    if hold.kind == "pause" and hold.key and hold.key != names.DEFAULT_KEY:
+        said += f' with key <span class="name">{escape(hold.key)}</span>'
+    if hold.deadline:
+        length = durations.exact(hold.duration_seconds or 0)
+        said += f" · ends in {countdown(hold.deadline, now)} of {length}"
+        if hold.moved_by and hold.moved_by != hold.actor:
+            said += f", set by {escape(hold.moved_by['label'])}"
+    elif hold.kind == "pause":
+        said += " · will not resume by itself"
+    return SafeString(said)
+
+
+@register.simple_tag(takes_context=True)
+def queue_suggestions(context: template.Context) -> SafeString:
+    """For an input with `list="queue-names"`."""
+    page = context["page"]
+    known = queue_names(page.principal, page.namespace)
+    options = "".join(f'<option value="{escape(name)}"></option>' for name in known)
+    return SafeString(f'<datalist id="queue-names">{options}</datalist>')
 
 
 @register.simple_tag(takes_context=True)

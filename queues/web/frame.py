@@ -37,7 +37,7 @@ def render(
 ) -> HttpResponse:
     """A whole page. With `live` the view runs again every 2 s; without, only the banners do."""
     request = page.request
-    shown = banners(page.principal, page.namespace, page.namespaces, lambda: page.overview)
+    shown = banners(page.principal, page.holds, page.namespace, page.overview_with)
     frame = {
         "page": page,
         "may": page.may,

@@ -1,11 +1,11 @@
 """The gate in front of every page: who is asking, may they, and about which namespace."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote_plus, urlsplit
 
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
@@ -21,9 +21,10 @@ from django.views.decorators.vary import vary_on_headers
 from django_htmx.middleware import HtmxDetails
 
 from queues import errors, names
-from queues.access import Permission, Principal, principal_for_user
+from queues.access import Permission, Principal, principal_of
 from queues.dispatch.targets import Target
 from queues.reports import queues
+from queues.reports.holds import Holds, holds_in
 
 logger = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -50,6 +51,7 @@ class Page:
     principal: Principal
     namespace: str
     namespaces: list[str]  # All that the user may see.
+    _paths: dict[tuple[object, ...], str] = field(default_factory=dict, init=False)
 
     @property
     def target(self) -> Target:
@@ -61,8 +63,18 @@ class Page:
         return names.queue(self.request.GET.get("queue", ""))
 
     @cached_property
+    def holds(self) -> Holds:
+        return holds_in(self.principal, self.namespaces)
+
+    @cached_property
     def overview(self) -> queues.Overview:
-        return queues.overview(self.principal, self.namespace)
+        return queues.overview_under(self.principal, self.holds, self.namespace)
+
+    def overview_with(self, wanted: Collection[str] | None) -> queues.Overview:
+        """It has at least these queues, and all of them if the page has read them anyway."""
+        if wanted is None or "overview" in vars(self):
+            return self.overview
+        return queues.overview_under(self.principal, self.holds, self.namespace, wanted)
 
     @cached_property
     def may(self) -> dict[str, bool]:
@@ -70,8 +82,10 @@ class Page:
 
     def url(self, name: str, *args: object, **query: object) -> str:
         """A page of this namespace. Names go in the query, which no browser or proxy tidies."""
-        given = {key: value for key, value in query.items() if value not in (None, "")}
-        return f"{reverse(name, args=args)}?{urlencode({'namespace': self.namespace, **given})}"
+        if (path := self._paths.get((name, *args))) is None:  # A table asks again for each row.
+            path = self._paths[name, *args] = reverse(name, args=args)
+        given = [f"&{k}={quote_plus(str(v))}" for k, v in query.items() if v not in (None, "")]
+        return f"{path}?namespace={self.namespace}{''.join(given)}"
 
 
 def in_dialog(request: HttpRequest) -> bool:
@@ -128,7 +142,7 @@ def policy() -> str:
 
 
 def _admit(request: HttpRequest, permission: Permission) -> Page:
-    principal = principal_for_user(request.user)
+    principal = principal_of(request)
     if asked := request.GET.get("namespace"):
         namespace = names.namespace(asked)
     elif principal.reaches(names.DEFAULT_NAMESPACE):
@@ -138,7 +152,7 @@ def _admit(request: HttpRequest, permission: Permission) -> Page:
     # Before the lookup, so that a refusal does not tell whether the namespace exists.
     principal.require(Permission.VIEW, namespace)
     principal.require(permission, namespace)
-    visible = [found.name for found in queues.visible_namespaces(principal)]
+    visible = queues.namespace_names(principal)
     if namespace not in visible:
         if asked or not visible:
             raise errors.NamespaceNotFound(namespace)

@@ -7,7 +7,7 @@ from queues.reports.activity import recent_changes
 from queues.reports.banners import Banner, is_own_timed
 from queues.reports.builds import builds_of
 from queues.reports.queue_state import GATED
-from queues.reports.queues import overview_of
+from queues.reports.queues import overview_under
 from queues.web import labels
 from queues.web.frame import render
 from queues.web.page import Page, page_view
@@ -16,7 +16,7 @@ from queues.web.page import Page, page_view
 @page_view()
 def queue(page: Page) -> HttpResponse:
     principal, target = page.principal, Target(page.namespace, page.queue)
-    read = overview_of(principal, target)
+    read = overview_under(principal, page.holds, page.namespace, [page.queue])
     [state] = read.queues
     lately = verdict.recent(principal, target, read.at).get(state.name, verdict.Recent())
     found = verdict.findings(state, lately)

@@ -6,7 +6,6 @@ Whatever a user can name goes through `escape` or `quote_plus` here.
 from html import escape
 from urllib.parse import quote_plus
 
-from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
 from queues import durations
@@ -14,7 +13,7 @@ from queues.models import Engine
 from queues.reports.charts import throughput
 from queues.reports.queue_state import QueueState
 from queues.reports.verdict import Finding
-from queues.templatetags.deck import count
+from queues.templatetags.deck import count, terms
 from queues.web import labels
 from queues.web.history.sparklines import sparkline
 from queues.web.page import Page
@@ -57,8 +56,10 @@ class Rows:
         own = [hold for hold in queue.holds if hold.queue is not None]
         if len(own) < len(queue.holds):
             cell += ' <span class="small">with all queues</span>'
-        if own:
-            cell += render_to_string("queues/overview/holds.html", {"holds": own, "now": queue.at})
+        for hold in own:
+            reason = escape(hold.reason)
+            why = f' <q class="reason" title="{reason}">{reason}</q>' if reason else ""
+            cell += f"<p>{terms(hold, queue.at)}{why}</p>"
         return cell
 
     def _numbers(self, queue: QueueState, quoted: str) -> str:

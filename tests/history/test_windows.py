@@ -12,6 +12,7 @@ from queues.errors import Conflict, Forbidden, Invalid, NotFound
 from queues.models import AuditEntry, Pause, Window
 from queues.reports import windows as report
 from queues.reports.banners import banners
+from queues.reports.holds import holds_in
 from queues.reports.queues import overview
 from tests.support.deck import (
     add_jobs,
@@ -211,7 +212,8 @@ def test_only_a_window_within_the_hour_is_near(daily):
     soon = daily(30)
     daily(90)
     daily(-10)
-    shown = banners(operator, "default", ["default"], lambda: overview(operator, "default"))
+    read = holds_in(operator, ["default"])
+    shown = banners(operator, read, "default", lambda _: overview(operator, "default"))
     assert [hold.window_id for hold in shown.near] == [soon.id]
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
+from html import escape
 from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
-from django.utils.html import format_html_join
+from django.utils.safestring import mark_safe
 
 from queues import durations
 from queues.dispatch.targets import Target
@@ -19,7 +20,7 @@ from queues.web.history import plots
 from queues.web.page import Page, page_view
 
 DEFAULT_PERIOD = "1h"
-# A bucket's column, which shows its value under the pointer.
+# A bucket's column, which shows its value under the pointer. No user's text goes into it.
 READOUT = '<rect x="{}" width="1" height="100"><title>{}: {}</title></rect>'
 
 
@@ -52,7 +53,8 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
     starts, succeeded, for_good, waiting, waits, retried = zip(*history.buckets, strict=True)
     finished = [sum(pair) for pair in zip(succeeded, for_good, strict=True)]
     failed = [sum(pair) for pair in zip(for_good, retried, strict=True)]
-    times = [_label(start, chosen) for start in starts]
+    zone = timezone.get_current_timezone()
+    times = [_label(start, chosen, zone) for start in starts]
     each = durations.exact(history.period.bucket.total_seconds())
     each = "minute" if each == "1m" else each
     columns = [_numbers(finished), _numbers(failed), _numbers(waiting)]
@@ -62,8 +64,7 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         scale = (plots.duration_scale if title == "Wait" else plots.count_scale)(max(values))
         line = "" if title in ("Finished", "Failed") else plots.steps(values, scale)
         area = f"{line}V100H0z" if line else plots.bars(values, scale)
-        cells = zip(range(len(times)), times, columns[n], strict=True)
-        readouts = format_html_join("", READOUT, cells)
+        readouts = mark_safe("".join(map(READOUT.format, range(len(times)), times, columns[n])))
         return Chart(title.lower(), title, unit, summary, scale.lines, area, line, readouts)
 
     ratio = sum(failed) / (sum(succeeded) + sum(failed) or 1)
@@ -87,7 +88,7 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         "ticks": plots.ticks(history),
         "spans": plots.spans(history),
         "marks": [
-            (f"{plots.position(history, at):.2f}%", f"{_label(at, chosen)}: {event.sentence}")
+            (f"{plots.position(history, at):.2f}%", f"{_label(at, chosen, zone)}: {event.sentence}")
             for event in history.changes
             for at in [event.entry.at.astimezone(UTC)]
         ],
@@ -109,13 +110,13 @@ def _table(history: charts.History, times: list[str], columns: list[list[str]]) 
             notes[number]["Paused"] = None
     for event in history.changes:
         notes[bucket(event.entry.at)][str(event.sentence)] = None
-    rows = zip(times, *columns, ("; ".join(said) for said in notes), strict=True)
+    rows = zip(times, *columns, (escape("; ".join(said)) for said in notes), strict=True)
     row = '<tr><th scope="row">{}</th>' + '<td class="num">{}</td>' * 4 + "<td>{}</td></tr>"
-    return format_html_join("", row, list(rows)[::-1])
+    return mark_safe("".join(row.format(*cells) for cells in reversed(list(rows))))
 
 
-def _label(moment: datetime, period: str) -> str:
-    return timezone.localtime(moment).strftime("%H:%M" if period == "1h" else "%a %d %H:%M")
+def _label(moment: datetime, period: str, zone: tzinfo) -> str:
+    return moment.astimezone(zone).strftime("%H:%M" if period == "1h" else "%a %d %H:%M")
 
 
 def _numbers(values: Sequence[int]) -> list[str]:

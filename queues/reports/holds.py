@@ -1,0 +1,26 @@
+"""One reading of the holds, so that a page's banners and its queues can never disagree."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from queues.access import Permission, Principal
+from queues.dispatch import holds
+from queues.dispatch.holds import Hold
+
+AHEAD = timedelta(hours=1)
+
+
+class Holds(NamedTuple):
+    at: datetime  # The database's clock.
+    live: list[Hold]  # Oldest first.
+    coming: list[Hold]  # Windows that open within `AHEAD`, soonest first.
+
+
+def holds_in(principal: Principal, namespaces: Iterable[str]) -> Holds:
+    visible = [name for name in namespaces if principal.may(Permission.VIEW, name)]
+    at, found = holds.read(visible, ahead=AHEAD)
+    read = Holds(at, [], [])
+    for hold in found:
+        (read.coming if hold.kind == "window" and hold.since > at else read.live).append(hold)
+    return read
