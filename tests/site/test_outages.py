@@ -13,14 +13,31 @@ AFTER_A_RESTART = """
 import django
 django.setup()
 from django.db import connection
+from deck.pooled import base
 
+base.ASK_EVERY_SECONDS = 600  # They were all alive when last asked.
+connection.pool.timeout = 60
 connection.pool.open()
-many = [connection.pool.getconn(timeout=60) for _ in range(8)]
+many = [connection.get_new_connection({}) for _ in range(8)]
 for one in many[1:]:
     many[0].execute("SELECT pg_terminate_backend(%s, 60000)", [one.info.backend_pid])
 for one in reversed(many):
     connection.pool.putconn(one)
 connection.cursor().execute("SELECT 1")
+"""
+ROUND_TRIPS = """
+import django
+django.setup()
+from django.db import connection
+from deck.pooled import base
+
+asked = []
+connection.pool.check_connection = asked.append
+connection.pool.timeout = 60
+for base.ASK_EVERY_SECONDS in (600, 600, 600, 0):
+    connection.ensure_connection()
+    connection.close()
+    print(len(asked), end=" ")
 """
 SERVE_PATIENTLY = """
 import sys
@@ -38,6 +55,11 @@ with listen(sys.argv[1]) as listener, ready_site():
 
 def test_the_first_query_after_a_database_restart_gets_past_a_pool_of_dead_connections(spawn):
     spawn("python", "-c", AFTER_A_RESTART).finish()
+
+
+def test_a_quiet_pooled_connection_is_tested_only_when_it_is_new_or_its_turn_comes(spawn):
+    script = spawn("python", "-c", ROUND_TRIPS, env={"DECK_DATABASE_POOL_SIZE": 1})
+    assert script.finish().split() == ["1", "1", "1", "2"]
 
 
 @pytest.mark.slow
