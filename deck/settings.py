@@ -2,6 +2,8 @@
 
 import os
 from datetime import timedelta
+from importlib.metadata import distribution
+from pathlib import Path
 
 import django
 from django.http.request import split_domain_port
@@ -32,26 +34,30 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_htmx",
-    "ninja",
     *(["django_tasks"] if django.VERSION < (6, 0) else []),
 ]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
     "deck.middleware.SiteMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "deck.middleware.straight_to_the_api",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 
+# The API's docs page needs its files. As an app, it would load pydantic into every command.
+_ninja = Path(str(distribution("django-ninja").locate_file("ninja")))
+
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ninja / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -64,6 +70,7 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ninja / "static"]
 WHITENOISE_USE_FINDERS = True  # Served from the installed packages, with no collectstatic step.
 
 _database = environment.database_settings(environment.database_url())

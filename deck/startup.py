@@ -1,5 +1,6 @@
 """What every command does first: reach the database, load Django, set up the tables."""
 
+import gc
 import os
 import signal
 import sys
@@ -39,11 +40,21 @@ def running_site() -> Iterator[None]:
     with running_database():
         if not environment.text("DECK_SECRET_KEY"):
             ensure_secret(data_dir() / "secret-key")
-        django.setup()
+        _load_django()
         try:
             yield
         finally:
             disconnect()
+
+
+def _load_django() -> None:
+    """What this builds lasts as long as the process, so the collector need never walk it."""
+    gc.disable()
+    try:
+        django.setup()
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -5,9 +5,10 @@ application = with_held_requests(get_asgi_application())
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
-from django.urls import Resolver404, resolve
+from django.urls import Resolver404, URLResolver, get_resolver
 
 from queues.api.held.room import Room
 from queues.api.held.waiters import SCOPE_KEY, Poll, Slot, Wait
@@ -79,8 +80,13 @@ async def _lifespan(room: Room, receive: Receive, send: Send) -> None:
 
 
 def _is_decks(scope: Scope) -> bool:
+    return _leads_to_deck(get_resolver(), scope["path"].removeprefix(scope.get("root_path", "")))
+
+
+@lru_cache(maxsize=16)
+def _leads_to_deck(resolver: URLResolver, path: str) -> bool:
     try:
-        match = resolve(scope["path"].removeprefix(scope.get("root_path", "")))
+        match = resolver.resolve(path)
     except Resolver404:
         return False
     return match.url_name == "api" and "queues" in match.app_names

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from django.apps import apps
 from django.conf import settings
 from django.contrib.auth import get_user_model
+from django.contrib.staticfiles import finders
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connection, router
@@ -21,6 +22,7 @@ from queues import conf
 from queues.models import Job
 
 APPS = ("django.contrib.staticfiles", "django_htmx", "ninja")
+NINJA_FILE = "ninja/swagger-ui.css"  # Only its files are needed, however a project serves them.
 MIDDLEWARE = (
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -59,7 +61,7 @@ def _settings() -> Found:
 
 def _pages() -> Found:
     for app in APPS:
-        if not apps.is_installed(app):
+        if not apps.is_installed(app) and not (app == "ninja" and finders.find(NINJA_FILE)):
             yield _error(5, f"Deck needs {app!r} in INSTALLED_APPS.")
     for path in MIDDLEWARE:
         if not _lists(settings.MIDDLEWARE, path):

@@ -1,4 +1,7 @@
-"""The `deck` command. Commands import models inside their bodies, once Django is loaded."""
+"""The `deck` command.
+
+Commands import inside their bodies: models need Django loaded, and `--help` needs none of it.
+"""
 
 import os
 

@@ -1,18 +1,20 @@
 from typing import Any
 
 import click
-from django.core.exceptions import ImproperlyConfigured, ValidationError
-from django.core.management import CommandError
-from django.db import OperationalError
 
 from deck.errors import SetupError
-from queues.errors import DeckError
 
 
 class Command(click.Command):
     """Reports the errors a person can fix as a message, with no traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        from django.core.exceptions import ImproperlyConfigured, ValidationError
+        from django.core.management import CommandError
+        from django.db import OperationalError
+
+        from queues.errors import DeckError
+
         try:
             return super().invoke(ctx)
         except ValidationError as error:

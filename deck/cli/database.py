@@ -3,16 +3,16 @@
 from pathlib import Path
 
 import click
-from django.core.management import call_command
 
-from deck import backups, environment
 from deck.cli.command import Command
-from deck.startup import ready_site, running_database, running_site, setup_lock
 
 
 @click.command("database-url", cls=Command)
 def database_url() -> None:
     """Print the database's URL, for your own project."""
+    from deck import environment
+    from deck.startup import ready_site
+
     cluster = environment.embedded_cluster()
     if cluster and not cluster.data.exists():
         with ready_site():
@@ -25,6 +25,10 @@ def database_url() -> None:
 @click.command(cls=Command)
 def migrate() -> None:
     """Upgrade the database to this version of Deck. Back it up first."""
+    from django.core.management import call_command
+
+    from deck.startup import running_site, setup_lock
+
     with running_site(), setup_lock():
         from queues import schema
 
@@ -37,6 +41,9 @@ def migrate() -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
     """Write the whole database to a new FILE. Deck may keep running."""
+    from deck import backups, environment
+    from deck.startup import running_database
+
     cluster = environment.embedded_cluster()
     if cluster and not cluster.data.exists():
         raise click.ClickException(
@@ -52,6 +59,8 @@ def backup(file: Path) -> None:
 @click.option("--yes", is_flag=True, help="Replace what the database holds without asking.")
 def restore(file: Path, yes: bool) -> None:
     """Load a backup, all or nothing. Stop Deck first."""
+    from deck import backups
+    from deck.startup import running_database
 
     def confirm(database: str, tables: int) -> None:
         if not yes:

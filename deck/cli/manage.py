@@ -3,11 +3,8 @@
 from contextlib import nullcontext
 
 import click
-import django
-from django.core.management import execute_from_command_line, load_command_class
 
 from deck.cli.command import Command
-from deck.startup import make_current_folder_importable, ready_site, running_site
 
 _FORWARD = {"ignore_unknown_options": True, "help_option_names": []}
 _arguments = click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
@@ -32,6 +29,10 @@ def token(arguments: tuple[str, ...]) -> None:
 @_arguments
 def manage(arguments: tuple[str, ...]) -> None:
     """Run any Django management command, as manage.py does."""
+    from django.core.management import execute_from_command_line
+
+    from deck.startup import make_current_folder_importable, running_site
+
     make_current_folder_importable()
     with nullcontext() if _only_help(arguments) else running_site():
         execute_from_command_line(["deck manage", *arguments])
@@ -39,6 +40,11 @@ def manage(arguments: tuple[str, ...]) -> None:
 
 def _run_own(name: str, *arguments: str) -> None:
     """Runs the management command `deck_NAME`, which then calls itself `deck NAME`."""
+    import django
+    from django.core.management import load_command_class
+
+    from deck.startup import make_current_folder_importable, ready_site
+
     make_current_folder_importable()
     with nullcontext() if _only_help((name, *arguments)) else ready_site():
         django.setup()

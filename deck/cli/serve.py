@@ -7,13 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
-from django.core.management import call_command
 
-from deck import environment
 from deck.cli.command import Command
-from deck.data_dir import data_dir
-from deck.listening import listen, site_url
-from deck.startup import ready_site
 
 _ONLY_FOR_A_REAL_DECK = ("DATABASE_URL", "DECK_PUBLIC_URL", "DECK_SECRET_KEY", "DECK_WEBHOOK_URL")
 _USE_A_TUNNEL = "To see the demo from another machine, forward its port with `ssh -L`."
@@ -27,6 +22,8 @@ _bind = click.option(
 @_bind
 def serve(bind: str) -> None:
     """Run the dashboard and the API."""
+    from deck.listening import listen, site_url
+
     with listen(bind) as listener, _web_site(upgrade=False):
         from deck import accounts, server
 
@@ -45,6 +42,9 @@ def serve(bind: str) -> None:
 @_bind
 def demo(bind: str) -> None:
     """Run Deck over real workers and a made-up load, apart from your own data."""
+    from deck.data_dir import data_dir
+    from deck.listening import listen, site_url
+
     folder = data_dir() / "demo"
     for name in _ONLY_FOR_A_REAL_DECK:
         os.environ.pop(name, None)
@@ -65,6 +65,11 @@ def demo(bind: str) -> None:
 
 @contextmanager
 def _web_site(*, upgrade: bool) -> Iterator[None]:
+    from django.core.management import call_command
+
+    from deck import environment
+    from deck.startup import ready_site
+
     os.environ["DECK_DATABASE_POOL_SIZE"] = str(environment.count("DECK_DATABASE_POOL_SIZE", 10))
     with ready_site(upgrade=upgrade):
         call_command("check", stdout=io.StringIO())

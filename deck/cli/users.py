@@ -3,7 +3,6 @@ import os
 import click
 
 from deck.cli.command import Command
-from deck.startup import ready_site
 
 
 @click.group()
@@ -27,6 +26,8 @@ def user() -> None:
 )
 def create(name: str, role: str, namespaces: tuple[str, ...]) -> None:
     """Add a person. The password comes from DECK_PASSWORD, or a prompt."""
+    from deck.startup import ready_site
+
     with ready_site():
         from deck import accounts
         from queues.access import Role

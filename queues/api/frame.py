@@ -67,7 +67,10 @@ class Api(NinjaAPI):
 
 
 def view_of(api: Api) -> Any:
-    resolver = URLResolver(RoutePattern(""), [p for p in api.urls[0] if str(p.pattern)])
+    routes = [route for route in api.urls[0] if str(route.pattern)]
+    # They are tried one by one, and workers send most requests.
+    routes.sort(key=lambda route: planes.plane_of(str(route.pattern)) is not planes.WORKER)
+    resolver = URLResolver(RoutePattern(""), routes)
 
     @transaction.non_atomic_requests
     def view(request: Request, root: str, rest: str = "") -> HttpResponseBase:
