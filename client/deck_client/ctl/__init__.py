@@ -1,5 +1,8 @@
 """`deckctl`: Deck's controls, for terminals and scripts."""
 
+import atexit
+import gc
+
 import click
 
 from deck_client.ctl.deck import connection_options
@@ -22,3 +25,4 @@ def main(context: click.Context, /, **options: str | bool | None) -> None:
     Set DECK_URL, DECK_TOKEN and, unless it is "default", DECK_NAMESPACE.
     """
     context.obj = options
+    atexit.register(gc.freeze)  # Collecting on the way out is a tenth of a command's time.
