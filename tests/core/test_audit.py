@@ -4,7 +4,7 @@ from django.db import IntegrityError
 from queues.access import principal_for_user
 from queues.controls.namespaces import create_namespace, delete_namespace
 from queues.controls.pauses import pause
-from queues.dispatch import audit
+from queues.dispatch import audit, gates
 from queues.models import AuditEntry, Pause
 from tests.support.deck import admin, operator, target
 
@@ -43,3 +43,12 @@ def test_a_change_that_cannot_be_audited_does_not_happen(monkeypatch):
     with pytest.raises(ZeroDivisionError):
         pause(operator, target())
     assert not Pause.objects.exists()
+
+
+def test_a_pause_is_logged_even_if_the_database_fails_just_after_its_commit(monkeypatch, caplog):
+    monkeypatch.setattr(gates, "PARTITIONS", "SELECT 1 / 0")
+    with caplog.at_level("INFO", "queues.audit"):
+        pause(operator, target())
+
+    assert Pause.objects.exists()
+    assert caplog.messages == ["consume_pause_started"]
