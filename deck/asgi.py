@@ -13,4 +13,4 @@ django.setup(set_prefix=False)
 
 from queues.asgi import with_held_requests  # noqa: E402  Needs the apps loaded.
 
-application = with_held_requests(OneThreadHandler())  # type: ignore[arg-type]
+application = with_held_requests(OneThreadHandler())

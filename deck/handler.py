@@ -30,7 +30,7 @@ class OneThreadHandler(ASGIHandler):
     def load_middleware(self, is_async: bool = False) -> None:
         super().load_middleware(is_async=False)
 
-    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
             return await super().__call__(scope, receive, send)  # Which refuses it.
         try:
@@ -59,7 +59,7 @@ class OneThreadHandler(ASGIHandler):
             else:
                 thread.shutdown(wait=False)
 
-    def _respond(self, scope: dict[str, Any], body: IO[bytes]) -> HttpResponseBase:
+    def _respond(self, scope: Any, body: IO[bytes]) -> HttpResponseBase:
         set_script_prefix(get_script_prefix(scope))
         signals.request_started.send(sender=type(self), scope=scope)
         request, refusal = self.create_request(scope, body)
@@ -75,7 +75,7 @@ class OneThreadHandler(ASGIHandler):
         """Until its end, or until the client hangs up."""
         if isinstance(response, FileResponse):
             response.block_size = self.chunk_size
-        async with ThreadSensitiveContext():  # type: ignore[no-untyped-call]
+        async with ThreadSensitiveContext():
             sending = asyncio.ensure_future(self.send_response(response, send))
             hung_up = asyncio.ensure_future(receive())
             hung_up.add_done_callback(lambda _: sending.cancel())
