@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, TypedDict
 
+from django.db import connection
 from django.http import HttpRequest
 
 from queues.access.roles import PERMISSIONS, Permission, Role, roles_with
 from queues.errors import Forbidden
-from queues.models import Binding
+
+# Raw, because every page runs it and the ORM would treble its cost.
+BOUND = "SELECT namespace FROM deck_binding WHERE user_id = %s"
 
 
 class Entrance(StrEnum):
@@ -71,9 +74,11 @@ def principal_for_user(user: Any, entrance: Entrance = Entrance.PAGE) -> Princip
     if not user.is_authenticated:
         return Principal("anonymous", "", "Anonymous", entrance, frozenset())
     permissions = frozenset(p for p in PERMISSIONS[Role.ADMIN] if user.has_perm(f"queues.{p}"))
-    bound = Binding.objects.filter(user_id=user.pk).values_list("namespace", flat=True)
+    with connection.cursor() as cursor:
+        cursor.execute(BOUND, [user._meta.pk.get_db_prep_value(user.pk, connection)])
+        bound = frozenset(namespace for (namespace,) in cursor.fetchall())
     label = str(user.get_username())[:255]
-    return Principal("auth:user", str(user.pk), label, entrance, permissions, frozenset(bound))
+    return Principal("auth:user", str(user.pk), label, entrance, permissions, bound)
 
 
 def principal_of(request: HttpRequest, entrance: Entrance = Entrance.PAGE) -> Principal:

@@ -2,8 +2,7 @@
 
 from queues.access import Permission, Principal
 from queues.dispatch.database import rows
-from queues.models import Queue
-from queues.reports.queue_state import GATED, QueueState
+from queues.reports.queue_state import GATED, Limits, QueueState
 
 # Throughput says nothing of a queue that is paused or was idle, but its jobs' run times do.
 # Failures are left out: an outage makes them much quicker or slower than real work.
@@ -16,17 +15,17 @@ RUN_TIME = """
 """
 
 
-def seconds_to_clear(principal: Principal, queue: QueueState, limits: Queue) -> float | None:
+def seconds_to_clear(principal: Principal, queue: QueueState, limits: Limits) -> float | None:
     """For the jobs that Deck holds now, under `limits`, with every live worker's slots.
 
     None where neither a recent run time nor a rate limit gives anything to go on.
     """
-    principal.require(Permission.VIEW, limits.namespace)
+    principal.require(Permission.VIEW, queue.namespace)
     slots = sum(w.slots or 1 for w in queue.live_workers if w.engine not in GATED)
     if not slots:
         return None
     paces = []
-    if (run_time := rows(RUN_TIME, [limits.namespace, limits.name])[0][0]) is not None:
+    if (run_time := rows(RUN_TIME, [queue.namespace, queue.name])[0][0]) is not None:
         paces.append(
             run_time / min(slots, limits.max_workers or slots, queue.counts["waiting"] or 1)
         )

@@ -29,7 +29,7 @@ class Build:
 
 def builds_of(state: QueueState) -> list[Build]:
     """By name. A drained build stays without workers. Gates are left out: they make no claims."""
-    drains = BuildDrain.objects.filter(namespace=state.limits.namespace, queue=state.name)
+    drains = BuildDrain.objects.filter(namespace=state.namespace, queue=state.name)
     builds = {drain.build: Build(drain.build, drain) for drain in drains}
     for worker in state.workers:
         if worker.engine not in GATED:

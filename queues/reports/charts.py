@@ -12,7 +12,6 @@ from queues.dispatch.targets import Target
 from queues.models import AuditEntry
 from queues.reports.activity import Event
 
-SPARKLINE_MINUTES = 15
 MOST_CHANGES = 100
 LIMIT_CHANGES = (Action.SET_LIMITS, Action.DEACTIVATE, Action.ACTIVATE)
 
@@ -32,15 +31,6 @@ PAUSED = """
     WHERE namespace = %(namespace)s AND (queue = %(queue)s OR queue IS NULL)
         AND paused_at <= %(at)s AND least(resumed_at, deadline, %(at)s) > %(start)s
     ORDER BY 1
-"""
-# Served by deck_minute_age, which needs its bound as a value to be chosen.
-THROUGHPUT = """
-    SELECT queue, array_agg(date_part('epoch', minute - %(start)s)::integer / 60),
-        array_agg(succeeded + failed), sum(failed)::bigint
-    FROM deck_minute
-    WHERE namespace = %(namespace)s AND minute BETWEEN %(start)s AND %(at)s
-        AND succeeded + failed > 0
-    GROUP BY queue
 """
 
 
@@ -65,11 +55,6 @@ class Bucket(NamedTuple):
     waiting: int = 0  # This and the next are the largest that the sweep sampled.
     wait_seconds: float = 0
     retried: int = 0  # Failed attempts that were not their job's last.
-
-
-class Throughput(NamedTuple):
-    finished: list[int]  # For each minute. The last is not over yet.
-    failed: int  # Of them all.
 
 
 @dataclass(frozen=True)
@@ -110,21 +95,6 @@ def history(principal: Principal, target: Target, period: Period) -> History:
         namespace=target.namespace, queue=target.queue, at__gte=start, action__in=LIMIT_CHANGES
     ).order_by("-at", "-id")[:MOST_CHANGES]
     return History(period, at, buckets, paused, [Event(e, sentence(e)) for e in changes][::-1])
-
-
-def throughput(principal: Principal, namespace: str, at: datetime) -> dict[str, Throughput]:
-    """For every queue that finished a job lately, in one query."""
-    principal.require(Permission.VIEW, namespace)
-    start = _first_bucket(at.astimezone(UTC), timedelta(minutes=1), SPARKLINE_MINUTES)
-    found = {}
-    for queue, minutes, counts, failed in rows(
-        THROUGHPUT, {"namespace": namespace, "start": start, "at": at}
-    ):
-        finished = [0] * SPARKLINE_MINUTES
-        for minute, count in zip(minutes, counts, strict=True):
-            finished[minute] = count
-        found[queue] = Throughput(finished, failed)
-    return found
 
 
 def _first_bucket(at: datetime, bucket: timedelta, count: int) -> datetime:

@@ -65,6 +65,7 @@ class Cut:
 
 @dataclass(frozen=True)
 class Failures:
+    total: int  # Of the target, whatever else the filter asks for.
     groups: list[Group]  # Largest first.
     groups_not_shown: int
     cuts: list[Cut]  # With none, every count is exact.
@@ -89,7 +90,8 @@ def failures(principal: Principal, wanted: Filter) -> Failures:
     groups = [Group(*row[1:], partial=row[1] in cuts) for row in found if row[0]]  # type: ignore[misc]
     groups.sort(key=lambda group: (-group.count, group.queue, group.task, group.error_type))
     in_all = max((row[0] or 0 for row in found), default=0)
-    return Failures(groups, in_all - len(groups), [cuts[queue] for queue in sorted(cuts)])
+    total = sum(totals.values())
+    return Failures(total, groups, in_all - len(groups), [cuts[queue] for queue in sorted(cuts)])
 
 
 def _share(totals: list[int]) -> int:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from typing import NamedTuple
 
 from queues import conf
 from queues.dispatch import holds as dispatch_holds
@@ -11,6 +11,7 @@ from queues.dispatch.gates import QueueReport
 from queues.dispatch.holds import Hold
 from queues.dispatch.targets import Target
 from queues.models import Engine, Queue, Worker
+from queues.models.queues import LIMIT_FIELDS
 
 GATED = frozenset(engine for engine in Engine if engine.gated)
 
@@ -24,31 +25,45 @@ class Gate:
     confirmed: bool
 
 
-@dataclass
+class Limits(NamedTuple):
+    """What reports need of a `Queue` row. A page may hold a thousand, and models are slow."""
+
+    pk: int | None = None  # None when the queue has no row.
+    active: bool = True
+    max_workers: int | None = None
+    zombie_timeout_seconds: int | None = None
+    max_attempts: int | None = None
+    rate_limit: int | None = None
+    rate_period_seconds: int | None = None
+
+    def limits(self) -> dict[str, int | bool | None]:
+        return {name: getattr(self, name) for name in LIMIT_FIELDS}
+
+
+@dataclass(slots=True)
 class QueueState:
-    limits: Queue  # Unsaved when the queue has only defaults.
+    namespace: str
+    name: str
     at: datetime
+    limits: Limits
     holds: list[Hold] = field(default_factory=list)  # Oldest first, the namespace's included.
     engines: set[Engine] = field(default_factory=set)
     engines_waiting: set[Engine] = field(default_factory=set)
     workers: list[Worker] = field(default_factory=list)  # Silent ones too, but none that left.
     live_workers: list[Worker] = field(default_factory=list)
+    gates: list[Gate] = field(default_factory=list)  # Of the gated workers.
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck holds, by state.
     entered: Counter[str] = field(default_factory=Counter)  # Finished ones, since the beginning.
-    oldest_waiting_at: datetime | None = None
-
-    @property
-    def name(self) -> str:
-        return self.limits.name
+    oldest_wait_seconds: float | None = None  # None when no job waits.
 
     @property
     def target(self) -> Target:
-        return Target(self.limits.namespace, self.name)
+        return Target(self.namespace, self.name)
 
     @property
     def fingerprint(self) -> str:
         """For `shown` in a control on this queue."""
-        return dispatch_holds.fingerprint(self.holds, self.limits)
+        return dispatch_holds.fingerprint(self.holds, Queue(**self.limits.limits()))
 
     @property
     def known(self) -> bool:
@@ -67,20 +82,6 @@ class QueueState:
     def zombie_timeout_seconds(self) -> int:
         return self.limits.zombie_timeout_seconds or conf.zombie_timeout()
 
-    @cached_property
-    def gates(self) -> list[Gate]:
-        if self.engines.isdisjoint(GATED):
-            return []
-        versions = {hold.version for hold in self.holds}
-        gates = []
-        for worker in self.workers:
-            if worker.engine in GATED:
-                report: QueueReport = worker.details["queues"][self.name]
-                silent = worker.is_silent(self.at)
-                stopped = not versions.isdisjoint(report["stopped_for"])
-                gates.append(Gate(worker, report, silent, confirmed=stopped and not silent))
-        return gates
-
     @property
     def unconfirmed(self) -> list[Gate]:
         return [gate for gate in self.gates if not gate.confirmed] if self.holds else []
@@ -88,13 +89,18 @@ class QueueState:
     @property
     def engines_without_gate(self) -> list[Engine]:
         """Deck cannot speak for these: their workers may be running with no gate."""
-        return sorted((self.engines & GATED) - {gate.worker.engine for gate in self.gates})
+        if not (gated := self.engines & GATED):
+            return []
+        return sorted(gated - {gate.worker.engine for gate in self.gates})
 
-    @cached_property
+    @property
     def running(self) -> int:
-        return self.counts["running"] + sum(gate.report["running"] for gate in self.gates)
+        total = self.counts["running"]
+        for gate in self.gates:
+            total += gate.report["running"]
+        return total
 
-    @cached_property
+    @property
     def waiting(self) -> int:
         """Deck's waiting jobs and the gates' backlogs."""
         total = self.counts["waiting"]
@@ -105,12 +111,6 @@ class QueueState:
             elif gates:
                 total += max(gates, key=lambda g: g.worker.last_seen_at).report["backlog"] or 0
         return total
-
-    @property
-    def oldest_wait_seconds(self) -> float | None:
-        if self.oldest_waiting_at is None:
-            return None
-        return max(0.0, (self.at - self.oldest_waiting_at).total_seconds())
 
     @property
     def lacks_worker(self) -> bool:

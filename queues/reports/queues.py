@@ -6,27 +6,30 @@ from datetime import datetime
 
 from queues.access import Permission, Principal
 from queues.dispatch import holds
-from queues.dispatch.database import rows
+from queues.dispatch.database import Row, rows
 from queues.dispatch.holds import Hold
 from queues.dispatch.targets import Target
 from queues.errors import NamespaceNotFound
 from queues.models import Engine, Namespace, Queue, Worker
 from queues.reports.holds import Holds
-from queues.reports.queue_state import QueueState
+from queues.reports.queue_state import GATED, Gate, Limits, QueueState
 
 SWEEP_IS_LATE_SECONDS = 15
 ENGINES = {engine.value: engine for engine in Engine}
 
 COUNTS = """
     SELECT queue, engine, state, total, entered,
-        CASE WHEN state = 'waiting' AND total > 0 THEN deck_oldest_waiting(namespace, queue) END
+        CASE WHEN state = 'waiting' AND total > 0
+            THEN date_part('epoch', deck_oldest_waiting(namespace, queue)) END
     FROM deck_counts()
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR queue = ANY (%(only)s))
 """
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = """
-    SELECT * FROM "Queues"
+    SELECT name, ARRAY(SELECT jsonb_array_elements_text(gated_engines)), id, active, max_workers,
+        zombie_timeout_seconds, max_attempts, rate_limit, rate_period_seconds
+    FROM "Queues"
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR name = ANY (%(only)s))
 """
 WORKERS = """
@@ -129,28 +132,24 @@ def overview_under(
         raise NamespaceNotFound(namespace)
     asked = {"namespace": namespace, "only": None if only is None else list(only)}
     states = _States(namespace, read.at)
-    for row in Queue.objects.raw(QUEUES, asked):
-        states[row.name] = QueueState(row, read.at, engines=set(map(Engine, row.gated_engines)))
-    for name, engine_name, job_state, total, entered, oldest in rows(COUNTS, asked):
-        state, engine = states[name], ENGINES[engine_name]
-        state.engines.add(engine)
-        state.counts[job_state] += total
-        state.entered[job_state] += entered
-        if job_state == "waiting" and total:
-            state.engines_waiting.add(engine)
-            state.oldest_waiting_at = oldest or state.oldest_waiting_at
-    for worker in Worker.objects.raw(WORKERS, asked):
-        served = worker.queues if only is None else set(only).intersection(worker.queues)
-        _add_worker(worker, [states[name] for name in served], read.at)
+    for name, gated, *limits in rows(QUEUES, asked):
+        states[name] = QueueState(namespace, name, read.at, Limits(*limits))
+        states[name].engines.update(map(Engine, gated))
+    _add_counts(states, rows(COUNTS, asked))
+    workers = list(Worker.objects.raw(WORKERS, asked))
 
     here = [hold for hold in read.live if hold.namespace == namespace]
-    names = {*states, *(h.queue for h in here if h.queue)} if only is None else set(only)
-    queues = [states[name] for name in sorted(names)]
-    found = [hold for hold in here if hold.queue is None or hold.queue in names]
+    if only is None:
+        held = [hold.queue for hold in here if hold.queue is not None]
+        only = set(states).union(held, *(worker.queues for worker in workers))
+    queues = {name: states[name] for name in sorted(only)}
+    found = [hold for hold in here if hold.queue is None or hold.queue in queues]
     for hold in found:
-        for state in queues if hold.queue is None else [states[hold.queue]]:
+        for state in queues.values() if hold.queue is None else [queues[hold.queue]]:
             state.holds.append(hold)
-    return Overview(namespace, read.at, found, queues, swept[0][0])
+    for worker in workers:
+        _add_worker(worker, [queues[name] for name in worker.queues if name in queues], read.at)
+    return Overview(namespace, read.at, found, list(queues.values()), swept[0][0])
 
 
 class _States(dict[str, QueueState]):
@@ -160,17 +159,35 @@ class _States(dict[str, QueueState]):
         self.namespace, self.at = namespace, at
 
     def __missing__(self, name: str) -> QueueState:
-        self[name] = QueueState(Queue(namespace=self.namespace, name=name), self.at)
+        self[name] = QueueState(self.namespace, name, self.at, Limits())
         return self[name]
 
 
+def _add_counts(states: _States, counted: list[Row]) -> None:
+    now = states.at.timestamp()
+    for name, engine_name, job_state, total, entered, oldest in counted:
+        state, engine = states[name], ENGINES[engine_name]
+        state.engines.add(engine)
+        state.counts[job_state] += total
+        state.entered[job_state] += entered
+        if job_state == "waiting" and total:
+            state.engines_waiting.add(engine)
+        if oldest is not None:
+            state.oldest_wait_seconds = max(0.0, round(now - oldest, 6))
+
+
 def _add_worker(worker: Worker, queues: list[QueueState], at: datetime) -> None:
-    engine, present = Engine(worker.engine), worker.gone_at is None
-    live = present and not worker.is_silent(at)
+    """The queues have their holds already, which a gate's report is compared with."""
+    engine, silent = Engine(worker.engine), worker.is_silent(at)
     for queue in queues:
-        if present or not engine.gated:
+        if worker.gone_at is None or engine not in GATED:
             queue.engines.add(engine)
-        if present:
-            queue.workers.append(worker)
-        if live:
+        if worker.gone_at is not None:
+            continue
+        queue.workers.append(worker)
+        if not silent:
             queue.live_workers.append(worker)
+        if engine in GATED:
+            report = worker.details["queues"][queue.name]
+            stopped = any(hold.version in report["stopped_for"] for hold in queue.holds)
+            queue.gates.append(Gate(worker, report, silent, confirmed=stopped and not silent))

@@ -1,37 +1,14 @@
 """Which queues need attention, from their state and their last few minutes."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
-from typing import NamedTuple
 
-from queues.access import Permission, Principal
-from queues.dispatch.database import rows
-from queues.dispatch.targets import Target
 from queues.reports.queue_state import QueueState
+from queues.reports.recent import Recent
 
-RECENT_MINUTES = 5
 FAILING_COUNT = 3
 FAILING_SHARE = 0.1
 BEHIND_SECONDS = 60
-
-# Each minute holds its largest sample, so the last two say little about the direction.
-RECENT = """
-    SELECT queue, sum(succeeded)::bigint, sum(failed + retried)::bigint,
-        coalesce(max(waiting) FILTER (WHERE minute = this_minute - interval '2 minutes'), 0),
-        coalesce(max(waiting) FILTER (WHERE minute > this_minute - interval '2 minutes'), 0)
-    FROM deck_minute, date_trunc('minute', %(at)s::timestamptz) this_minute
-    WHERE namespace = %(namespace)s AND (%(queue)s::text IS NULL OR queue = %(queue)s)
-        AND minute > %(at)s::timestamptz - %(minutes)s * interval '1 minute'
-    GROUP BY queue
-"""
-
-
-class Recent(NamedTuple):
-    succeeded: int = 0
-    failed: int = 0  # Attempts, so that retries do not hide the trouble.
-    waiting_earlier: int = 0  # Two minutes ago.
-    waiting_peak: int = 0  # Since then.
 
 
 class Finding(StrEnum):
@@ -84,15 +61,8 @@ class Clause:
         return f"{' and '.join(self.named) or f'{len(self.queues):,} queues'} {self.predicate}"
 
 
-def recent(principal: Principal, target: Target, at: datetime) -> dict[str, Recent]:
-    principal.require(Permission.VIEW, target.namespace)
-    asked = {"namespace": target.namespace, "queue": target.queue, "minutes": RECENT_MINUTES}
-    return {queue: Recent(*rest) for queue, *rest in rows(RECENT, {**asked, "at": at})}
-
-
-def findings(queue: QueueState, lately: Recent | None) -> list[Finding]:
+def findings(queue: QueueState, lately: Recent) -> list[Finding]:
     """A held queue is meant to wait, so its backlog and its lack of workers are no trouble."""
-    lately = lately or Recent()
     found = []
     abandoned = not queue.holds and queue.lacks_worker
     if abandoned:

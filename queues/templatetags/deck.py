@@ -23,7 +23,7 @@ def number(value: float) -> str:
 @register.filter
 def count(value: int) -> str:
     """A number for a table, where zeros are muted."""
-    return number(value) if value else ZERO
+    return f"{value:,}" if value else ZERO
 
 
 @register.filter

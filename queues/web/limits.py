@@ -11,8 +11,7 @@ from queues.controls import limits as controls
 from queues.dispatch.sentences import limits_in_words
 from queues.dispatch.targets import Target
 from queues.errors import Conflict, Invalid
-from queues.models import Queue
-from queues.reports.queue_state import GATED, QueueState
+from queues.reports.queue_state import GATED, Limits, QueueState
 from queues.reports.queues import queue_state
 from queues.reports.workers import longest_silence
 from queues.web.confirm import Done, Step, confirm, way_back
@@ -84,7 +83,7 @@ class LimitsForm(PaceForm):
         self.fields["zombie_timeout_seconds"].widget.attrs["placeholder"] = default
 
 
-def initial_values(stored: Queue) -> dict[str, Any]:
+def initial_values(stored: Limits) -> dict[str, Any]:
     return {**stored.limits(), "rate_period_seconds": stored.rate_period_seconds or 1}
 
 
@@ -109,7 +108,7 @@ def limits(page: Page) -> HttpResponse:
     return render_dialog(page, "queues/controls/limits.html", context, status=status)
 
 
-def _pack(stored: Queue) -> str:
+def _pack(stored: Limits) -> str:
     return " ".join(f"{name}={value}" for name, value in stored.limits().items())
 
 

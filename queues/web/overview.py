@@ -2,7 +2,8 @@ from django.http import HttpResponse
 
 from queues.dispatch.targets import Target
 from queues.reports.queue_state import QueueState
-from queues.reports.verdict import Finding, findings, recent, verdict
+from queues.reports.recent import QUIET, recent
+from queues.reports.verdict import Finding, findings, verdict
 from queues.web.frame import render
 from queues.web.page import Page, page_view
 from queues.web.rows import Rows
@@ -12,7 +13,7 @@ from queues.web.rows import Rows
 def overview(page: Page) -> HttpResponse:
     read = page.overview
     lately = recent(page.principal, Target(page.namespace), read.at)
-    found = {queue.name: findings(queue, lately.get(queue.name)) for queue in read.queues}
+    found = {queue.name: findings(queue, lately.get(queue.name, QUIET)) for queue in read.queues}
 
     text = page.request.GET.get("q", "")
     only = next((one for one in Finding if one == page.request.GET.get("only")), None)
@@ -24,7 +25,7 @@ def overview(page: Page) -> HttpResponse:
             idle = not (queue.limits.active or queue.waiting or queue.running)
             (folded if idle and not wanted and not only else listed).append(queue)
 
-    clauses, rows = verdict(found), Rows(page, found)
+    clauses, rows = verdict(found), Rows(page, found, lately)
     all_paused = bool(read.namespace_holds)
     context = {
         "overview": read,

@@ -8,6 +8,7 @@ from queues.reports.banners import Banner, is_own_timed
 from queues.reports.builds import builds_of
 from queues.reports.queue_state import GATED
 from queues.reports.queues import overview_under
+from queues.reports.recent import QUIET, RECENT_MINUTES, recent
 from queues.web import labels
 from queues.web.frame import render
 from queues.web.page import Page, page_view
@@ -18,7 +19,7 @@ def queue(page: Page) -> HttpResponse:
     principal, target = page.principal, Target(page.namespace, page.queue)
     read = overview_under(principal, page.holds, page.namespace, [page.queue])
     [state] = read.queues
-    lately = verdict.recent(principal, target, read.at).get(state.name, verdict.Recent())
+    lately = recent(principal, target, read.at).get(state.name, QUIET)
     found = verdict.findings(state, lately)
     context = {
         "overview": read,
@@ -29,7 +30,7 @@ def queue(page: Page) -> HttpResponse:
         "gated": [engine.label for engine in sorted(state.engines & GATED)],
         "rate": labels.rate(state),
         "lately": lately,
-        "recent_minutes": verdict.RECENT_MINUTES,
+        "recent_minutes": RECENT_MINUTES,
         "holds": [Banner(hold, [state], is_own_timed(principal, hold)) for hold in state.holds],
         "default_pause": next(
             (hold for hold in state.holds if hold.queue and hold.key == names.DEFAULT_KEY), None

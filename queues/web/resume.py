@@ -1,6 +1,5 @@
 """Lifting one pause, gently if need be."""
 
-from copy import copy
 from typing import Any
 
 from django.http import HttpResponse
@@ -11,9 +10,8 @@ from queues.access import Permission
 from queues.controls import pauses
 from queues.dispatch.targets import Target
 from queues.errors import Changed
-from queues.models import Queue
 from queues.reports.backlog import seconds_to_clear
-from queues.reports.queue_state import QueueState
+from queues.reports.queue_state import Limits, QueueState
 from queues.reports.queues import overview_of, queue_state
 from queues.web.confirm import Done, Step, confirm, done
 from queues.web.forms import ReasonForm
@@ -91,15 +89,15 @@ def resume_now(page: Page) -> HttpResponse:
 def estimate(page: Page) -> HttpResponse:
     """The dialog's estimate again, under the limits typed so far."""
     queue = queue_state(page.principal, Target(page.namespace, page.queue))
-    form, typed = PaceForm(page.request.GET), copy(queue.limits)
+    form = PaceForm(page.request.GET)
     if not form.is_valid():
         return HttpResponse(status=204)
-    vars(typed).update(form.cleaned_data["limits"])
+    typed = queue.limits._replace(**form.cleaned_data["limits"])
     context = {"queue": queue, **_estimate(page, queue, typed)}
     return render(page.request, "queues/controls/estimate.html", context)
 
 
-def _estimate(page: Page, queue: QueueState, under: Queue) -> dict[str, Any]:
+def _estimate(page: Page, queue: QueueState, under: Limits) -> dict[str, Any]:
     return {
         "backlog": queue.counts["waiting"],
         "seconds": seconds_to_clear(page.principal, queue, under),

@@ -10,8 +10,8 @@ from django.utils.safestring import SafeString, mark_safe
 
 from queues import durations
 from queues.models import Engine
-from queues.reports.charts import throughput
 from queues.reports.queue_state import QueueState
+from queues.reports.recent import QUIET, Recent
 from queues.reports.verdict import Finding
 from queues.templatetags.deck import count, terms
 from queues.web import labels
@@ -23,9 +23,10 @@ UNMARKED_ENGINES = {Engine.DJANGO}
 
 
 class Rows:
-    def __init__(self, page: Page, found: dict[str, list[Finding]]) -> None:
-        self.found, self.may_control = found, page.may["control"]
-        self.recent = throughput(page.principal, page.namespace, page.overview.at)
+    def __init__(
+        self, page: Page, found: dict[str, list[Finding]], recent: dict[str, Recent]
+    ) -> None:
+        self.found, self.recent, self.may_control = found, recent, page.may["control"]
         self.links = {
             name: escape(page.url(f"queues:{name}") + "&queue=")
             for name in ("queue", "pause", "resume", "activate", "jobs")
@@ -42,14 +43,14 @@ class Rows:
         return (
             f'<tr id="queue-{quoted}"><th scope="row">{heading}</th>'
             f'<td class="state">{self._state(queue)}</td>'
-            f'<td class="trend">{sparkline(self.recent.get(queue.name)) or NOTHING}</td>'
+            f'<td class="trend">{sparkline(self.recent.get(queue.name, QUIET)) or NOTHING}</td>'
             f"{self._numbers(queue, quoted)}"
             f"{self._action(queue, name, quoted) if self.may_control else ''}</tr>"
         )
 
     def _state(self, queue: QueueState) -> str:
         badges = labels.badges(queue, self.found[queue.name])
-        cell = " ".join(f'<span class="badge {tone}">{text}</span>' for text, tone in badges)
+        cell = " ".join([f'<span class="badge {tone}">{text}</span>' for text, tone in badges])
         cell = cell or labels.calm_state(queue)
         if rate := labels.rate(queue):
             cell += f' <span class="small">· {rate}</span>'
@@ -72,7 +73,7 @@ class Rows:
             failed = count(0) if queue.offers_limits else NOTHING  # Gates report no failures.
         waiting, running = count(queue.waiting), count(queue.running)
         if not queue.offers_limits and not queue.gates:  # Nobody is there to report them.
-            waiting = running = mark_safe(NOTHING)
+            waiting = running = NOTHING
         return (
             f'<td class="num" data-label="Waiting">{waiting}</td>'
             f'<td class="num" data-label="Oldest">{oldest}</td>'

@@ -11,6 +11,7 @@ from queues.dispatch import sweep
 from queues.models import CountChange, FinishedJob, Job, Minute, Queue
 from queues.reports import verdict
 from queues.reports.queues import overview
+from queues.reports.recent import recent
 from tests.support.deck import (
     add_jobs,
     admin,
@@ -95,6 +96,6 @@ def test_a_queue_is_failing_while_its_failed_attempts_are_still_being_retried():
     add_jobs(4, run_after="2999-01-01T00:00Z")
     fail(*take(3))
     sweep.run_all()
-    lately = verdict.recent(admin, target(), state().at)["default"]
+    lately = recent(admin, target(), state().at)["default"]
     assert (lately.failed, state().counts["failed"]) == (3, 0)
     assert verdict.Finding.FAILING in verdict.findings(state(), lately)

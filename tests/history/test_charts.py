@@ -10,7 +10,9 @@ from queues.dispatch import gates, sweep
 from queues.dispatch.database import now
 from queues.models import Engine, Minute
 from queues.reports import charts
+from queues.reports.recent import SPARKLINE_MINUTES, recent
 from queues.web.history import plots
+from queues.web.history.sparklines import sparkline
 from tests.support.deck import add_jobs, backdate, fail, operator, succeed, take, target
 
 
@@ -36,8 +38,8 @@ def test_what_workers_did_reaches_the_charts_and_the_sparkline():
     sweep.run_all()
     _, succeeded, failed, waiting, *_ = zip(*history().buckets, strict=True)
     assert (sum(succeeded), sum(failed), max(waiting)) == (3, 1, 6)
-    recent = charts.throughput(operator, "default", now())["default"]
-    assert (sum(recent.finished), recent.failed) == (4, 1)
+    lately = recent(operator, target(None), now())["default"]
+    assert (sum(lately.finished), lately.failed_for_good) == (4, 1)
 
 
 @pytest.mark.parametrize(("period", "finished"), [("1h", 1), ("24h", 11), ("7d", 111)])
@@ -68,14 +70,31 @@ def test_shading_covers_the_queues_and_the_namespaces_pauses_and_no_future_windo
 def test_sparklines_for_all_queues_take_one_query(django_assert_num_queries):
     for number in range(5):
         add_minute(number, queue=f"q{number}", succeeded=2)
-    add_minute(charts.SPARKLINE_MINUTES, queue="old", succeeded=2)
+    add_minute(SPARKLINE_MINUTES, queue="old", succeeded=2)
     add_minute(0, queue="elsewhere", namespace="billing", succeeded=2)
     at = now()
     with django_assert_num_queries(1):
-        found = charts.throughput(operator, "default", at)
-    last = found["q0"].finished.index(2)
+        found = recent(operator, target(None), at)
     assert found.keys() == {f"q{number}" for number in range(5)}
-    assert last >= charts.SPARKLINE_MINUTES - 2
+    assert found["q0"].ages in ([0], [1])
+
+
+def test_the_verdict_reads_five_minutes_and_the_sparkline_fifteen():
+    at = now().replace(second=30, microsecond=0)
+    for age, waiting in ((-1, 90), (0, 3), (1, 4), (2, 8), (4, 50), (5, 60), (14, 70), (15, 80)):
+        Minute.objects.create(
+            namespace="default",
+            queue="default",
+            minute=at.replace(second=0) - timedelta(minutes=age),
+            succeeded=0 if age == 1 else 10,
+            failed=age == 14,
+            retried=1,
+            waiting=waiting,
+        )
+    lately = recent(operator, target(), at)["default"]
+    assert lately[:4] == (30, 4, 8, 4)
+    assert "51 finished in 15 minutes, 1 failed; at most 11 a minute" in sparkline(lately)
+    assert 'd="M2 20v-20M47 20v-18M52 20v-18M62 20v-18M72 20v-18"' in sparkline(lately)
 
 
 @pytest.mark.parametrize(

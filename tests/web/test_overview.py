@@ -7,8 +7,18 @@ from queues.controls import limits, namespaces, pauses
 from queues.dispatch import sweep
 from queues.dispatch.database import now
 from queues.models import Minute
-from tests.support.deck import add_jobs, admin, backdate, colleague, fail, succeed, take, target
-from tests.web.visitor import REFRESH, add_worker
+from tests.support.deck import (
+    add_jobs,
+    admin,
+    backdate,
+    colleague,
+    fail,
+    principal,
+    succeed,
+    take,
+    target,
+)
+from tests.web.visitor import REFRESH, add_worker, report_gate
 
 
 def test_each_empty_state_has_its_own_words(me):
@@ -98,6 +108,55 @@ def test_a_day_old_pause_is_on_every_page(me):
         banner = me.open(name).text("#banners")
         for says in ("on-call 1d ago", "will not resume", "<i>migrating</i>", "Drained"):
             assert says in banner, name
+
+
+def test_a_banner_says_the_same_on_a_page_that_reads_only_the_paused_queues(me):
+    add_jobs(3, queue="busy"), add_jobs(5, queue="other")
+    take(2, "busy"), take(5, "other")
+    report_gate("consumer", "gated"), report_gate("elsewhere", "other")
+    for name in ("busy", "gated"):
+        pauses.pause(colleague, target(name))
+
+    def progress():
+        pages = me.open(), me.open("banners"), me.open("queue", queue="other")
+        [said] = {tuple(page.texts("#banners p.small")) for page in pages}
+        return said
+
+    busy, gated = progress()
+    assert busy == "2 jobs still finishing."
+    assert gated.startswith("0 of 1 worker confirmed; waiting for consumer.")
+    pauses.pause(colleague, target(None))
+    assert "0 of 2 workers confirmed" in progress()[0] and "7 jobs" in progress()[0]
+
+
+def test_a_page_reads_the_holds_and_the_viewers_access_once(visit):
+    me = visit("admin")
+    pauses.pause(colleague, target())
+    for name in ("overview", "queue", "jobs", "failures", "workers", "activity", "banners"):
+        with CaptureQueriesContext(connection) as captured:
+            me.open(name, queue="default", state="failed")
+        for table in ("deck_holds", "deck_binding"):
+            assert sum(table in query["sql"] for query in captured) == 1, (name, table)
+
+
+def test_what_people_wrote_stays_text_in_rows_banners_charts_and_suggestions(me):
+    name, setter, mover = (f'"><u>{word}' for word in ("queue", "setter", "mover"))
+    add_jobs(queue=name)
+    limits.set_limits(principal("operator", setter), target(name), {"max_workers": 2})
+    pauses.pause(principal("operator", setter), target(name), seconds=600, reason='"><u>why')
+    pauses.pause(principal("operator", mover), target(name), seconds=900)
+    overview, queue, jobs = me.open(), me.open("queue", queue=name), me.open("jobs")
+    assert all(text in overview.text("td.state") for text in (setter, mover, '"><u>why'))
+    assert setter in queue.text("#chart-rows")
+    assert [option["value"] for option in jobs.html.select("#queue-names option")] == [name]
+    assert not [page.url for page in (overview, queue, jobs) if page.html.select("u")]
+
+
+def test_a_filter_suggests_the_queues_of_the_overview_even_before_a_sweep(me):
+    add_jobs(queue="b"), add_worker(queues=["c"]), pauses.pause(colleague, target("A"))
+    add_jobs(queue="foreign", namespace="billing")
+    suggested = [option["value"] for option in me.open("activity").html.select("datalist option")]
+    assert suggested == me.open().texts("tbody th") == ["A", "b", "c"]
 
 
 def test_many_pauses_fold_into_one_summary_but_pause_all_stays_in_sight(me):

@@ -1,28 +1,22 @@
 """Each row's recent throughput. Built as text, since a page may hold a thousand."""
 
-from django.utils.safestring import mark_safe
-
-from queues.reports.charts import SPARKLINE_MINUTES, Throughput
+from queues.reports.recent import SPARKLINE_MINUTES, Recent
 
 HEIGHT = 20
+SVG = f'<svg class="sparkline" width="{5 * SPARKLINE_MINUTES}" height="{HEIGHT}" role="img">'
+# Where each minute's bar starts, the newest first.
+FEET = [f"M{5 * minute + 2} {HEIGHT}" for minute in reversed(range(SPARKLINE_MINUTES))]
 
 
-def sparkline(throughput: Throughput | None) -> str:
+def sparkline(lately: Recent) -> str:
     """One bar a minute, scaled to the row's own peak. Only numbers go into the markup."""
-    if throughput is None:
+    if not lately.ages or not lately.finished:
         return ""
-    peak = max(throughput.finished)
-    bars = "".join(
-        f"M{5 * minute + 2} {HEIGHT}v-{max(1, HEIGHT * count // peak)}"
-        for minute, count in enumerate(throughput.finished)
-        if count
-    )
-    failed = f", {throughput.failed:,} failed" if throughput.failed else ""
-    label = (
-        f"{sum(throughput.finished):,} finished in {SPARKLINE_MINUTES} minutes{failed}; "
-        f"at most {peak:,} a minute"
-    )
-    return mark_safe(
-        f'<svg class="sparkline" width="{5 * SPARKLINE_MINUTES}" height="{HEIGHT}" role="img">'
-        f'<title>{label}</title><path d="{bars}"/></svg>'
+    peak = max(lately.finished)
+    minutes = sorted(zip(lately.ages, lately.finished, strict=True), reverse=True)
+    bars = "".join([f"{FEET[age]}v-{HEIGHT * count // peak or 1}" for age, count in minutes])
+    failed = f", {lately.failed_for_good:,} failed" if lately.failed_for_good else ""
+    return (
+        f"{SVG}<title>{sum(lately.finished):,} finished in {SPARKLINE_MINUTES} minutes{failed}; "
+        f'at most {peak:,} a minute</title><path d="{bars}"/></svg>'
     )

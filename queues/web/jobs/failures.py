@@ -3,7 +3,7 @@
 from django.http import HttpResponse
 
 from queues.models import Repair, State
-from queues.reports import failures, jobs
+from queues.reports import failures
 from queues.reports.repairs import running_repairs
 from queues.web.frame import render
 from queues.web.jobs.filters import FilterForm
@@ -17,7 +17,6 @@ MOST_LIVE = 20_000
 def failures_page(page: Page) -> HttpResponse:
     form = FilterForm(page, State.FAILED)
     found = failures.failures(page.principal, form.wanted) if form.wanted else None
-    total = jobs.counts(page.principal, page.target)[State.FAILED]
 
     def urls(**group: str) -> dict[str, str]:
         query = {"state": State.FAILED, **form.typed, **group}
@@ -30,11 +29,10 @@ def failures_page(page: Page) -> HttpResponse:
         query = form.typed | {"queue": cut.queue, "until": cut.back_to.isoformat()}
         return page.url("queues:failures", **query)
 
-    live = found is not None and total <= MOST_LIVE
+    live = found is not None and found.total <= MOST_LIVE
     context = {
         "form": form,
         "found": found,
-        "total": total,
         "live": live,
         "groups": found
         and [(g, urls(queue=g.queue, task=g.task, error=g.error_type)) for g in found.groups],

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -46,7 +47,7 @@ class FilterForm(Form):
             except Invalid as error:
                 self.add_error(error.field, str(error))
 
-    @property
+    @cached_property
     def typed(self) -> dict[str, Any]:
         """For links that keep the filter."""
         return {name: self.data[name] for name in self.fields if self.data.get(name)}
