@@ -1,7 +1,7 @@
 """The two kinds of transaction that Deck uses, on Django's connection."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import Any, cast
@@ -15,11 +15,13 @@ from django.db import (
     connections,
     transaction,
 )
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from queues.conf import CONNECTION_DEFAULTS
 from queues.errors import Busy
 
 Row = tuple[Any, ...]
+Cursor = psycopg.Cursor[Row]
 
 # Django's isolation option does not cover autocommit, and the server's default may be stricter.
 BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
@@ -40,10 +42,51 @@ _LOAD_TIMESTAMPTZ = psycopg.adapters.get_loader(_TIMESTAMPTZ, psycopg.pq.Format.
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
+def to_array(numbers: Sequence[int]) -> str:
+    """As PostgreSQL writes one. The driver would adapt each number by itself, far more slowly."""
+    return f"{{{to_json(numbers)[1:-1]}}}"
+
+
+def _kept_cursor(database: BaseDatabaseWrapper, make: Callable[[Any], Cursor]) -> Cursor:
+    """Setting a cursor up costs as much as a small query, so each connection keeps its own."""
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    kept: dict[object, Cursor] = vars(database.connection).setdefault("deck_cursors", {})
+    if (key := (make, database.timezone)) not in kept:
+        kept[key] = make(database)
+    return kept[key]
+
+
+def _django_cursor(database: BaseDatabaseWrapper) -> Cursor:
+    return cast(Cursor, database.create_cursor())
+
+
+def _client_cursor(database: BaseDatabaseWrapper) -> Cursor:
+    """Only a cursor that binds on the client can send several statements in one message."""
+    cursor: Cursor = psycopg.ClientCursor(database.connection)
+    cursor.adapters.register_loader(_TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
+    return cursor
+
+
+def _results(cursor: Cursor) -> list[list[Row]]:
+    results = []
+    while True:
+        if (result := cursor.pgresult) and result.nfields:
+            results.append(cursor.fetchall())
+            result.clear()  # Else the kept cursor would hold on to it.
+        if not cursor.nextset():
+            return results
+
+
 def rows(sql: str, params: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        cursor.execute(sql, params or None)
-        return cursor.fetchall() if cursor.pgresult.nfields else []
+    database = connections[DEFAULT_DB_ALIAS]
+    database.validate_thread_sharing()
+    with database.wrap_database_errors:
+        cursor = _kept_cursor(database, _django_cursor)
+    wrap = database.make_debug_cursor if database.queries_logged else database.make_cursor
+    wrap(cast(Any, cursor)).execute(sql, params or None)
+    results = _results(cursor)
+    return results[0] if results else []
 
 
 def pipelined(sql: str, each: Iterable[Sequence[Any]]) -> list[Row]:
@@ -65,23 +108,15 @@ def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[lis
     database = connections[DEFAULT_DB_ALIAS]
     if database.in_atomic_block:
         raise RuntimeError("This commits for itself, so it cannot run inside a transaction.")
-    database.close_if_health_check_failed()
-    database.ensure_connection()
-    # Only a cursor that binds on the client can send several statements in one message.
-    with database.wrap_database_errors, psycopg.ClientCursor(database.connection) as cursor:
-        cursor.adapters.register_loader(_TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
+    with database.wrap_database_errors:
+        cursor = _kept_cursor(database, _client_cursor)
         try:
             cursor.execute(f"{BEGIN}; {sql}; COMMIT; {then}", params)
         except psycopg.Error:
             if not cursor.connection.broken:
                 cursor.connection.rollback()
             raise
-        results = []
-        while True:
-            if cursor.pgresult and cursor.pgresult.nfields:
-                results.append(cursor.fetchall())
-            if not cursor.nextset():
-                return results
+        return _results(cursor)
 
 
 @contextmanager
