@@ -10,10 +10,13 @@ import psycopg
 from chaos.waiting import Stuck, wait_for
 from deck.postgres.cluster import Cluster
 
-# The function that has each safeguard, and the text to take out of it.
+# The text to take out of each function that has the safeguard.
 SAFEGUARDS = {
-    "lock": ("deck_claim", r"PERFORM deck_lock\(.*?\);"),
-    "attempt-check": ("deck_finish", r"AND \w+\.attempt = \w+\.attempt"),
+    "lock": {"deck_claim": r"PERFORM deck_lock\(.*?\);"},
+    "attempt-check": {
+        "deck_finish": r"AND j\.attempt = r\.attempt",
+        "deck_retire": r"AND j\.attempt = attempts\[.*?\]",
+    },
 }
 
 
@@ -37,9 +40,9 @@ class Database:
     def prepare(self, without: Iterable[str]) -> None:
         self.rows(Path(__file__).with_name("witness.sql").read_text())
         for safeguard in without:
-            function, pattern = SAFEGUARDS[safeguard]
-            [(source,)] = self.rows("SELECT pg_get_functiondef(%s::regproc)", function)
-            weakened, removed = re.subn(pattern, "", source)
-            if not removed:
-                raise Stuck(f"Cannot find the {safeguard} in {function}.")
-            self.rows(weakened)
+            for function, pattern in SAFEGUARDS[safeguard].items():
+                [(source,)] = self.rows("SELECT pg_get_functiondef(%s::regproc)", function)
+                weakened, removed = re.subn(pattern, "", source)
+                if not removed:
+                    raise Stuck(f"Cannot find the {safeguard} in {function}.")
+                self.rows(weakened)

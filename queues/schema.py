@@ -27,6 +27,8 @@ SQL_FILES = (
     "limits",
     "deadlines",
     "counts",
+    "lanes",
+    "payloads",
     "ready",
     "enqueue",
     "claim",

@@ -53,11 +53,10 @@ class Lease(NamedTuple):
     errors_json: str | None
     enqueued_at: datetime
     run_after: datetime | None
-    first_started_at: datetime
+    first_started_at: datetime | None  # None if that is now.
     started_at: datetime
-    expires_at: datetime
+    expires_at: datetime | None  # Only HTTP workers need it, and times are slow to read.
     close_by: datetime | None
-    overdue_at: datetime | None
 
     @property
     def options(self) -> dict[str, Any]:

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import NotRequired, TypedDict
 
 from django.db import IntegrityError
 
-from queues.dispatch.database import pipelined, rows, short_transaction, to_json
+from queues.dispatch.database import pipelined, rows, short_transaction, to_array, to_json
 from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob
 
@@ -17,6 +18,7 @@ MOST_ATTEMPTS = 1000
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
 BATCH_JOBS = 250
 ENQUEUE = "SELECT * FROM deck_enqueue(%s, %s, %s, %s)"
+BETWEEN = "\x1e"  # Separates payloads. No JSON text can contain it.
 # NOTIFY serialises commits, so a process sends one per queue in this time. A woken worker looks
 # again a few times, and so finds the jobs that sent none.
 WAKE_EVERY = 0.01
@@ -34,17 +36,18 @@ class Options(TypedDict, total=False):
     backoff_seconds: list[int]
 
 
-class NewJob(TypedDict):
-    """The entrance has validated the names."""
+class Kind(TypedDict):
+    """What a series of jobs has in common. The entrance has validated the names."""
 
     queue: str
     task: str
-    payload: str
     priority: NotRequired[int]
     run_after: NotRequired[str]  # ISO 8601, with its offset.
     options: NotRequired[Options]
-    nonce: NotRequired[int]
     reference: NotRequired[str]
+
+
+NewJob = tuple[Kind, str, int]  # With its payload, as JSON, and its nonce or 0.
 
 
 def enqueue(namespace: str, engine: Engine, jobs: Iterable[NewJob]) -> list[tuple[int, datetime]]:
@@ -62,12 +65,12 @@ def enqueue(namespace: str, engine: Engine, jobs: Iterable[NewJob]) -> list[tupl
     return [(job_id, at) for ids, at in added for job_id in ids]
 
 
-def enqueue_once(namespace: str, job: NewJob) -> int:
+def enqueue_once(namespace: str, job: Kind, payload: str) -> int:
     """Add an HTTP job, unless a live or finished job already has its reference."""
     taken = Conflict(f"A job with the id {job['reference']!r} already exists.")
     try:
         with short_transaction():
-            [(job_id, _)] = enqueue(namespace, Engine.HTTP, [job])
+            [(job_id, _)] = enqueue(namespace, Engine.HTTP, [(job, payload, 0)])
             # Checked after the insert, which waits for a namesake that is just finishing.
             if FinishedJob.objects.filter(namespace=namespace, reference=job["reference"]).exists():
                 raise taken
@@ -80,7 +83,7 @@ def _batches(jobs: Iterable[NewJob]) -> Iterator[list[NewJob]]:
     batch: list[NewJob] = []
     size = 0
     for job in jobs:
-        if (length := len(job["payload"])) > LARGEST_PAYLOAD:
+        if (length := len(job[1])) > LARGEST_PAYLOAD:
             raise Invalid("payload", f"A job's arguments may take {LARGEST_PAYLOAD} bytes as JSON.")
         batch.append(job)
         size += length
@@ -92,8 +95,13 @@ def _batches(jobs: Iterable[NewJob]) -> Iterator[list[NewJob]]:
 
 
 def _params(namespace: str, engine: Engine, jobs: list[NewJob]) -> list[str | None]:
-    wake = [queue for queue in {job["queue"] for job in jobs} if _should_wake(namespace, queue)]
-    return [namespace, engine.value, to_json(jobs), to_json(wake) if wake else None]
+    series = []
+    for kind, alike in groupby(jobs, itemgetter(0)):
+        _, payloads, nonces = zip(*alike, strict=True)
+        series.append({**kind, "payloads": BETWEEN.join(payloads), "nonces": to_array(nonces)})
+    queues = {kind["queue"] for kind, _, _ in jobs}
+    wake = [queue for queue in queues if _should_wake(namespace, queue)]
+    return [namespace, engine.value, to_json(series), to_json(wake) if wake else None]
 
 
 def _should_wake(namespace: str, queue: str) -> bool:

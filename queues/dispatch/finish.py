@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple, NotRequired, TypedDict
 
 from queues import conf, names
-from queues.dispatch.database import commit_at_once, rows, to_json
+from queues.dispatch.database import commit_at_once, rows, to_array, to_json
 from queues.models import State
 
 LONGEST_MESSAGE = 2000
@@ -52,12 +53,32 @@ def _in_lock_order(reports: Iterable[Report]) -> dict[str, str]:
 
 
 FINISH = "SELECT * FROM deck_finish(%(reports)s)"
+SUCCEED = "SELECT deck_retire(%(ids)s, %(attempts)s, %(results)s, NULL)"
+PLAIN_SUCCESS = {"id", "attempt", "result"}
 
 
 def finish(reports: Iterable[Report]) -> dict[int, State]:
     """Each job's new state. A report for an attempt that is over is refused, and left out."""
-    [accepted] = commit_at_once(FINISH, _in_lock_order(reports))
-    return dict(accepted)
+    reports = sorted(reports, key=itemgetter("id", "attempt"))
+    accepted = _succeed([report for report in reports if report.keys() == PLAIN_SUCCESS])
+    # Judging takes a transaction of its own, so that each locks its jobs in id order.
+    if to_judge := [report for report in reports if report["id"] not in accepted]:
+        accepted.update(commit_at_once(FINISH, _in_lock_order(to_judge))[0])
+    return accepted
+
+
+def _succeed(reports: list[Report]) -> dict[int, State]:
+    if not reports:
+        return {}
+    [moved] = commit_at_once(
+        SUCCEED,
+        {
+            "ids": to_array([report["id"] for report in reports]),
+            "attempts": to_array([report["attempt"] for report in reports]),
+            "results": to_json([report["result"] for report in reports]),
+        },
+    )
+    return dict.fromkeys(chain.from_iterable(ids for (ids,) in moved), State.SUCCEEDED)
 
 
 def finish_locked(reports: Iterable[Report]) -> dict[int, State]:
@@ -70,10 +91,12 @@ def heartbeat(attempts: Iterable[tuple[int, int]], *, progress: bool = False) ->
 
     `progress` says that the task itself is alive, and restarts its heartbeat deadline.
     """
+    held = sorted(attempts)
     [renewed] = commit_at_once(
-        "SELECT * FROM deck_heartbeat(%(reports)s, %(progress)s, %(timeout)s)",
+        "SELECT * FROM deck_heartbeat(%(ids)s, %(attempts)s, %(progress)s, %(timeout)s)",
         {
-            **_in_lock_order({"id": job_id, "attempt": attempt} for job_id, attempt in attempts),
+            "ids": to_array([job_id for job_id, _ in held]),
+            "attempts": to_array([attempt for _, attempt in held]),
             "progress": progress,
             "timeout": conf.zombie_timeout(),
         },

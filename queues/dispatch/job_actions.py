@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from queues.dispatch import finish
 from queues.dispatch.database import rows, to_json
-from queues.models import FinishedJob, Repair, State
+from queues.models import FinishedJob, LargePayload, Repair, State
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 
 Action = Repair.Action
@@ -58,8 +58,10 @@ RETRY = """
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
             state, spent, ready_at, close_by, overdue_at
         )
-        SELECT id, namespace, queue, engine, task, coalesce(edit.payload, moved.payload), priority,
-            reference, nonce, options,
+        SELECT id, namespace, queue, engine, task,
+            CASE WHEN edit.payload IS NULL THEN moved.payload
+                ELSE deck_place_payload(id, edit.payload) END,
+            priority, reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
             'waiting', 0, due, close_by, deck_waiting_deadline(options, close_by, due)
         FROM moved,
@@ -114,6 +116,7 @@ def edit(namespace: str, jobs: Sequence[Seen], rewrite: Callable[[str], str | No
         for job_id, old in stored.values_list("id", "payload")
         if (payload := rewrite(old)) is not None
     }
+    LargePayload.objects.filter(job_id__in=payloads).delete()
     rows(RETRY, {"ids": list(payloads), "payloads": to_json(payloads)})
     return list(payloads)
 

@@ -1,12 +1,13 @@
 """Finds the jobs that match a filter, in order, at a cost that is bounded whatever the backlog.
 
 Jobs are indexed by queue, state and time, and by nothing else, because every further index would
-slow every job. So a search reads each queue's index from the same point and merges the results,
-reading further only in the queues that have fallen behind the others.
+slow every job. Waiting ones are also split by engine and priority. So a search reads each such lane
+from the same point and merges the results, reading further only in those that have fallen behind.
 """
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from queues import names
@@ -32,33 +33,53 @@ IN_INDEX_ORDER = """
     SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
     SET LOCAL enable_sort = off; SET LOCAL jit = off;
 """
-# Served by deck_job_by_state or deck_finished_by_state. Of the rows that it reads in a queue, it
-# returns those that match, and the last one if the queue may have more. The near end of the period
-# is part of the position: as a second bound it would make the scan start there on every page.
+LANES = "SELECT queue, engine, priority FROM deck_lanes(%s, %s::text[])"
+# Of the rows that it reads in a lane, it returns those that match, and the last one if the lane may
+# have more. The near end of the period is part of the position: as a second bound it would make
+# the scan start there on every page.
 READ = """
-    SELECT lane.queue, job.matches, job.number = lane.reach,
+    SELECT lane.number - 1, job.matches, job.number = lane.reach,
         (extract(epoch FROM job.at) * 1000000)::bigint, job.id, job.attempt, job.engine, job.size
-    FROM unnest(%(queues)s::text[], %(times)s::timestamptz[], %(ids)s::bigint[], %(reach)s::int[])
-        AS lane (queue, at, id, reach), LATERAL (
+    FROM unnest(
+            %(queues)s::text[], %(engines)s::text[], %(priorities)s::smallint[],
+            %(times)s::timestamptz[], %(ids)s::bigint[], %(reach)s::int[]
+        ) WITH ORDINALITY AS lane (queue, engine, priority, at, id, reach, number), LATERAL (
             SELECT *, row_number() OVER (ORDER BY at {order}, id {order} ROWS CURRENT ROW) AS number
             FROM (
-                SELECT {time} AS at, id, attempt, engine, octet_length(payload) AS size,
+                SELECT {time} AS at, id, attempt, engine,
+                    octet_length(deck_payload(id, payload)) AS size,
                     (%(task)s = '' OR task = %(task)s)
                         AND (%(error)s = '' OR {error} = %(error)s) AS matches
                 FROM {table}
-                WHERE namespace = %(namespace)s AND queue = lane.queue AND state = %(state)s
+                WHERE namespace = %(namespace)s AND queue = lane.queue AND state = %(state)s {lane}
                     AND ({time}, id) {beyond} (lane.at, lane.id) AND %(far)s {beyond}= {time}
                 ORDER BY {time} {order}, id {order} LIMIT lane.reach
             ) reached
         ) job
     WHERE job.matches OR job.number = lane.reach
 """
-READ_LIVE = READ.format(
-    table="deck_job", time="ready_at", order="ASC", beyond=">", error="errors -> -1 ->> 'type'"
+_read_live = partial(
+    READ.format,
+    table="deck_job",
+    time="ready_at",
+    order="ASC",
+    beyond=">",
+    error="errors -> -1 ->> 'type'",
 )
-READ_FINISHED = READ.format(
-    table="deck_finished_job", time="finished_at", order="DESC", beyond="<", error="error_type"
+_READ_FINISHED = READ.format(
+    table="deck_finished_job",
+    time="finished_at",
+    order="DESC",
+    beyond="<",
+    error="error_type",
+    lane="",
 )
+READS = {
+    State.SCHEDULED: _read_live(lane=""),
+    State.WAITING: _read_live(lane="AND engine = lane.engine AND priority = lane.priority"),
+    State.RUNNING: _read_live(lane=""),  # Sorted each time, but there are only as many as slots.
+    **dict.fromkeys(FINISHED_STATES, _READ_FINISHED),
+}
 
 
 @dataclass(frozen=True)
@@ -113,6 +134,12 @@ class Position(NamedTuple):
         return f"{self.microseconds}.{self.id}"
 
 
+class Lane(NamedTuple):
+    queue: str
+    engine: str = ""
+    priority: int = 0
+
+
 class Match(NamedTuple):
     id: int
     attempt: int
@@ -135,6 +162,13 @@ def queues_with_jobs(wanted: Filter) -> dict[str, int]:
     return {row[0]: row[1] for row in rows(QUEUES, wanted.params)}
 
 
+def _lanes(wanted: Filter) -> list[Lane]:
+    queues = list(queues_with_jobs(wanted))
+    if wanted.state == State.WAITING:
+        return list(map(Lane._make, rows(LANES, [wanted.target.namespace, queues])))
+    return [Lane(queue) for queue in queues]
+
+
 def find(wanted: Filter, most: int, budget: int, after: Position | None = None) -> Found:
     """The first `most` matches, reading about `budget` jobs at worst.
 
@@ -150,9 +184,9 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
     start = (sign * Position.of(near).microseconds, -HIGHEST_ID)
     if after:
         start = max(start, (sign * after.microseconds, sign * after.id))
-    read_to = dict.fromkeys(queues_with_jobs(wanted), start)
+    read_to = dict.fromkeys(_lanes(wanted), start)
     each_round = max(1, min(budget // ROUNDS, LARGEST_ROUND))
-    # Twice a fair share of each queue fills most pages in one round.
+    # Twice a fair share of each lane fills most pages in one round.
     first_round = min(2 * (most + 1), each_round)
     reach = dict.fromkeys(read_to, min(most + 1, first_round // (len(read_to) or 1) + 1))
     found: list[tuple[tuple[int, int], Match]] = []
@@ -160,33 +194,35 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
 
     behind = list(read_to)
     while behind:
-        places = [position(read_to.pop(queue)) for queue in behind]
+        places = [position(read_to.pop(lane)) for lane in behind]
         [read] = commit_at_once(
-            IN_INDEX_ORDER + (READ_FINISHED if wanted.finished else READ_LIVE),
+            IN_INDEX_ORDER + READS[wanted.state],
             wanted.params
             | {
                 "far": far,
-                "queues": behind,
+                "queues": [lane.queue for lane in behind],
+                "engines": [lane.engine for lane in behind],
+                "priorities": [lane.priority for lane in behind],
                 "times": [place.at for place in places],
                 "ids": [place.id for place in places],
-                "reach": [reach[queue] for queue in behind],
+                "reach": [reach[lane] for lane in behind],
             },
         )
-        for queue, matches, is_last, microseconds, job_id, attempt, engine, size in read:
-            rank = (sign * microseconds, sign * job_id)
+        for index, matches, is_last, microseconds, job_id, attempt, engine, size in read:
+            lane, rank = behind[index], (sign * microseconds, sign * job_id)
             if matches:
-                found.append((rank, Match(job_id, attempt, state, queue, engine, size)))
+                found.append((rank, Match(job_id, attempt, state, lane.queue, engine, size)))
             if is_last:
-                read_to[queue] = rank
-                budget -= reach[queue]
-                reach[queue] = min(4 * reach[queue], each_round)
+                read_to[lane] = rank
+                budget -= reach[lane]
+                reach[lane] = min(4 * reach[lane], each_round)
         if len(found) > most:  # One more than is wanted shows that there is a next page.
             found = sorted(found)[: most + 1]
             far = position(found[-1][0]).at
-            read_to = {queue: rank for queue, rank in read_to.items() if rank < found[-1][0]}
+            read_to = {lane: rank for lane, rank in read_to.items() if rank < found[-1][0]}
         behind = _furthest_behind(read_to, reach, each_round) if budget > 0 else []
 
-    # Beyond the queue that is furthest behind, matches may be missing.
+    # Beyond the lane that is furthest behind, matches may be missing.
     frontier = min(read_to.values(), default=None)
     certain = sorted(pair for pair in found if frontier is None or pair[0] <= frontier)
     chosen = [match for _, match in certain[:most]]
@@ -196,12 +232,12 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
 
 
 def _furthest_behind(
-    read_to: dict[str, tuple[int, int]], reach: dict[str, int], allowance: int
-) -> list[str]:
+    read_to: dict[Lane, tuple[int, int]], reach: dict[Lane, int], allowance: int
+) -> list[Lane]:
     chosen = []
-    for queue in sorted(read_to, key=read_to.__getitem__):
-        chosen.append(queue)
-        allowance -= reach[queue]
+    for lane in sorted(read_to, key=read_to.__getitem__):
+        chosen.append(lane)
+        allowance -= reach[lane]
         if allowance <= 0:
             break
     return chosen

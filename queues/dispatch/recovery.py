@@ -10,7 +10,7 @@ BATCH = 1000
 
 OVERDUE = """
     SELECT id, attempt FROM deck_job
-    WHERE overdue_at <= statement_timestamp() AND request_id IS NULL
+    WHERE overdue_at <= statement_timestamp() AND state <> 'running'
     ORDER BY overdue_at LIMIT %s FOR UPDATE SKIP LOCKED
 """
 PROMOTE = """
@@ -26,7 +26,7 @@ FORGIVE = """
     SET lease_expires_at = greatest(lease_expires_at, %(at)s + lease_seconds * interval '1 second')
     WHERE id = ANY (ARRAY(
         SELECT id FROM deck_job
-        WHERE request_id IS NOT NULL AND (
+        WHERE state = 'running' AND (
             pg_postmaster_start_time() > %(last)s
             OR %(at)s - %(last)s > lease_seconds * interval '1 second' / 3
         )
@@ -40,7 +40,7 @@ NOTE_GAP = """
 # a lease that has already lapsed. So the gap is remembered, and covers that one too.
 ZOMBIES = """
     SELECT id, attempt, lease_seconds FROM deck_job
-    WHERE request_id IS NOT NULL AND lease_expires_at <= %(at)s AND NOT EXISTS (
+    WHERE state = 'running' AND lease_expires_at <= %(at)s AND NOT EXISTS (
         SELECT FROM deck_sweep
         WHERE step = 'zombies'
             AND gap_ended_at - gap_began_at > lease_seconds * interval '1 second' / 3
@@ -48,7 +48,7 @@ ZOMBIES = """
     )
     LIMIT %(batch)s FOR UPDATE SKIP LOCKED
 """
-# Both queries above should read deck_job_leased, however stale the table's statistics are.
+# Both queries above should read deck_job_running, however stale the table's statistics are.
 USE_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
 
 

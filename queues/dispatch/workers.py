@@ -36,7 +36,7 @@ GIVE_BACK = """
                 ELSE deck_waiting_deadline(options, close_by, ready_at) END
         WHERE id = ANY (ARRAY(
             SELECT id FROM deck_job
-            WHERE worker = %(name)s AND request_id IS NOT NULL AND namespace = %(namespace)s
+            WHERE worker = %(name)s AND state = 'running' AND namespace = %(namespace)s
                 AND engine = 'http' AND NOT touched
             ORDER BY id FOR UPDATE
         ))

@@ -1,7 +1,7 @@
 from queues.models.access import Binding, Token
 from queues.models.audit import AuditEntry, Delivery
 from queues.models.counts import Count, CountChange, Minute, Sweep
-from queues.models.jobs import Engine, FinishedJob, Job, State
+from queues.models.jobs import Engine, FinishedJob, Job, LargePayload, State
 from queues.models.pauses import Pause, Window
 from queues.models.queues import Namespace, Queue
 from queues.models.repairs import Repair, RepairBatch
@@ -17,6 +17,7 @@ __all__ = [
     "Engine",
     "FinishedJob",
     "Job",
+    "LargePayload",
     "Minute",
     "Namespace",
     "Pause",

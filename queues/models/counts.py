@@ -1,13 +1,13 @@
 from django.db import models
 
-from queues.models.fields import name_field
+from queues.models.fields import checked_name_field, name_field
 
 
 class Counted(models.Model):
-    namespace = name_field(128)
-    queue = name_field()
-    engine = name_field(16)
-    state = name_field(16)
+    namespace = checked_name_field()
+    queue = checked_name_field()
+    engine = checked_name_field()
+    state = checked_name_field()
 
     class Meta:
         abstract = True

@@ -10,3 +10,26 @@ def name_field(max_length: int = 255, **options: Any) -> "models.CharField[str, 
 
 def optional_name_field() -> "models.CharField[str | None, str | None]":
     return models.CharField(max_length=255, db_collation="C", null=True, blank=True)
+
+
+def checked_name_field() -> "models.TextField[str, str]":
+    """For the busiest tables: a length limit here would be checked again at each move of a job."""
+    return models.TextField(db_collation="C")
+
+
+def optional_checked_name_field() -> "models.TextField[str | None, str | None]":
+    return models.TextField(db_collation="C", null=True)
+
+
+class PayloadField(models.TextField):
+    """JSON as text: jsonb would refuse NUL, reorder keys and rewrite numbers.
+
+    The column is null for a `LargePayload`, which is read in its place.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        options["null"] = True
+        super().__init__(**options)
+
+    def select_format(self, compiler: Any, sql: str, params: Any) -> tuple[str, Any]:
+        return f"deck_payload({sql.rpartition('.')[0]}.id, {sql})", params

@@ -1,7 +1,8 @@
 from django.db import models
-from django.db.models import Q
+from django.db.models import ExpressionWrapper, Q
+from django.db.models.lookups import Exact
 
-from queues.models.fields import name_field, optional_name_field
+from queues.models.fields import PayloadField, checked_name_field, optional_checked_name_field
 
 
 class Engine(models.TextChoices):
@@ -34,16 +35,15 @@ HAS_REFERENCE = Q(reference__isnull=False)
 class JobFields(models.Model):
     """What a job keeps when it moves from the live table to the finished one."""
 
-    namespace = name_field(128)
-    queue = name_field()
-    engine = name_field(16)
-    state = name_field(16)
-    task = name_field()
-    # JSON as text: jsonb would refuse NUL, reorder keys and rewrite numbers.
-    payload = models.TextField()
+    namespace = checked_name_field()
+    queue = checked_name_field()
+    engine = checked_name_field()
+    state = checked_name_field()
+    task = checked_name_field()
+    payload = PayloadField()
     priority = models.SmallIntegerField()
     # The caller's own id for an HTTP job, unique in its namespace.
-    reference = optional_name_field()
+    reference = optional_checked_name_field()
     # Part of a Django result id, so that one result's id does not give away the next.
     nonce = models.BigIntegerField(null=True)
     # See `queues.dispatch.enqueue.Options`.
@@ -56,7 +56,7 @@ class JobFields(models.Model):
     attempt = models.IntegerField(db_default=0)
     # Attempts charged against the maximum.
     spent = models.IntegerField(db_default=0)
-    worker = optional_name_field()
+    worker = optional_checked_name_field()
     first_started_at = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
     heartbeat_at = models.DateTimeField(null=True)
@@ -74,7 +74,7 @@ class Job(JobFields):
     # The nearest of the deadlines that apply in the present state.
     overdue_at = models.DateTimeField(null=True)
     cancel_requested = models.BooleanField(db_default=False)
-    request_id = optional_name_field()
+    request_id = optional_checked_name_field()
     lease_seconds = models.IntegerField(null=True)
     lease_expires_at = models.DateTimeField(null=True)
     # Whether the worker has shown that it received this lease.
@@ -83,20 +83,23 @@ class Job(JobFields):
     class Meta:
         db_table = "deck_job"
         default_permissions = ()
-        # No index covers the lease's times, so a heartbeat writes no index entry.
+        # Each state has one index, since every entry slows every job. None covers the lease's
+        # times, so a heartbeat writes no entry.
         indexes = [
             models.Index(
-                name="deck_job_next",
-                fields=["namespace", "queue", "engine", "-priority", "ready_at", "id"],
+                name="deck_job_scheduled",
+                fields=["namespace", "queue", "ready_at", "id"],
+                condition=Q(state="scheduled"),
+            ),
+            models.Index(
+                name="deck_job_waiting",
+                fields=["namespace", "queue", "-engine", "-priority", "ready_at", "id"],
                 condition=Q(state="waiting"),
             ),
             models.Index(
-                name="deck_job_by_state", fields=["namespace", "queue", "state", "ready_at", "id"]
-            ),
-            models.Index(
-                name="deck_job_leased",
-                fields=["worker", "request_id"],
-                condition=Q(request_id__isnull=False),
+                name="deck_job_running",
+                fields=["namespace", "queue", "request_id"],
+                condition=Q(state="running"),
             ),
             models.Index(
                 name="deck_job_overdue",
@@ -113,8 +116,11 @@ class Job(JobFields):
             ),
             models.CheckConstraint(
                 name="deck_job_leased_when_running",
-                condition=Q(state="running", request_id__isnull=False)
-                | Q(state__in=["scheduled", "waiting"], request_id__isnull=True),
+                # Kept short, because PostgreSQL compiles it again for every statement.
+                condition=Exact(
+                    ExpressionWrapper(Q(state="running"), models.BooleanField()),
+                    ExpressionWrapper(Q(request_id__isnull=False), models.BooleanField()),
+                ),
             ),
         ]
 
@@ -125,7 +131,7 @@ class FinishedJob(JobFields):
     id = models.BigIntegerField(primary_key=True)
     finished_at = models.DateTimeField()
     result = models.TextField(null=True)  # noqa: DJ001
-    error_type = optional_name_field()
+    error_type = optional_checked_name_field()
 
     class Meta:
         db_table = "deck_finished_job"
@@ -155,3 +161,14 @@ class FinishedJob(JobFields):
                 condition=Q(state__in=["succeeded", "failed", "cancelled"]),
             ),
         ]
+
+
+class LargePayload(models.Model):
+    """Kept apart from its job, so that it is not written again when the job changes tables."""
+
+    job_id = models.BigIntegerField(primary_key=True)
+    payload = models.TextField()
+
+    class Meta:
+        db_table = "deck_large_payload"
+        default_permissions = ()

@@ -20,7 +20,7 @@ COUNTS = """
 ROWS = """
     SELECT id, queue, task, {time}, attempt, worker, {stopping}, errors -> -1 ->> 'type',
         CASE WHEN %(inspect)s THEN left(errors -> -1 ->> 'message', 200) END,
-        CASE WHEN %(inspect)s THEN left(payload, 120) END
+        CASE WHEN %(inspect)s THEN left(deck_payload(id, payload), 120) END
     FROM unnest(%(ids)s::bigint[]) WITH ORDINALITY AS wanted (job_id, place),
         LATERAL (SELECT * FROM {table} WHERE id = job_id LIMIT 1) job
     WHERE state = %(state)s ORDER BY place

@@ -8,16 +8,13 @@ from queues.dispatch.targets import Target
 from queues.models import Engine, Worker
 from queues.reports.queue_state import QueueState
 
-# Reads only leases, through deck_job_leased, so its cost does not grow with the backlog.
+# Both read only deck_job_running, so their cost does not grow with the backlog.
 LEASES = """
-    SELECT name, (
-        SELECT count(*) FROM deck_job
-        WHERE worker = name AND request_id IS NOT NULL AND namespace = %(namespace)s
-            AND (%(queue)s::text IS NULL OR queue = %(queue)s)
-    )
-    FROM unnest(%(workers)s::text[]) name
+    SELECT worker, count(*) FROM deck_job
+    WHERE namespace = %(namespace)s AND state = 'running' AND worker = ANY (%(workers)s::text[])
+        AND (%(queue)s::text IS NULL OR queue = %(queue)s)
+    GROUP BY 1
 """
-# Served by deck_job_by_state.
 LONGEST_SILENCE = """
     SELECT extract(epoch FROM clock_timestamp() - min(heartbeat_at))::float8 FROM deck_job
     WHERE namespace = %s AND queue = %s AND state = 'running'

@@ -10,20 +10,28 @@ from django.core.exceptions import ImproperlyConfigured
 
 from queues import names
 from queues.dispatch.database import to_json
-from queues.dispatch.enqueue import NewJob, enqueue
+from queues.dispatch.enqueue import Kind, NewJob, enqueue
 from queues.errors import Invalid
 from queues.models import Engine, FinishedJob, Job
-from queues.tasks import declared, results
+from queues.tasks import declared, results, signals
 from queues.tasks.compat import (
     BaseTaskBackend,
     InvalidTask,
     TaskResult,
     TaskResultDoesNotExist,
+    normalize_json,
     task_enqueued,
 )
 from queues.tasks.declared import AnyTask, DeckTask
 
 Call = tuple[AnyTask, Sequence[Any], Mapping[str, Any]]
+
+
+def _normalized(args: object, kwargs: object) -> tuple[list[Any], dict[str, Any]]:
+    if not isinstance(args, (tuple, list)) or not isinstance(kwargs, (dict, Mapping)):
+        raise TypeError("A call is a task, a list or tuple of arguments, and a dict of keywords.")
+    # The framework is slow to find out that a list is one, or that there is nothing to do.
+    return list(map(normalize_json, args)), normalize_json(kwargs) if kwargs else {}
 
 
 class DeckBackend(BaseTaskBackend):
@@ -65,25 +73,23 @@ class DeckBackend(BaseTaskBackend):
         """Enqueue every (task, args, kwargs) or none, and return their results in order."""
         calls = list(calls)  # They may come from a query, which cannot share the connection.
         nonces = [n >> 8 for n in memoryview(os.urandom(8 * len(calls))).cast("Q")]
-        made: list[TaskResult[Any]] = []
+        drafts: list[Any] = []
+        alias, sender = self.alias, type(self)
 
         def jobs() -> Iterator[NewJob]:
             last_task = None
             for (task, args, kwargs), nonce in zip(calls, nonces, strict=True):
                 if task is not last_task:
-                    last_task, template = task, self._job_for(task)
-                made.append(result := results.unsent(task, args, kwargs, self.alias))
-                job = template.copy()
-                job["payload"] = to_json({"args": result.args, "kwargs": result.kwargs})
-                job["nonce"] = nonce
-                yield job
+                    last_task, kind = task, self._kind_of(task)
+                args, kwargs = _normalized(args, kwargs)
+                drafts.append(results.draft(task, alias, args, kwargs))
+                yield kind, to_json({"args": args, "kwargs": kwargs}), nonce
 
         added = enqueue(self.namespace, Engine.DJANGO, jobs())
-        for result, nonce, (job_id, at) in zip(made, nonces, added, strict=True):
-            object.__setattr__(result, "id", results.result_id(job_id, nonce))
-            object.__setattr__(result, "enqueued_at", at)
-            task_enqueued.send(type(self), task_result=result)
-        return made
+        for draft, nonce, (job_id, at) in zip(drafts, nonces, added, strict=True):
+            result = results.seal(draft, job_id, nonce, at)
+            signals.send(task_enqueued, sender, result, robust=False)
+        return drafts
 
     def get_result(self, result_id: str) -> TaskResult[Any]:
         job = self._find(str(result_id))
@@ -96,17 +102,17 @@ class DeckBackend(BaseTaskBackend):
             raise InvalidTask(f"Result {result_id} is of {job.task}, which is not a task here.")
         return results.from_job(job, task, self.alias)
 
-    def _job_for(self, task: AnyTask) -> NewJob:
+    def _kind_of(self, task: AnyTask) -> Kind:
         if task.backend != self.alias or not isinstance(task, DeckTask):
             self.validate_task(task)  # Any other was validated here when it was built.
-        job: NewJob = {"queue": task.queue_name, "task": task.module_path, "payload": ""}
+        kind: Kind = {"queue": task.queue_name, "task": task.module_path}
         if task.priority:
-            job["priority"] = int(task.priority)
+            kind["priority"] = int(task.priority)
         if task.run_after is not None:
-            job["run_after"] = task.run_after.isoformat()
+            kind["run_after"] = task.run_after.isoformat()
         if options := declared.deadlines(task):
-            job["options"] = options
-        return job
+            kind["options"] = options
+        return kind
 
     def _find(self, result_id: str) -> Job | FinishedJob | None:
         if (parts := results.split_result_id(result_id)) is None:

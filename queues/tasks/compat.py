@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import django
-from django.dispatch import Signal
 
 if TYPE_CHECKING or django.VERSION < (6, 0):
     from django_tasks import task, task_backends
@@ -12,6 +11,7 @@ if TYPE_CHECKING or django.VERSION < (6, 0):
     from django_tasks.exceptions import InvalidTaskError as InvalidTask
     from django_tasks.exceptions import TaskResultDoesNotExist
     from django_tasks.signals import (
+        log_task_enqueued,
         log_task_finished,
         log_task_started,
         task_enqueued,
@@ -25,6 +25,7 @@ else:
     from django.tasks.base import Task, TaskContext, TaskError, TaskResult, TaskResultStatus
     from django.tasks.exceptions import InvalidTask, TaskResultDoesNotExist
     from django.tasks.signals import (
+        log_task_enqueued,
         log_task_finished,
         log_task_started,
         task_enqueued,
@@ -42,19 +43,13 @@ __all__ = [
     "TaskResult",
     "TaskResultDoesNotExist",
     "TaskResultStatus",
+    "log_task_enqueued",
+    "log_task_finished",
+    "log_task_started",
     "normalize_json",
-    "only_logs",
     "task",
     "task_backends",
     "task_enqueued",
     "task_finished",
     "task_started",
 ]
-
-
-_LOGGERS = {id(log_task_started), id(log_task_finished)}
-
-
-def only_logs(signal: Signal) -> bool:
-    """Whether the signal has no receiver but the framework's own, which writes a log line."""
-    return all(entry[0][0] in _LOGGERS for entry in signal.receivers)

@@ -1,9 +1,14 @@
 """Lets a running task learn that it should stop."""
 
-from collections.abc import Callable
 from contextvars import ContextVar
+from typing import Protocol
 
-current_stop: ContextVar[Callable[[], str | None]] = ContextVar("deck_current_stop")
+
+class Stoppable(Protocol):
+    stop: str | None
+
+
+current_run: ContextVar[Stoppable] = ContextVar("deck_current_run")
 
 
 def stop_requested() -> str | None:
@@ -12,5 +17,5 @@ def stop_requested() -> str | None:
     The reason is "cancelled", "lost" (its lease lapsed) or the name of the deadline that passed.
     Python cannot kill a thread, so a long sync task should ask from time to time.
     """
-    ask = current_stop.get(None)
-    return ask() if ask else None
+    run = current_run.get(None)
+    return run.stop if run else None

@@ -59,6 +59,35 @@ def test_backoff_doubles_until_the_attempts_run_out():
     assert [error["attempt"] for error in FinishedJob.objects.get().errors] == [1, 2, 3, 4]
 
 
+def test_each_report_in_a_mixed_batch_reaches_its_own_job():
+    add_jobs(3), add_jobs(2, options={"max_attempts": 2})
+    one, two, broken, retried, stale = take(5)
+    error = finish.error("Broken", "it broke")
+    states = finish.finish(
+        {"id": lease.id, "attempt": lease.attempt} | outcome
+        for lease, outcome in [
+            (stale, {"attempt": 0, "result": '"stale"'}),
+            (retried, {"error": error}),
+            (two, {"result": '"\\u0000"'}),
+            (two, {"attempt": 0, "result": '"stale"'}),
+            (broken, {"error": error}),
+            (one, {"result": "1.10"}),
+        ]
+    )
+    assert states == {
+        one.id: "succeeded",
+        two.id: "succeeded",
+        broken.id: "failed",
+        retried.id: "scheduled",
+    }
+    assert list(FinishedJob.objects.order_by("id").values_list("result", "error_type")) == [
+        ("1.10", None),
+        ('"\\u0000"', None),
+        (None, "Broken"),
+    ]
+    assert +state().counts == {"succeeded": 2, "failed": 1, "scheduled": 1, "running": 1}
+
+
 def test_a_repeated_report_changes_nothing():
     add_jobs()
     [lease] = take()
@@ -95,8 +124,9 @@ def test_each_queue_recovers_on_its_own_clock_and_one_attempt_is_the_default():
 def test_a_lower_timeout_never_shortens_a_lease_and_a_higher_one_applies_at_renewal():
     add_jobs()
     [lease] = take()
+    expires_at = Job.objects.get().lease_expires_at
     set_limits(operator, QUEUE, {"zombie_timeout_seconds": 5})
-    assert renew(lease).expires_at == lease.expires_at
+    assert renew(lease).expires_at == expires_at
     set_limits(operator, QUEUE, {"zombie_timeout_seconds": 900})
     renewal = renew(lease)
     assert renewal.expires_at - renewal.renewed_at == timedelta(seconds=900)
@@ -104,11 +134,12 @@ def test_a_lower_timeout_never_shortens_a_lease_and_a_higher_one_applies_at_rene
 
 def test_after_a_gap_in_sweeps_a_lapsed_lease_gets_one_more_timeout():
     add_jobs()
-    [lease] = take()
+    take()
+    expires_at = Job.objects.get().lease_expires_at
     backdate("deck_job", 400, "lease_expires_at")
     judge_zombies(gap=400)
     judge_zombies()
-    assert Job.objects.get().lease_expires_at >= lease.expires_at
+    assert Job.objects.get().lease_expires_at >= expires_at
 
 
 def test_an_overdue_running_job_is_asked_to_stop_and_keeps_its_slot():
@@ -133,10 +164,11 @@ def test_a_result_finished_in_time_but_reported_late_is_kept():
 def test_only_the_tasks_own_progress_restarts_its_heartbeat_deadline():
     add_jobs(options={"heartbeat": 60})
     [lease] = take()
+    overdue_at = Job.objects.get().overdue_at
     renew(lease)
-    assert Job.objects.get().overdue_at == lease.overdue_at
+    assert Job.objects.get().overdue_at == overdue_at
     renew(lease, progress=True)
-    assert Job.objects.get().overdue_at > lease.overdue_at
+    assert Job.objects.get().overdue_at > overdue_at
 
 
 @pytest.mark.parametrize("step", ["zombies", "overdue", "counts"])

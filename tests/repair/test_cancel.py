@@ -49,6 +49,15 @@ def test_a_claim_passes_over_a_job_that_is_being_cancelled():
     assert FinishedJob.objects.get().attempt == 0
 
 
+def test_a_success_waits_for_a_cancel_in_flight_and_then_ends_as_cancelled():
+    add_jobs(3)
+    leases = take(3)
+    with uncommitted(cancel_job, operator, "default", leases[1].id):
+        reported = blocked(succeed, *leases)
+    states = reported.result(30)
+    assert [states[lease.id] for lease in leases] == ["succeeded", "cancelled", "succeeded"]
+
+
 def test_a_cancel_needs_the_role_and_reaches_no_other_namespace():
     create_namespace(admin, "other")
     [job_id] = add_jobs()

@@ -9,7 +9,7 @@ from queues.controls.pauses import pause
 from queues.dispatch import matching
 from queues.dispatch.database import rows
 from queues.errors import Forbidden
-from queues.models import FinishedJob, Job, Worker
+from queues.models import Engine, FinishedJob, Job, Worker
 from queues.reports import failures, jobs
 from queues.reports.job_details import job_details
 from tests.repair.arrange import failed, register_worker, scheduled, succeeded, where
@@ -52,7 +52,8 @@ def test_paging_gives_every_match_once_and_in_order_whatever_the_budget(state):
     for job in stored:
         job.task = rng.choices(["common", "rare"], [9, 1])[0]
         setattr(job, time, NOON + timedelta(seconds=rng.randrange(25)))  # With many ties.
-    model.objects.bulk_update(stored, ["task", time])
+        job.engine, job.priority = rng.choice(["django", "http"]), rng.choice([0, 0, -100, 100])
+    model.objects.bulk_update(stored, ["task", time, "engine", "priority"])
     stored.sort(key=lambda job: (getattr(job, time), job.id), reverse=state == "failed")
 
     for _ in range(25):
@@ -67,6 +68,14 @@ def test_paging_gives_every_match_once_and_in_order_whatever_the_budget(state):
         ]
         wanted = where(state, queue, task=task, since=since, until=until)
         assert everything(wanted, rng.choice([3, 7, 100]), rng.choice([5, 30, 999])) == expected
+
+
+@pytest.mark.parametrize("oldest", [{"priority": -5}, {"priority": 5}, {"engine": Engine.HTTP}, {}])
+def test_the_oldest_wait_is_of_any_priority_and_engine(oldest):
+    [job_id] = add_jobs(**oldest)
+    add_jobs(), add_jobs(priority=9), add_jobs(priority=-9), add_jobs(engine=Engine.HTTP)
+    [(found,)] = rows("SELECT deck_oldest_waiting('default', 'default')")
+    assert found == Job.objects.get(id=job_id).ready_at
 
 
 def test_a_rare_filter_stops_after_its_budget_and_can_look_further(monkeypatch):

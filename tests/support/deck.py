@@ -33,9 +33,11 @@ def state(queue="default", namespace="default"):
 
 
 def add_jobs(count=1, queue="default", namespace="default", engine=Engine.DJANGO, **fields):
-    """The new jobs' ids. `fields` are those of `NewJob`."""
-    job = {"queue": queue, "task": "tests.support.tasks.echo", "payload": '{"args":[],"kwargs":{}}'}
-    return [added[0] for added in enqueue.enqueue(namespace, engine, [job | fields] * count)]
+    """The new jobs' ids. `fields` are a payload, a nonce and those of `Kind`."""
+    payload, nonce = fields.pop("payload", '{"args":[],"kwargs":{}}'), fields.pop("nonce", 0)
+    kind = {"queue": queue, "task": "tests.support.tasks.echo"} | fields
+    jobs = [(kind, payload, nonce)] * count
+    return [added[0] for added in enqueue.enqueue(namespace, engine, jobs)]
 
 
 def take(slots=1, queue="default", namespace="default", worker="worker", request_id=None):

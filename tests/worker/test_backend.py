@@ -1,4 +1,5 @@
 import asyncio
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -58,6 +59,23 @@ def test_a_bulk_enqueue_keeps_order_across_batches_and_signals_each_job(monkeypa
     assert enqueue_many([]) == []
 
 
+def test_a_bulk_enqueue_of_mixed_tasks_gives_each_job_its_own_settings_in_order():
+    kinds = [tasks.echo, tasks.record, tasks.echo.using(priority=3, queue_name="other")]
+    calls = [(kinds[number // 2 % 3], [number], {"n": number}) for number in range(600)]
+    results = enqueue_many(calls)
+    found = [result.task.get_result(result.id) for result in results[::7]]
+    assert [(one.task, one.args, one.kwargs) for one in found] == calls[::7]
+    assert [json.loads(job.payload)["args"] for job in Job.objects.order_by("id")] == [
+        args for _, args, _ in calls
+    ]
+
+
+@pytest.mark.parametrize("call", [("abc", {}), ({"a": 1}, {}), ([], None), ([], [1])], ids=repr)
+def test_arguments_that_are_not_a_list_and_a_dict_are_refused(call):
+    with pytest.raises(TypeError, match="A call is a task"):
+        enqueue_many([(tasks.echo, *call)])
+
+
 @pytest.mark.parametrize(
     ("bad", "error"), [(object(), TypeError), ("x" * 9_000_000, Invalid)], ids=["type", "size"]
 )
@@ -80,13 +98,14 @@ def test_a_late_error_in_a_bulk_enqueue_adds_none_and_spares_the_callers_transac
 ):
     monkeypatch.setattr(enqueue, "BATCH_JOBS", 2)
     good = [(tasks.echo, ["%s"], {})] * 7
-    job = {"queue": "default", "task": "echo", "payload": "{}"}
+    job = ({"queue": "default", "task": "echo"}, "{}", 0)
+    bad = (job[0] | {"priority": 2**20}, "{}", 0)
 
     def fail_both_ways():
         with pytest.raises(TypeError):
             enqueue_many([*good, (tasks.echo, [object()], {})])
         with pytest.raises(DataError):
-            enqueue.enqueue("default", Engine.DJANGO, [job] * 5 + [job | {"priority": 2**20}, job])
+            enqueue.enqueue("default", Engine.DJANGO, [job] * 5 + [bad, job])
 
     fail_both_ways()
     with transaction.atomic():

@@ -18,14 +18,21 @@ BEGIN
     RETURN cardinality(due);
 END $$;
 
--- The leases that a request won and still holds, as `queues.dispatch.claim.Lease` takes them.
--- Served by deck_job_leased.
+-- The jobs that a request won and still holds. Served by deck_job_running, and inlined.
+CREATE FUNCTION deck_won(ns text, q text, worker_name text, request text)
+RETURNS SETOF deck_job LANGUAGE sql STABLE AS $$
+    SELECT * FROM deck_job
+    WHERE namespace = ns AND queue = q AND state = 'running' AND request_id = request
+        AND worker = worker_name
+$$;
+
+-- Those jobs, as `queues.dispatch.claim.Lease` takes them.
 CREATE FUNCTION deck_leases(ns text, q text, worker_name text, request text)
 RETURNS TABLE (
     id bigint, attempt integer, spent integer, max_attempts integer, task text, payload text,
     priority smallint, reference text, nonce bigint, options text, errors text,
     enqueued_at timestamptz, run_after timestamptz, first_started_at timestamptz,
-    started_at timestamptz, expires_at timestamptz, close_by timestamptz, overdue_at timestamptz
+    started_at timestamptz, expires_at timestamptz, close_by timestamptz
 ) LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -34,13 +41,10 @@ BEGIN
     SELECT j.id, j.attempt, j.spent, deck_max_attempts(j.options, (
             SELECT l.max_attempts FROM "Queues" l WHERE l.namespace = ns AND l.name = q
         )),
-        j.task::text, j.payload, j.priority, j.reference::text, j.nonce, j.options::text,
-        j.errors::text, j.enqueued_at, j.run_after, j.first_started_at, j.started_at,
-        j.lease_expires_at, j.close_by, j.overdue_at
-    FROM deck_job j
-    WHERE j.worker = worker_name AND j.request_id = request
-        -- As an expression, so that no plan walks the queue's backlog instead.
-        AND (j.namespace || '/' || j.queue) = (ns || '/' || q)
+        j.task, deck_payload(j.id, j.payload), j.priority, j.reference, j.nonce, j.options::text,
+        j.errors::text, j.enqueued_at, j.run_after, nullif(j.first_started_at, j.started_at),
+        j.started_at, CASE WHEN j.engine = 'http' THEN j.lease_expires_at END, j.close_by
+    FROM deck_won(ns, q, worker_name, request) j
     ORDER BY j.priority DESC, j.ready_at, j.id;
 END $$;
 
@@ -62,7 +66,7 @@ DECLARE
 BEGIN
     -- A repeated request waits for the first, which may still be about to commit.
     PERFORM pg_advisory_xact_lock(hashtextextended('deck request/' || worker_name || request, 0));
-    IF EXISTS (SELECT FROM deck_leases(ns, q, worker_name, request)) THEN
+    IF EXISTS (SELECT FROM deck_won(ns, q, worker_name, request)) THEN
         RETURN 'leased';
     END IF;
 
@@ -95,7 +99,7 @@ BEGIN
     IF EXISTS (SELECT FROM deck_holds(moment) WHERE namespace = ns AND scope IN (q, '')) THEN
         RETURN 'held';
     END IF;
-    room := deck_room(limits, slots, moment);
+    room := CASE WHEN exclusive THEN deck_room(limits, slots, moment) ELSE slots END;
     IF room = 0 THEN
         RETURN 'limited';
     END IF;

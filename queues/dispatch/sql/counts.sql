@@ -45,17 +45,6 @@ LANGUAGE sql STABLE AS $$
     GROUP BY 1, 2, 3, 4
 $$;
 
--- When the queue's longest-waiting job became due. Served by deck_job_by_state.
-CREATE FUNCTION deck_oldest_waiting(ns text, q text) RETURNS timestamptz LANGUAGE plpgsql STABLE
-SET enable_seqscan = off SET enable_sort = off SET jit = off
-SET plan_cache_mode = force_generic_plan AS $$
-BEGIN
-    RETURN (
-        SELECT ready_at FROM deck_job WHERE namespace = ns AND queue = q AND state = 'waiting'
-        ORDER BY ready_at LIMIT 1
-    );
-END $$;
-
 -- These tables turn over many times a minute, so vacuum them by count and not by share.
 ALTER TABLE deck_job SET (
     autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 5000,

@@ -19,12 +19,16 @@ CREATE FUNCTION deck_running_deadline(
     )
 $$;
 
+CREATE FUNCTION deck_may_go_on(job deck_job, at timestamptz) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT NOT job.cancel_requested AND coalesce(job.overdue_at > at, true)
+$$;
+
 -- Why the job should not go on at that time, or null.
 CREATE FUNCTION deck_stop_reason(job deck_job, at timestamptz)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE
+        WHEN deck_may_go_on(job, at) THEN NULL
         WHEN job.cancel_requested THEN 'cancelled'
-        WHEN job.overdue_at IS NULL OR job.overdue_at > at THEN NULL
         WHEN job.overdue_at = job.close_by THEN 'schedule_to_close'
         WHEN job.state <> 'running' THEN 'schedule_to_start'
         WHEN job.overdue_at = deck_deadline(job.options, 'start_to_close', job.started_at)

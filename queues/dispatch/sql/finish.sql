@@ -1,5 +1,67 @@
--- Ends attempts, for workers, the sweep and cancels alike: each job is retried or moved to the
--- finished table. `reports` is a JSON list in id order; see `queues.dispatch.finish.Report`.
+-- These functions take a sorted list of ids, with other lists in its order, and find a job's place in
+-- them by bisection (`width_bucket`). A join that was planned while the table was small would read
+-- the whole backlog. Reading the key's index in order also locks the jobs in id order.
+
+-- The only way a job enters history. A verdict is [state, time, error]. With none, the attempts
+-- succeeded, and any that is over or should have stopped is left alone. Returns the ids that it
+-- moved, a row for each queue.
+CREATE FUNCTION deck_retire(ids bigint[], attempts integer[], results jsonb, verdicts jsonb)
+RETURNS SETOF bigint[] LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    RETURN QUERY
+    WITH removed AS (
+        DELETE FROM deck_job j
+        WHERE id = ANY (ids) AND j.attempt = attempts[width_bucket(id, ids)]
+            AND (verdicts IS NOT NULL OR state = 'running' AND deck_may_go_on(j, moment))
+        RETURNING id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
+            enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
+            started_at, heartbeat_at, errors, results ->> width_bucket(id, ids) - 1 AS result,
+            verdicts -> width_bucket(id, ids) - 1 AS verdict
+    ), stored AS (
+        INSERT INTO deck_finished_job (
+            id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
+            enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
+            started_at, heartbeat_at, result, state, errors, error_type, finished_at
+        )
+        SELECT id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
+            enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
+            started_at, heartbeat_at, result, coalesce(verdict ->> 0, 'succeeded'),
+            coalesce(coalesce(errors, '[]') || (verdict -> 2), errors), verdict #>> '{2,type}',
+            greatest(coalesce((verdict ->> 1)::timestamptz, moment), started_at)
+        FROM removed
+        RETURNING id, namespace, queue
+    )
+    SELECT array_agg(id) FROM stored GROUP BY namespace, queue
+    -- A freed slot at the cap is news to idle workers.
+    HAVING CASE WHEN count(*) > 0 AND EXISTS (
+        SELECT FROM "Queues" q
+        WHERE q.namespace = stored.namespace AND q.name = stored.queue
+            AND q.max_workers IS NOT NULL AND deck_room(q, 1, moment) = 0
+    ) THEN deck_wake(namespace, queue) ELSE true END;
+END $$;
+
+-- The jobs are locked already. A verdict's time is when the next attempt is due.
+CREATE FUNCTION deck_reschedule(ids bigint[], verdicts jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE deck_job SET
+        state = 'scheduled', request_id = NULL, lease_expires_at = NULL,
+        (ready_at, errors, overdue_at) = (
+            SELECT due, coalesce(errors, '[]') || (verdict -> 2),
+                deck_waiting_deadline(options, close_by, due)
+            FROM (SELECT verdicts -> width_bucket(id, ids) - 1 AS verdict) v,
+                LATERAL (SELECT (verdict ->> 1)::timestamptz AS due) d
+        )
+    WHERE id = ANY (ids);
+    -- A retry has a time of its own, which is news to idle workers.
+    PERFORM deck_wake(namespace, queue) FROM deck_job WHERE id = ANY (ids) GROUP BY namespace, queue;
+END $$;
+
+-- Ends attempts, for workers, the sweep and cancels alike: each job is retried or retired.
+-- `reports` is a JSON list in id order; see `queues.dispatch.finish.Report`.
 -- A report that names any attempt but the current one changes nothing and is not returned.
 CREATE FUNCTION deck_finish(reports json) RETURNS TABLE (job_id bigint, new_state text)
 LANGUAGE plpgsql
@@ -7,9 +69,9 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
+    outcome record;
 BEGIN
-    RETURN QUERY
-    WITH locked AS MATERIALIZED (
+    FOR outcome IN WITH locked AS MATERIALIZED (
         SELECT job.*, r.result, r.error, coalesce(r.final, false) AS final, ended.at
         FROM json_to_recordset(reports) AS r (
                 id bigint, attempt integer, result text, error jsonb,
@@ -25,7 +87,7 @@ BEGIN
                 FOR UPDATE
             ) job
     ), judged AS MATERIALIZED (
-        SELECT id, result, at,
+        SELECT id, attempt, result, at,
             CASE
                 WHEN stop IS NULL AND error IS NULL THEN 'succeeded'
                 WHEN stop = 'cancelled' THEN 'cancelled'
@@ -54,71 +116,50 @@ BEGIN
             CASE WHEN stop IS NOT NULL OR error IS NOT NULL
                 THEN at + deck_backoff(options, spent) END AS retry_at
         FROM locked
-    ), retried AS (
-        UPDATE deck_job j SET
-            state = 'scheduled', ready_at = retry_at, request_id = NULL, lease_expires_at = NULL,
-            errors = coalesce(j.errors, '[]') || entry,
-            overdue_at = deck_waiting_deadline(j.options, j.close_by, retry_at)
-        FROM judged WHERE j.id = judged.id AND verdict = 'scheduled'
-    ), removed AS (
-        DELETE FROM deck_job j USING judged WHERE j.id = judged.id AND verdict <> 'scheduled'
-        RETURNING j.*, verdict, entry, result, at
-    ), stored AS (
-        INSERT INTO deck_finished_job (
-            id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
-            enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
-            started_at, heartbeat_at, state, errors, error_type, result, finished_at
-        )
-        SELECT id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
-            enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
-            started_at, heartbeat_at, verdict,
-            CASE WHEN entry IS NULL THEN errors ELSE coalesce(errors, '[]') || entry END,
-            entry ->> 'type', result, greatest(at, started_at)
-        FROM removed
-    ), told AS MATERIALIZED (
-        -- A freed slot at the cap, or a retry with a time of its own, is news to idle workers.
-        SELECT count(deck_wake(namespace, queue)) FROM (
-            SELECT namespace, queue, bool_or(error IS NOT NULL OR stop IS NOT NULL) AS may_retry
-            FROM locked GROUP BY 1, 2
-        ) touched
-        WHERE may_retry OR EXISTS (
-            SELECT FROM "Queues" q
-            WHERE q.namespace = touched.namespace AND q.name = touched.queue
-                AND q.max_workers IS NOT NULL AND deck_room(q, 1, moment) = 0
-        )
     )
-    SELECT id, verdict FROM told, judged;
+    SELECT verdict = 'scheduled' AS retried,
+        array_agg(id ORDER BY id) AS ids, array_agg(attempt ORDER BY id) AS attempts,
+        jsonb_agg(result ORDER BY id) AS results,
+        jsonb_agg(
+            jsonb_build_array(verdict, CASE verdict WHEN 'scheduled' THEN retry_at ELSE at END)
+            || coalesce(entry, '[]') ORDER BY id
+        ) AS verdicts
+    FROM judged GROUP BY 1
+    LOOP
+        IF outcome.retried THEN
+            PERFORM deck_reschedule(outcome.ids, outcome.verdicts);
+        ELSE
+            PERFORM deck_retire(outcome.ids, outcome.attempts, outcome.results, outcome.verdicts);
+        END IF;
+        RETURN QUERY SELECT unnest(outcome.ids), jsonb_array_elements(outcome.verdicts) ->> 0;
+    END LOOP;
 END $$;
 
--- Renews the leases that a worker still holds, in id order, and says which jobs should stop.
-CREATE FUNCTION deck_heartbeat(attempts json, progress boolean, default_zombie_timeout integer)
-RETURNS TABLE (job_id bigint, stop text, expires_at timestamptz, renewed_at timestamptz)
+-- Renews the leases that a worker still holds, and says which jobs should stop.
+CREATE FUNCTION deck_heartbeat(
+    ids bigint[], attempts integer[], progress boolean, default_zombie_timeout integer
+) RETURNS TABLE (job_id bigint, stop text, expires_at timestamptz, renewed_at timestamptz)
 LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
-SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
 BEGIN
     RETURN QUERY
-    WITH held AS MATERIALIZED (
-        SELECT job.id, coalesce((
-            SELECT zombie_timeout_seconds FROM "Queues" q
-            WHERE q.namespace = job.namespace AND q.name = job.queue
-        ), default_zombie_timeout) AS lease
-        FROM json_to_recordset(attempts) AS a (id bigint, attempt integer), LATERAL (
-            SELECT j.id, j.namespace, j.queue FROM deck_job j
-            WHERE j.id = a.id AND j.attempt = a.attempt AND j.state = 'running' FOR UPDATE
-        ) job
-    )
     UPDATE deck_job j SET
-        touched = true, heartbeat_at = moment, lease_seconds = lease,
-        lease_expires_at = greatest(j.lease_expires_at, moment + lease * interval '1 second'),
+        touched = true, heartbeat_at = moment,
+        (lease_seconds, lease_expires_at) = (
+            SELECT lease, greatest(j.lease_expires_at, moment + lease * interval '1 second')
+            FROM coalesce((
+                SELECT zombie_timeout_seconds FROM "Queues" q
+                WHERE q.namespace = j.namespace AND q.name = j.queue
+            ), default_zombie_timeout) lease
+        ),
         overdue_at = CASE WHEN progress AND j.overdue_at > moment
             THEN deck_running_deadline(j.options, j.close_by, j.started_at, moment)
             ELSE j.overdue_at END
-    FROM held WHERE j.id = held.id
+    -- Naming the state would let a plan read deck_job_running instead, and lock out of order.
+    WHERE j.id = ANY (ids) AND j.attempt = attempts[width_bucket(j.id, ids)]
+        AND j.request_id IS NOT NULL
     RETURNING j.id, deck_stop_reason(j, moment), j.lease_expires_at, moment;
 END $$;
-
--- A payload arrives compressed if it can be. Trying again would take most of a large job's time.
-ALTER TABLE deck_finished_job ALTER payload SET STORAGE EXTERNAL;

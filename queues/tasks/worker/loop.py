@@ -1,38 +1,37 @@
 """Runs async tasks on one event loop, which has a thread of its own."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
+from typing import Any
 
 import uvloop
 from asgiref.sync import SyncToAsync, ThreadSensitiveContext, sync_to_async
-from django.dispatch import Signal
 
 from queues.tasks.backend import DeckBackend
-from queues.tasks.compat import only_logs, task_finished, task_started
-from queues.tasks.stopping import current_stop
+from queues.tasks.compat import task_finished, task_started
+from queues.tasks.signals import only_logs, send
+from queues.tasks.stopping import current_run
 from queues.tasks.worker import connections
 from queues.tasks.worker.runs import Run
 
 THREADS = SyncToAsync.context_to_thread_executor
+# A task that never waits then never goes through the loop's queue. Python 3.11 cannot do that.
+EAGER: dict[str, Any] = {"eager_start": True} if sys.version_info >= (3, 12) else {}
+Announce = Callable[..., Awaitable[None] | None]
+_send_on_thread = sync_to_async(send)
 _release = sync_to_async(partial(connections.release, thread_ends=True))
-
-
-def _send(signal: Signal, run: Run, inline: bool) -> Awaitable[object] | None:
-    if inline:
-        signal.send_robust(DeckBackend, task_result=run.result)
-        return None
-    return sync_to_async(signal.send_robust)(DeckBackend, task_result=run.result)
 
 
 class LoopRunner:
     def __init__(self, on_end: Callable[[Run], None]) -> None:
         self.loop = uvloop.new_event_loop()
         self.on_end = on_end
-        self.running: dict[Run, asyncio.Task[None]] = {}
+        self.running: dict[Run, asyncio.Task[None]] = {}  # The loop holds its tasks weakly.
         self.calling: set[Run] = set()
         threading.Thread(target=self._serve, name="deck-loop", daemon=True).start()
 
@@ -52,8 +51,13 @@ class LoopRunner:
         inline = only_logs(task_started) and only_logs(task_finished)
         interrupt = self._interrupt
         for run in runs:
+            if not run.prepare():
+                self.on_end(run)
+                continue
             run.interrupt = interrupt
-            self.running[run] = self.loop.create_task(self._run(run, inline))
+            task = asyncio.Task(self._run(run, inline), loop=self.loop, **EAGER)
+            if not task.done():
+                self.running[run] = task
 
     def _interrupt(self, run: Run) -> None:
         def cancel() -> None:
@@ -63,33 +67,39 @@ class LoopRunner:
         self.loop.call_soon_threadsafe(cancel)
 
     async def _run(self, run: Run, inline: bool) -> None:
-        current_stop.set(lambda: run.stop)
+        current_run.set(run)
         # As in a request, its `sync_to_async` calls get a thread and connections of their own.
-        async with ThreadSensitiveContext() as context:
+        # Entering and leaving the context with `async with` would cost more than a small task.
+        SyncToAsync.thread_sensitive_context.set(context := ThreadSensitiveContext())
+        has_thread = not inline
+        announce: Announce = send if inline else _send_on_thread
+        try:
+            if sending := announce(task_started, DeckBackend, run.result):
+                await sending
+            self.calling.add(run)
             try:
-                if sending := _send(task_started, run, inline):
-                    await sending
-                self.calling.add(run)
-                try:
-                    if run.stop:
-                        raise asyncio.CancelledError
-                    value = await run.call()
-                finally:
-                    self.calling.discard(run)
-                    dropped = await _release() if context in THREADS else None
-                if dropped:
-                    raise dropped
-                run.succeed(value)
-            except BaseException as cause:  # Even SystemExit fails only its job.
-                run.fail(cause)
-                # Sent while the exception is being handled, for receivers that report it.
-                if sending := _send(task_finished, run, inline):
-                    await sending
-            else:
-                if sending := _send(task_finished, run, inline):
-                    await sending
+                if run.stop:
+                    raise asyncio.CancelledError
+                value = await run.call()
             finally:
-                del self.running[run]
-                self.on_end(run)
-                if not inline:
-                    await _release()
+                self.calling.discard(run)
+                has_thread = context in THREADS
+                dropped = await _release() if has_thread else None
+            if dropped:
+                raise dropped
+            run.succeed(value)
+        except BaseException as cause:  # Even SystemExit fails only its job.
+            run.fail(cause)
+            # Sent while the exception is being handled, for receivers that report it.
+            if sending := announce(task_finished, DeckBackend, run.result):
+                await sending
+        else:
+            if sending := announce(task_finished, DeckBackend, run.result):
+                await sending
+        finally:
+            self.running.pop(run, None)
+            self.on_end(run)
+            if not inline:
+                await _release()
+            if has_thread:
+                THREADS.pop(context).shutdown(wait=False)

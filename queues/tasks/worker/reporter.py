@@ -1,8 +1,10 @@
 """Reports ended runs in batches and renews the leases of the rest, on a thread of its own."""
 
 import logging
+import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -39,9 +41,16 @@ class Reporter(threading.Thread):
         self.stay_in_touch = stay_in_touch
         self.held: dict[int, Run] = {}  # By job: the latest attempt, until it is reported.
         self.holding = threading.Lock()
-        self.ended: SimpleQueue[Run] = SimpleQueue()
+        self.ended: deque[Run] = deque()
+        self.awaited = 1  # The thread is woken when this many runs have ended, and not for each.
+        self.woken: SimpleQueue[None] = SimpleQueue()
         self.failing = False
-        self.end = self.ended.put
+
+    def end(self, run: Run) -> None:
+        self.ended.append(run)
+        if len(self.ended) >= self.awaited:
+            self.awaited = sys.maxsize
+            self.woken.put(None)
 
     def hold(self, runs: list[Run]) -> None:
         with self.holding:
@@ -72,19 +81,25 @@ class Reporter(threading.Thread):
                 time.sleep(RETRY_SECONDS)
 
     def _next_batch(self, until: float) -> list[Run]:
+        self._wait_for(1, until)
+        if not self.ended:
+            return []
+        self._wait_for(min(len(self.held), ENOUGH), time.monotonic() + LINGER_SECONDS)
         batch: list[Run] = []
         size = 0
-        with suppress(Empty):
-            while size < BATCH_BYTES:
-                all_in = len(batch) >= min(len(self.held), ENOUGH) and batch
-                run = self.ended.get(timeout=0 if all_in else max(0, until - time.monotonic()))
-                if not batch:
-                    until = time.monotonic() + LINGER_SECONDS
-                batch.append(run)
-                size += len(run.report.get("result", "")) or finish.LONGEST_TRACEBACK
-        if batch:
-            self.on_ended(batch)
+        while self.ended and size < BATCH_BYTES:
+            batch.append(run := self.ended.popleft())
+            size += len(run.report.get("result", "")) or finish.LONGEST_TRACEBACK
+        self.on_ended(batch)
         return batch
+
+    def _wait_for(self, runs: int, until: float) -> None:
+        with suppress(Empty):
+            while True:
+                self.awaited = runs  # Set before looking, so that no run's end is missed.
+                if len(self.ended) >= runs:
+                    return
+                self.woken.get(timeout=max(0, until - time.monotonic()))
 
     def _report(self, batch: list[Run]) -> None:
         moment = time.monotonic()

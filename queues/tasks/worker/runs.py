@@ -23,6 +23,7 @@ from queues.tasks.declared import AnyTask
 
 logger = logging.getLogger("queues.worker")
 
+RUNNING = TaskResultStatus.RUNNING
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -41,15 +42,25 @@ def _task_for(
 
 
 class Run:
-    __slots__ = ("ended", "interrupt", "lease", "queue", "report", "result", "stop")
+    __slots__ = (
+        "ended",
+        "interrupt",
+        "lease",
+        "queue",
+        "report",
+        "result",
+        "stop",
+        "task",
+        "worker",
+    )
 
+    task: AnyTask
     result: TaskResult[Any]
     report: finish.Report
     ended: float  # On the monotonic clock.
 
-    def __init__(self, lease: Lease, queue: str) -> None:
-        self.lease = lease
-        self.queue = queue
+    def __init__(self, lease: Lease, queue: str, worker: str) -> None:
+        self.lease, self.queue, self.worker = lease, queue, worker
         self.stop: str | None = None
         self.interrupt: Callable[[Run], None] | None = None
 
@@ -59,30 +70,31 @@ class Run:
             if self.interrupt:
                 self.interrupt(self)
 
-    def prepare(self, alias: str, worker: str) -> bool:
-        """Build the result that the task and the signals see. Returns whether the task is async."""
+    def find_task(self, alias: str) -> bool:
+        """Returns whether the task is async, or raises."""
         lease = self.lease
-        task, is_async = _task_for(lease.task, alias, self.queue, lease.priority, lease.run_after)
-        payload = _decode(lease.payload)[0]
-        errors, worker_ids = [], [worker]
-        if lease.errors_json:
-            errors = [results.task_error(entry) for entry in lease.errors]
-            worker_ids = results.worker_ids(lease.errors, lease.attempt, worker)
-        self.result = TaskResult(
-            task=task,
-            id=results.result_id(lease.id, lease.nonce),
-            status=TaskResultStatus.RUNNING,
-            enqueued_at=lease.enqueued_at,
-            started_at=lease.first_started_at,
-            last_attempted_at=lease.started_at,
-            finished_at=None,
-            args=payload["args"],
-            kwargs=payload["kwargs"],
-            backend=alias,
-            errors=errors,
-            worker_ids=worker_ids,
+        self.task, is_async = _task_for(
+            lease.task, alias, self.queue, lease.priority, lease.run_after
         )
         return is_async
+
+    def prepare(self) -> bool:
+        """Build the result that the task and the signals see. If it cannot, the run has failed."""
+        lease, task = self.lease, self.task
+        try:
+            payload = _decode(lease.payload)[0]
+            result = results.draft(task, task.backend, payload["args"], payload["kwargs"])
+            result.status, result.worker_ids = RUNNING, [self.worker]
+            result.last_attempted_at = lease.started_at
+            result.started_at = lease.first_started_at or lease.started_at
+            if lease.errors_json:
+                result.errors = [results.task_error(entry) for entry in lease.errors]
+                result.worker_ids = results.worker_ids(lease.errors, lease.attempt, self.worker)
+        except Exception as cause:
+            self.fail(cause)
+            return False
+        self.result = results.seal(result, lease.id, lease.nonce, lease.enqueued_at)
+        return True
 
     def call(self) -> Any:
         result = self.result

@@ -7,8 +7,9 @@ from contextvars import Context
 from queue import SimpleQueue
 
 from queues.tasks.backend import DeckBackend
-from queues.tasks.compat import only_logs, task_finished, task_started
-from queues.tasks.stopping import current_stop
+from queues.tasks.compat import task_finished, task_started
+from queues.tasks.signals import only_logs, send
+from queues.tasks.stopping import current_run
 from queues.tasks.worker import connections
 from queues.tasks.worker.runs import Run
 
@@ -41,9 +42,11 @@ class ThreadRunner:
             del run
 
     def _run(self, run: Run) -> None:
-        current_stop.set(lambda: run.stop)
+        if not run.prepare():
+            return
+        current_run.set(run)
         try:
-            task_started.send_robust(DeckBackend, task_result=run.result)
+            send(task_started, DeckBackend, run.result)
             try:
                 value = run.call()
             finally:
@@ -54,9 +57,9 @@ class ThreadRunner:
         except BaseException as cause:  # Even SystemExit fails only its job.
             run.fail(cause)
             # Sent while the exception is being handled, for receivers that report it.
-            task_finished.send_robust(DeckBackend, task_result=run.result)
+            send(task_finished, DeckBackend, run.result)
         else:
-            task_finished.send_robust(DeckBackend, task_result=run.result)
+            send(task_finished, DeckBackend, run.result)
         finally:
             if not only_logs(task_finished):  # Its receivers may have used connections too.
                 connections.release()

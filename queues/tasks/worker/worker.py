@@ -116,13 +116,13 @@ class Worker:
     def _start(self, queue: str, leases: list[Lease]) -> None:
         self.free -= len(leases)
         self.unreported += len(leases)
-        runs = [Run(lease, queue) for lease in leases]
+        runs = [Run(lease, queue, self.name) for lease in leases]
         self.reporter.hold(runs)
         on_loop: list[Run] = []
         on_threads: list[Run] = []
         for run in runs:
             try:
-                is_async = run.prepare(self.alias, self.name)
+                is_async = run.find_task(self.alias)
             except Exception as cause:
                 run.fail(cause)
                 self.reporter.end(run)

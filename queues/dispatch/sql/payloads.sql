@@ -1,0 +1,34 @@
+-- A payload that would make its job's row too long for a page goes in a table of its own.
+
+CREATE FUNCTION deck_store_payload(job bigint, whole text) RETURNS text LANGUAGE sql AS $$
+    INSERT INTO deck_large_payload VALUES (job, whole) RETURNING NULL::text
+$$;
+
+-- What to put in the job's own column.
+CREATE FUNCTION deck_place_payload(job bigint, whole text) RETURNS text LANGUAGE sql AS $$
+    SELECT CASE WHEN octet_length(whole) <= 1500 THEN whole ELSE deck_store_payload(job, whole) END
+$$;
+
+CREATE FUNCTION deck_large_payload(job bigint) RETURNS text LANGUAGE plpgsql STABLE
+SET enable_seqscan = off AS $$
+BEGIN
+    RETURN (SELECT payload FROM deck_large_payload WHERE job_id = job);
+END $$;
+
+CREATE FUNCTION deck_payload(job bigint, own text) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT coalesce(own, deck_large_payload(job))
+$$;
+
+-- A retried job leaves history too, but lives on.
+CREATE FUNCTION deck_drop_payloads() RETURNS trigger LANGUAGE plpgsql
+SET enable_seqscan = off AS $$
+BEGIN
+    DELETE FROM deck_large_payload WHERE job_id = ANY (ARRAY(
+        SELECT id FROM went
+        WHERE payload IS NULL AND NOT EXISTS (SELECT FROM deck_job WHERE id = went.id OFFSET 0)
+    ));
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER deck_drop_payloads AFTER DELETE ON deck_finished_job
+    REFERENCING OLD TABLE AS went EXECUTE FUNCTION deck_drop_payloads();
