@@ -26,7 +26,7 @@ BAD_BODIES = [
 BAD_TEXT = ["%00", "a%00b", "%ED%A0%80", "%FF", "9" * 30, "x" * 300, "%20", "%0A", "-1", "%C2%B2"]
 TIMEOUTS = ("schedule_to_start", "schedule_to_close", "start_to_close", "heartbeat")
 STATE = " UNION ALL ".join(
-    f"SELECT md5(string_agg(t::text, '' ORDER BY t::text)) FROM \"{table}\" t"
+    f"SELECT '{table}', md5(string_agg(t::text, '' ORDER BY t::text)) FROM \"{table}\" t"
     for table in (
         *("Queues", "dw_task_queue_pauses", "deck_job", "deck_finished_job", "deck_namespace"),
         *("deck_build_drain", "deck_window", "deck_audit_entry"),
@@ -105,12 +105,12 @@ def test_bad_input_is_refused_cleanly_on_every_route(api, settings, share):
         return worker.poll()["task"]
 
     def send(client, method, path, content, **headers):
-        before = rows(STATE)
+        before = dict(rows(STATE))
         response = client.request(method, path, content=content, headers=JSON | headers)
         case = f"{method} {path[:200]} {content[:300]!r}: {response.text[:300]}"
         assert response.status_code < 500 or response.json()["reason"] == "no_live_worker", case
         if response.status_code >= 400:
-            assert rows(STATE) == before, case
+            assert dict(rows(STATE)) == before, case
         return response.status_code
 
     leases = {ending: lease() for ending in ("/complete", "/fail", "")}
