@@ -18,12 +18,11 @@ SWEEP_IS_LATE_SECONDS = 15
 ENGINES = {engine.value: engine for engine in Engine}
 
 COUNTS = """
-    SELECT queue, engine, state, total, entered,
-        CASE WHEN state = 'waiting' AND total > 0
-            THEN date_part('epoch', deck_oldest_waiting(namespace, queue)) END
-    FROM deck_counts()
+    SELECT queue, engine, state, total, entered FROM deck_counts()
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR queue = ANY (%(only)s))
 """
+# One call for all the queues: each call costs as much as looking at several.
+OLDEST = "SELECT queue, date_part('epoch', min(oldest)) FROM deck_lanes(%s, %s::text[]) GROUP BY 1"
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = """
@@ -136,6 +135,7 @@ def overview_under(
         states[name] = QueueState(namespace, name, read.at, Limits(*limits))
         states[name].engines.update(map(Engine, gated))
     _add_counts(states, rows(COUNTS, asked))
+    _add_oldest(states)
     workers = list(Worker.objects.raw(WORKERS, asked))
 
     here = [hold for hold in read.live if hold.namespace == namespace]
@@ -164,16 +164,20 @@ class _States(dict[str, QueueState]):
 
 
 def _add_counts(states: _States, counted: list[Row]) -> None:
-    now = states.at.timestamp()
-    for name, engine_name, job_state, total, entered, oldest in counted:
+    for name, engine_name, job_state, total, entered in counted:
         state, engine = states[name], ENGINES[engine_name]
         state.engines.add(engine)
         state.counts[job_state] += total
         state.entered[job_state] += entered
         if job_state == "waiting" and total:
             state.engines_waiting.add(engine)
-        if oldest is not None:
-            state.oldest_wait_seconds = max(0.0, round(now - oldest, 6))
+
+
+def _add_oldest(states: _States) -> None:
+    if waiting := [name for name, state in states.items() if state.engines_waiting]:
+        now = states.at.timestamp()
+        for name, oldest in rows(OLDEST, [states.namespace, waiting]):
+            states[name].oldest_wait_seconds = max(0.0, round(now - oldest, 6))
 
 
 def _add_worker(worker: Worker, queues: list[QueueState], at: datetime) -> None:

@@ -8,7 +8,7 @@ from django.contrib.admin.exceptions import NotRegistered
 from django.contrib.auth import get_user_model
 from django.http import HttpResponse
 from django.shortcuts import render as render_template
-from django.urls import NoReverseMatch, reverse
+from django.urls import NoReverseMatch
 from django_htmx.middleware import HtmxDetails
 
 from queues import conf
@@ -76,15 +76,15 @@ def only_banners(page: Page) -> HttpResponse:
 
 def _navigation(page: Page, section: str) -> dict[str, Any]:
     links = []
-    home = reverse("queues:overview")
+    home = page.path("queues:overview")
     for label, name, permission in SECTIONS:
         if page.may[permission]:
             links.append((label, page.url(name)))
-            home = reverse(name) if label == section else home
+            home = page.path(name) if label == section else home
     # A host project need not have the admin.
     if page.may[Permission.INSPECT] and getattr(page.request.user, "is_staff", False):
         with suppress(NoReverseMatch):
-            links.append(("Audit", reverse("admin:queues_auditentry_changelist")))
+            links.append(("Audit", page.path("admin:queues_auditentry_changelist")))
             if page.principal.may(Permission.MANAGE, None) and (users := _users_url(page)):
                 links.append(("Users", users))
     return {"links": links, "section": section, "section_path": home}
@@ -94,7 +94,7 @@ def _users_url(page: Page) -> str | None:
     """None unless the admin lists users, and would let this person see them."""
     model = get_user_model()
     with suppress(NoReverseMatch, NotRegistered):
-        url = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+        url = page.path(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
         if admin.site.get_model_admin(model).has_view_or_change_permission(page.request):
             return url
     return None

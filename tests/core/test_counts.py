@@ -86,8 +86,9 @@ def test_the_overview_makes_the_same_queries_for_1_queue_and_100_and_counts_no_j
     for_one = queries()
     for number in range(99):
         add_jobs(queue=f"q{number}")
-    assert queries() == for_one
-    assert not [sql for sql in for_one if "deck_job" in sql or "deck_finished_job" in sql]
+    for_many = queries()
+    assert len(for_many) == len(for_one)
+    assert not [sql for sql in for_many if "deck_job" in sql or "deck_finished_job" in sql]
 
 
 def test_a_queue_is_failing_while_its_failed_attempts_are_still_being_retried():

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
+from django.test.utils import CaptureQueriesContext, override_script_prefix
 
 from queues.controls import limits, namespaces, pauses
 from queues.dispatch import sweep
@@ -187,6 +187,13 @@ def test_a_refresh_does_not_swallow_another_tabs_message(me):
     me.client.post(*me.open("pause", queue="a").form("Pause queue"))
     assert "Pause set" not in me.open(headers=REFRESH).text()
     assert "Pause set" in me.open().text()
+
+
+def test_links_follow_the_prefix_of_each_request(me):
+    for prefix in ("/", "/deck/", "/"):
+        with override_script_prefix(prefix):
+            response = me.client.get("/")
+        assert f'href="{prefix}failures/?namespace=default"' in response.text
 
 
 def test_a_projects_locale_and_naive_times_change_nothing(me, settings):
