@@ -78,7 +78,7 @@ class PollingSite(Site):
             {
                 "queue": queue,
                 "task": "echo",
-                "payload": "[1]",
+                "payloads": "[1]",
                 "reference": f"{queue}-{time.time()}-{n}",
             }
             for n in range(count)
