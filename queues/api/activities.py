@@ -89,14 +89,13 @@ def start_activity(request: Request, body: NewActivity) -> dict[str, Any]:
         "business_key": body.business_key,
         "codec": payloads.codec_of(body.input),
     }
-    job: enqueue.Kind = {
+    kind: enqueue.Kind = {
         "queue": body.task_queue or "default",
         "task": body.activity_type,
-        "reference": reference,
         "options": cast(enqueue.Options, {key: value for key, value in options.items() if value}),
     }
     try:
-        enqueue.enqueue_once(namespace, job, to_json(body.input))
+        enqueue.enqueue_once(namespace, (kind, to_json(body.input), 0), reference)
     except Conflict as error:
         raise Refusal(409, "instance_already_started", str(error), activity_id=reference) from None
     except Invalid as error:

@@ -17,7 +17,8 @@ LARGEST_PAYLOAD = 8 * 1024 * 1024
 MOST_ATTEMPTS = 1000
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
 BATCH_JOBS = 250
-ENQUEUE = "SELECT * FROM deck_enqueue(%s, %s, %s, %s)"
+ONE = "SELECT * FROM deck_enqueue(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
+MANY = "SELECT * FROM deck_enqueue_many(%s, %s, %s, %s)"
 BETWEEN = "\x1e"  # Separates payloads. No JSON text can contain it.
 # NOTIFY serialises commits, so a process sends one per queue in this time. A woken worker looks
 # again a few times, and so finds the jobs that sent none.
@@ -44,14 +45,33 @@ class Kind(TypedDict):
     priority: NotRequired[int]
     run_after: NotRequired[str]  # ISO 8601, with its offset.
     options: NotRequired[Options]
-    reference: NotRequired[str]
 
 
 NewJob = tuple[Kind, str, int]  # With its payload, as JSON, and its nonce or 0.
 
 
-def enqueue(namespace: str, engine: Engine, jobs: Iterable[NewJob]) -> list[tuple[int, datetime]]:
-    """Each job's id and time of enqueueing, in order. All are added or none is.
+def enqueue(
+    namespace: str, engine: Engine, job: NewJob, reference: str | None = None
+) -> tuple[int, datetime]:
+    """The job's id and time of enqueueing."""
+    kind, payload, nonce = job
+    _size(payload)
+    queue, options = kind["queue"], kind.get("options")
+    [added] = rows(
+        ONE,
+        (
+            *(namespace, engine.value, queue, kind["task"], payload, nonce),
+            *(_should_wake(namespace, queue), kind.get("priority", 0)),
+            *(to_json(options) if options else None, kind.get("run_after"), reference),
+        ),
+    )
+    return added
+
+
+def enqueue_many(
+    namespace: str, engine: Engine, jobs: Iterable[NewJob]
+) -> list[tuple[int, datetime]]:
+    """The same for each job, in order. All are added or none is.
 
     `jobs` may be lazy, so that the next are made while the database adds the last, but it must
     not use the database itself.
@@ -59,34 +79,38 @@ def enqueue(namespace: str, engine: Engine, jobs: Iterable[NewJob]) -> list[tupl
     batches = _batches(jobs)
     first = list(islice(batches, 2))
     if len(first) < 2:
-        added = [rows(ENQUEUE, _params(namespace, engine, batch))[0] for batch in first]
+        added = [rows(MANY, _params(namespace, engine, batch))[0] for batch in first]
     else:
-        added = pipelined(ENQUEUE, (_params(namespace, engine, b) for b in chain(first, batches)))
+        added = pipelined(MANY, (_params(namespace, engine, b) for b in chain(first, batches)))
     return [(job_id, at) for ids, at in added for job_id in ids]
 
 
-def enqueue_once(namespace: str, job: Kind, payload: str) -> int:
+def enqueue_once(namespace: str, job: NewJob, reference: str) -> int:
     """Add an HTTP job, unless a live or finished job already has its reference."""
-    taken = Conflict(f"A job with the id {job['reference']!r} already exists.")
+    taken = Conflict(f"A job with the id {reference!r} already exists.")
     try:
         with short_transaction():
-            [(job_id, _)] = enqueue(namespace, Engine.HTTP, [(job, payload, 0)])
+            job_id, _ = enqueue(namespace, Engine.HTTP, job, reference)
             # Checked after the insert, which waits for a namesake that is just finishing.
-            if FinishedJob.objects.filter(namespace=namespace, reference=job["reference"]).exists():
+            if FinishedJob.objects.filter(namespace=namespace, reference=reference).exists():
                 raise taken
     except IntegrityError:
         raise taken from None
     return job_id
 
 
+def _size(payload: str) -> int:
+    if (size := len(payload)) > LARGEST_PAYLOAD:
+        raise Invalid("payload", f"A job's arguments may take {LARGEST_PAYLOAD} bytes as JSON.")
+    return size
+
+
 def _batches(jobs: Iterable[NewJob]) -> Iterator[list[NewJob]]:
     batch: list[NewJob] = []
     size = 0
     for job in jobs:
-        if (length := len(job[1])) > LARGEST_PAYLOAD:
-            raise Invalid("payload", f"A job's arguments may take {LARGEST_PAYLOAD} bytes as JSON.")
         batch.append(job)
-        size += length
+        size += _size(job[1])
         if size > LARGEST_PAYLOAD or len(batch) == BATCH_JOBS:
             yield batch
             batch, size = [], 0
@@ -94,14 +118,14 @@ def _batches(jobs: Iterable[NewJob]) -> Iterator[list[NewJob]]:
         yield batch
 
 
-def _params(namespace: str, engine: Engine, jobs: list[NewJob]) -> list[str | None]:
+def _params(namespace: str, engine: Engine, jobs: list[NewJob]) -> list[str]:
     series = []
     for kind, alike in groupby(jobs, itemgetter(0)):
         _, payloads, nonces = zip(*alike, strict=True)
         series.append({**kind, "payloads": BETWEEN.join(payloads), "nonces": to_array(nonces)})
     queues = {kind["queue"] for kind, _, _ in jobs}
     wake = [queue for queue in queues if _should_wake(namespace, queue)]
-    return [namespace, engine.value, to_json(series), to_json(wake) if wake else None]
+    return [namespace, engine.value, to_json(series), to_json(wake)]
 
 
 def _should_wake(namespace: str, queue: str) -> bool:

@@ -3,14 +3,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from importlib import import_module
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
 from queues import names
+from queues.dispatch import enqueue
 from queues.dispatch.database import to_json
-from queues.dispatch.enqueue import Kind, NewJob, enqueue
+from queues.dispatch.enqueue import Kind, NewJob
 from queues.errors import Invalid
 from queues.models import Engine, FinishedJob, Job
 from queues.tasks import declared, results, signals
@@ -27,11 +29,17 @@ from queues.tasks.declared import AnyTask, DeckTask
 Call = tuple[AnyTask, Sequence[Any], Mapping[str, Any]]
 
 
-def _normalized(args: object, kwargs: object) -> tuple[list[Any], dict[str, Any]]:
+def _draft(task: AnyTask, alias: str, args: object, kwargs: object) -> tuple[Any, str]:
+    """The result to be, and the job's payload."""
     if not isinstance(args, (tuple, list)) or not isinstance(kwargs, (dict, Mapping)):
         raise TypeError("A call is a task, a list or tuple of arguments, and a dict of keywords.")
     # The framework is slow to find out that a list is one, or that there is nothing to do.
-    return list(map(normalize_json, args)), normalize_json(kwargs) if kwargs else {}
+    listed, named = list(map(normalize_json, args)), normalize_json(kwargs) if kwargs else {}
+    return results.draft(task, alias, listed, named), to_json({"args": listed, "kwargs": named})
+
+
+def _nonces(count: int) -> list[int]:
+    return [number >> 8 for number in memoryview(os.urandom(8 * count)).cast("Q")]
 
 
 class DeckBackend(BaseTaskBackend):
@@ -67,29 +75,29 @@ class DeckBackend(BaseTaskBackend):
         self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> TaskResult[Any]:
         """The job joins the caller's transaction, and exists only if that commits."""
-        return self.enqueue_many([(task, args, kwargs)])[0]
+        draft, payload = _draft(task, self.alias, args, kwargs)
+        [nonce] = _nonces(1)
+        added = enqueue.enqueue(
+            self.namespace, Engine.DJANGO, (self._kind_of(task), payload, nonce)
+        )
+        return self._announce(draft, nonce, added)
 
     def enqueue_many(self, calls: Iterable[Call]) -> list[TaskResult[Any]]:
         """Enqueue every (task, args, kwargs) or none, and return their results in order."""
         calls = list(calls)  # They may come from a query, which cannot share the connection.
-        nonces = [n >> 8 for n in memoryview(os.urandom(8 * len(calls))).cast("Q")]
-        drafts: list[Any] = []
-        alias, sender = self.alias, type(self)
+        nonces, drafts = _nonces(len(calls)), []
 
         def jobs() -> Iterator[NewJob]:
             last_task = None
             for (task, args, kwargs), nonce in zip(calls, nonces, strict=True):
                 if task is not last_task:
                     last_task, kind = task, self._kind_of(task)
-                args, kwargs = _normalized(args, kwargs)
-                drafts.append(results.draft(task, alias, args, kwargs))
-                yield kind, to_json({"args": args, "kwargs": kwargs}), nonce
+                draft, payload = _draft(task, self.alias, args, kwargs)
+                drafts.append(draft)
+                yield kind, payload, nonce
 
-        added = enqueue(self.namespace, Engine.DJANGO, jobs())
-        for draft, nonce, (job_id, at) in zip(drafts, nonces, added, strict=True):
-            result = results.seal(draft, job_id, nonce, at)
-            signals.send(task_enqueued, sender, result, robust=False)
-        return drafts
+        added = enqueue.enqueue_many(self.namespace, Engine.DJANGO, jobs())
+        return list(map(self._announce, drafts, nonces, added))
 
     def get_result(self, result_id: str) -> TaskResult[Any]:
         job = self._find(str(result_id))
@@ -101,6 +109,11 @@ class DeckBackend(BaseTaskBackend):
         if (task := declared.find(job.task)) is None:
             raise InvalidTask(f"Result {result_id} is of {job.task}, which is not a task here.")
         return results.from_job(job, task, self.alias)
+
+    def _announce(self, draft: Any, nonce: int, added: tuple[int, datetime]) -> TaskResult[Any]:
+        result = results.seal(draft, added[0], nonce, added[1])
+        signals.send(task_enqueued, type(self), result, robust=False)
+        return result
 
     def _kind_of(self, task: AnyTask) -> Kind:
         if task.backend != self.alias or not isinstance(task, DeckTask):

@@ -33,11 +33,13 @@ def state(queue="default", namespace="default"):
 
 
 def add_jobs(count=1, queue="default", namespace="default", engine=Engine.DJANGO, **fields):
-    """The new jobs' ids. `fields` are a payload, a nonce and those of `Kind`."""
+    """The new jobs' ids. `fields` are a payload, a nonce, a reference and those of `Kind`."""
     payload, nonce = fields.pop("payload", '{"args":[],"kwargs":{}}'), fields.pop("nonce", 0)
-    kind = {"queue": queue, "task": "tests.support.tasks.echo"} | fields
-    jobs = [(kind, payload, nonce)] * count
-    return [added[0] for added in enqueue.enqueue(namespace, engine, jobs)]
+    reference = fields.pop("reference", None)
+    job = ({"queue": queue, "task": "tests.support.tasks.echo"} | fields, payload, nonce)
+    if count == 1:
+        return [enqueue.enqueue(namespace, engine, job, reference)[0]]
+    return [added[0] for added in enqueue.enqueue_many(namespace, engine, [job] * count)]
 
 
 def take(slots=1, queue="default", namespace="default", worker="worker", request_id=None):

@@ -105,7 +105,7 @@ def test_a_late_error_in_a_bulk_enqueue_adds_none_and_spares_the_callers_transac
         with pytest.raises(TypeError):
             enqueue_many([*good, (tasks.echo, [object()], {})])
         with pytest.raises(DataError):
-            enqueue.enqueue("default", Engine.DJANGO, [job] * 5 + [bad, job])
+            enqueue.enqueue_many("default", Engine.DJANGO, [job] * 5 + [bad, job])
 
     fail_both_ways()
     with transaction.atomic():

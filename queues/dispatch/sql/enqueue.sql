@@ -1,32 +1,59 @@
--- `series` is a JSON list of `queues.dispatch.enqueue.Kind`, each with the payloads and nonces of
--- its jobs. Ids rise in that order. A job whose reference is taken raises unique_violation.
+-- A job as it starts out. The planner inlines it into both of the functions below.
+CREATE FUNCTION deck_fresh(options jsonb, run_after timestamptz, at timestamptz)
+RETURNS TABLE (ready_at timestamptz, state text, close_by timestamptz, overdue_at timestamptz)
+LANGUAGE sql STABLE AS $$
+    SELECT due, CASE WHEN due > at THEN 'scheduled' ELSE 'waiting' END,
+        close_by, deck_waiting_deadline(options, close_by, due)
+    FROM (SELECT greatest(run_after, at) AS due) d,
+        LATERAL (SELECT deck_deadline(options, 'schedule_to_close', due) AS close_by) c
+$$;
+
+-- One job, with nothing to unpack. A reference that is taken raises unique_violation.
 CREATE FUNCTION deck_enqueue(
+    ns text, job_engine text, q text, job_task text, whole text, job_nonce bigint, wake boolean,
+    job_priority integer, job_options jsonb, after timestamptz, job_reference text,
+    OUT job_id bigint, OUT at timestamptz
+) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    at := clock_timestamp();
+    job_id := nextval('deck_job_id_seq');
+    whole := deck_place_payload(job_id, whole);
+    INSERT INTO deck_job (
+        id, namespace, engine, queue, task, payload, nonce, priority, options, run_after,
+        reference, enqueued_at, ready_at, state, close_by, overdue_at
+    )
+    SELECT job_id, ns, job_engine, q, job_task, whole, job_nonce, job_priority, job_options, after,
+        job_reference, at, fresh.*
+    FROM deck_fresh(job_options, after, at) fresh;
+    IF wake THEN
+        PERFORM deck_wake(ns, q);
+    END IF;
+END $$;
+
+-- `series` is a JSON list of `queues.dispatch.enqueue.Kind`, each with the payloads and nonces of
+-- its jobs. Ids rise in that order.
+CREATE FUNCTION deck_enqueue_many(
     ns text, job_engine text, series json, wake json, OUT ids bigint[], OUT at timestamptz
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 BEGIN
     at := clock_timestamp();
     WITH added AS (
         INSERT INTO deck_job (
-            id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
-            enqueued_at, run_after, ready_at, state, close_by, overdue_at
+            id, namespace, engine, queue, task, payload, nonce, priority, options, run_after,
+            enqueued_at, ready_at, state, close_by, overdue_at
         )
-        SELECT id, ns, queue, job_engine, task, deck_place_payload(id, payload),
-            coalesce(priority, 0), reference, nonce, options, at, run_after, due,
-            CASE WHEN due > at THEN 'scheduled' ELSE 'waiting' END,
-            close_by, deck_waiting_deadline(options, close_by, due)
+        SELECT id, ns, job_engine, queue, task, deck_place_payload(id, payload), nonce,
+            coalesce(priority, 0), options, run_after, at, fresh.*
         FROM (
-            SELECT nextval('deck_job_id_seq') AS id, queue, task, priority, reference, options,
-                run_after, greatest(run_after, at) AS due, unnest(nonces::bigint[]) AS nonce,
-                string_to_table(payloads, E'\x1e') AS payload
+            SELECT nextval('deck_job_id_seq') AS id, queue, task, priority, options, run_after,
+                string_to_table(payloads, E'\x1e') AS payload, unnest(nonces::bigint[]) AS nonce
             FROM json_to_recordset(series) AS kind (
-                queue text, task text, priority smallint, reference text, options jsonb,
-                run_after timestamptz, payloads text, nonces text
+                queue text, task text, priority smallint, options jsonb, run_after timestamptz,
+                payloads text, nonces text
             )
-        ) job, LATERAL (SELECT deck_deadline(options, 'schedule_to_close', due) AS close_by) c
+        ) job, deck_fresh(options, run_after, at) fresh
         RETURNING id
     )
     SELECT array_agg(id) INTO ids FROM added;
-    IF wake IS NOT NULL THEN
-        PERFORM deck_wake(ns, queue) FROM json_array_elements_text(wake) queue;
-    END IF;
+    PERFORM deck_wake(ns, queue) FROM json_array_elements_text(wake) queue;
 END $$;
