@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from queues.dispatch import finish
-from queues.dispatch.database import rows, to_json
+from queues.dispatch.database import rows, to_array, to_json
 from queues.models import FinishedJob, LargePayload, Repair, State
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 
@@ -104,7 +104,7 @@ def _lock(action: Action, namespace: str, jobs: Sequence[Seen]) -> list[int]:
 def retry(namespace: str, jobs: Sequence[Seen]) -> list[int]:
     """Each job waits again under its own id, with all of its attempts and fresh deadlines."""
     ids = _lock(Action.RETRY, namespace, jobs)
-    rows(RETRY, {"ids": ids, "payloads": "{}"})
+    rows(RETRY, {"ids": to_array(ids), "payloads": "{}"})
     return ids
 
 
@@ -117,20 +117,20 @@ def edit(namespace: str, jobs: Sequence[Seen], rewrite: Callable[[str], str | No
         if (payload := rewrite(old)) is not None
     }
     LargePayload.objects.filter(job_id__in=payloads).delete()
-    rows(RETRY, {"ids": list(payloads), "payloads": to_json(payloads)})
+    rows(RETRY, {"ids": to_array(list(payloads)), "payloads": to_json(payloads)})
     return list(payloads)
 
 
 def run_now(namespace: str, jobs: Sequence[Seen]) -> list[int]:
     """The jobs become due. Holds and limits still decide when they start."""
     ids = _lock(Action.RUN_NOW, namespace, jobs)
-    rows(RUN_NOW, {"ids": ids})
+    rows(RUN_NOW, {"ids": to_array(ids)})
     return ids
 
 
 def cancel(namespace: str, jobs: Sequence[Seen]) -> list[int]:
     """A running job is only asked to stop, and keeps its slot until it does."""
-    marked = rows(CANCEL, {"ids": _lock(Action.CANCEL, namespace, jobs)})
+    marked = rows(CANCEL, {"ids": to_array(_lock(Action.CANCEL, namespace, jobs))})
     finish.finish_locked(
         {"id": job_id, "attempt": attempt, "unleased": True}
         for job_id, attempt, state in marked
@@ -141,5 +141,5 @@ def cancel(namespace: str, jobs: Sequence[Seen]) -> list[int]:
 
 def purge(namespace: str, jobs: Sequence[Seen]) -> list[int]:
     ids = _lock(Action.PURGE, namespace, jobs)
-    rows(PURGE, {"ids": ids})
+    rows(PURGE, {"ids": to_array(ids)})
     return ids
