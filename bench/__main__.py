@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import click
@@ -36,6 +37,7 @@ SCENARIOS = {
 @click.option("--chart", "chart_path", type=click.Path(path_type=Path), help="Write an SVG here.")
 def main(scenarios: tuple[str, ...], rounds: int, scale: float, chart_path: Path | None) -> None:
     """Run Deck and its peers in turn on one PostgreSQL, and print the table."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that its servers are stopped.
     click.echo(HEADER)
     rows = []
     with rig.start(rounds, scale) as started:

@@ -43,8 +43,10 @@ QUEUES_WITHOUT_A_ROW = """
 SAMPLE = """
     INSERT INTO deck_minute AS old (namespace, queue, minute, waiting, oldest_wait_seconds)
     SELECT namespace, queue, date_trunc('minute', now()), sum(total),
-        greatest(extract(epoch FROM now() - deck_oldest_waiting(namespace, queue)), 0)
-    FROM deck_counts() WHERE state = 'waiting' AND total > 0 GROUP BY 1, 2
+        greatest(extract(epoch FROM now() - (
+            SELECT min(oldest) FROM deck_lanes(counted.namespace, counted.queue, counted.queue)
+        )), 0)
+    FROM deck_counts() counted WHERE state = 'waiting' AND total > 0 GROUP BY 1, 2
     ON CONFLICT (namespace, queue, minute) DO UPDATE SET
         waiting = greatest(old.waiting, excluded.waiting),
         oldest_wait_seconds = greatest(old.oldest_wait_seconds, excluded.oldest_wait_seconds)

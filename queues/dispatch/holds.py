@@ -12,19 +12,7 @@ from queues.dispatch.database import rows, to_json
 from queues.dispatch.targets import Target
 from queues.models import Queue
 
-# The outer join gives the time even when nothing is held.
-HOLDS = """
-    WITH clock AS MATERIALIZED (SELECT coalesce(%(at)s, clock_timestamp()) AS at)
-    SELECT clock.at, h.namespace, nullif(h.scope, ''), h.version, h.pause_id, h.key, h.reason,
-        h.since, h.actor::text, h.moved_by::text, h.deadline, h.duration_seconds, h.window_id,
-        h.settled
-    FROM clock LEFT JOIN LATERAL (
-        SELECT * FROM deck_holds(clock.at, %(ahead)s)
-        WHERE (%(namespaces)s::text[] IS NULL OR namespace = ANY (%(namespaces)s::text[]))
-            AND (%(scopes)s::text[] IS NULL OR scope = ANY (%(scopes)s::text[]))
-    ) h ON true
-    ORDER BY h.since, h.pause_id
-"""
+HOLDS = "SELECT * FROM deck_read_holds(%(at)s, %(ahead)s, %(namespaces)s, %(scopes)s)"
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ IN_INDEX_ORDER = """
     SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
     SET LOCAL enable_sort = off; SET LOCAL jit = off;
 """
-LANES = "SELECT queue, engine, priority FROM deck_lanes(%s, %s::text[])"
+LANES = "SELECT queue, engine, priority FROM deck_lanes(%s, %s, %s)"
 # Of the rows that it reads in a lane, it returns those that match, and the last one if the lane may
 # have more. The near end of the period is part of the position: as a second bound it would make
 # the scan start there on every page.
@@ -164,8 +164,9 @@ def queues_with_jobs(wanted: Filter) -> dict[str, int]:
 
 def _lanes(wanted: Filter) -> list[Lane]:
     queues = list(queues_with_jobs(wanted))
-    if wanted.state == State.WAITING:
-        return list(map(Lane._make, rows(LANES, [wanted.target.namespace, queues])))
+    if queues and wanted.state == State.WAITING:
+        found = rows(LANES, [wanted.target.namespace, min(queues), max(queues)])
+        return list(map(Lane._make, found))
     return [Lane(queue) for queue in queues]
 
 

@@ -288,7 +288,7 @@ class Migration(migrations.Migration):
                     ),
                     models.Index(
                         condition=models.Q(("state", "waiting")),
-                        fields=["namespace", "queue", "-engine", "-priority", "ready_at", "id"],
+                        fields=["namespace", "-queue", "-engine", "-priority", "ready_at", "id"],
                         name="deck_job_waiting",
                     ),
                     models.Index(

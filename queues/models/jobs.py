@@ -93,7 +93,7 @@ class Job(JobFields):
             ),
             models.Index(
                 name="deck_job_waiting",
-                fields=["namespace", "queue", "-engine", "-priority", "ready_at", "id"],
+                fields=["namespace", "-queue", "-engine", "-priority", "ready_at", "id"],
                 condition=Q(state="waiting"),
             ),
             models.Index(

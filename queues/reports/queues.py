@@ -22,7 +22,7 @@ COUNTS = """
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR queue = ANY (%(only)s))
 """
 # One call for all the queues: each call costs as much as looking at several.
-OLDEST = "SELECT queue, date_part('epoch', min(oldest)) FROM deck_lanes(%s, %s::text[]) GROUP BY 1"
+OLDEST = "SELECT queue, date_part('epoch', min(oldest)) FROM deck_lanes(%s, %s, %s) GROUP BY 1"
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = """
@@ -174,10 +174,11 @@ def _add_counts(states: _States, counted: list[Row]) -> None:
 
 
 def _add_oldest(states: _States) -> None:
-    if waiting := [name for name, state in states.items() if state.engines_waiting]:
+    if waiting := {name for name, state in states.items() if state.engines_waiting}:
         now = states.at.timestamp()
-        for name, oldest in rows(OLDEST, [states.namespace, waiting]):
-            states[name].oldest_wait_seconds = max(0.0, round(now - oldest, 6))
+        for name, oldest in rows(OLDEST, [states.namespace, min(waiting), max(waiting)]):
+            if name in waiting:
+                states[name].oldest_wait_seconds = max(0.0, round(now - oldest, 6))
 
 
 def _add_worker(worker: Worker, queues: list[QueueState], at: datetime) -> None:

@@ -14,6 +14,7 @@ from queues.reports import failures, jobs
 from queues.reports.job_details import job_details
 from tests.repair.arrange import failed, register_worker, scheduled, succeeded, where
 from tests.support.deck import add_jobs, operator, principal, take, target
+from tests.support.deck import state as queue_state
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
 MANY = """
@@ -74,8 +75,10 @@ def test_paging_gives_every_match_once_and_in_order_whatever_the_budget(state):
 def test_the_oldest_wait_is_of_any_priority_and_engine(oldest):
     [job_id] = add_jobs(**oldest)
     add_jobs(), add_jobs(priority=9), add_jobs(priority=-9), add_jobs(engine=Engine.HTTP)
-    [(found,)] = rows("SELECT deck_oldest_waiting('default', 'default')")
-    assert found == Job.objects.get(id=job_id).ready_at
+    add_jobs(queue="a"), add_jobs(queue="é")
+    queue = queue_state()
+    waited = queue.at - Job.objects.get(id=job_id).ready_at
+    assert queue.oldest_wait_seconds == pytest.approx(waited.total_seconds(), abs=1e-5)
 
 
 def test_a_rare_filter_stops_after_its_budget_and_can_look_further(monkeypatch):

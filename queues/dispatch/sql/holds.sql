@@ -22,6 +22,25 @@ RETURNS TABLE (
     WHERE NOT active
 $$;
 
+-- For `queues.dispatch.holds.read`. Planning this takes longer than running it, and a function
+-- keeps its plan. The outer join gives the time even when nothing is held.
+CREATE FUNCTION deck_read_holds(at timestamptz, ahead interval, namespaces text[], scopes text[])
+RETURNS TABLE (
+    moment timestamptz, namespace text, queue text, version text, pause_id bigint, key text,
+    reason text, since timestamptz, actor text, moved_by text, deadline timestamptz,
+    duration_seconds integer, window_id bigint, settled boolean
+) LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    at := coalesce(at, clock_timestamp());
+    RETURN QUERY
+    SELECT at, h.namespace, nullif(h.scope, ''), h.version, h.pause_id, h.key, h.reason, h.since,
+        h.actor::text, h.moved_by::text, h.deadline, h.duration_seconds, h.window_id, h.settled
+    FROM (SELECT) one LEFT JOIN deck_holds(at, ahead) h
+        ON (namespaces IS NULL OR h.namespace = ANY (namespaces))
+            AND (scopes IS NULL OR h.scope = ANY (scopes))
+    ORDER BY h.since, h.pause_id;
+END $$;
+
 -- The lock that orders claims against controls: the namespace first, then the queue. A null queue
 -- locks the whole namespace. Advisory locks queue fairly, so busy claimers cannot starve a pause.
 CREATE FUNCTION deck_lock(ns text, q text, exclusive boolean) RETURNS void LANGUAGE plpgsql AS $$
