@@ -1,5 +1,6 @@
 """Every queue's state, for pages, the API and metrics alike, in a fixed number of queries."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -26,7 +27,7 @@ OLDEST = "SELECT queue, date_part('epoch', min(oldest)) FROM deck_lanes(%s, %s, 
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = """
-    SELECT name, ARRAY(SELECT jsonb_array_elements_text(gated_engines)), id, active, max_workers,
+    SELECT name, nullif(gated_engines, '[]')::text, id, active, max_workers,
         zombie_timeout_seconds, max_attempts, rate_limit, rate_period_seconds
     FROM "Queues"
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR name = ANY (%(only)s))
@@ -133,7 +134,8 @@ def overview_under(
     states = _States(namespace, read.at)
     for name, gated, *limits in rows(QUEUES, asked):
         states[name] = QueueState(namespace, name, read.at, Limits(*limits))
-        states[name].engines.update(map(Engine, gated))
+        if gated:
+            states[name].engines.update(map(Engine, json.loads(gated)))
     _add_counts(states, rows(COUNTS, asked))
     _add_oldest(states)
     workers = list(Worker.objects.raw(WORKERS, asked))
