@@ -135,7 +135,7 @@ def test_a_page_reads_the_holds_and_the_viewers_access_once(visit):
     for name in ("overview", "queue", "jobs", "failures", "workers", "activity", "banners"):
         with CaptureQueriesContext(connection) as captured:
             me.open(name, queue="default", state="failed")
-        for table in ("deck_holds", "deck_binding"):
+        for table in ("deck_read_holds", "deck_binding"):
             assert sum(table in query["sql"] for query in captured) == 1, (name, table)
 
 
