@@ -1,6 +1,7 @@
 """What a gate in a Kafka, Celery or RQ worker calls: report, watch, and goodbye."""
 
 import math
+from datetime import datetime
 from typing import Annotated, Any, Literal, cast
 
 from ninja import Router
@@ -13,6 +14,7 @@ from queues.api.fields import WHOLE, Body, Name, OptionalName, QueueName, WaitSe
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.dispatch import gates, workers
+from queues.dispatch.holds import Hold
 from queues.models import Engine
 
 router = Router(tags=["Gates"], auth=WORKER)
@@ -115,6 +117,11 @@ def _absent(queue: GateQueue) -> set[str]:
     return set() if queue.partitions else {"partitions"}
 
 
+def _start(hold: Hold, at: datetime) -> datetime:
+    """Only a window waits for its start, even if the database's clock has stepped back."""
+    return hold.since if hold.kind == "window" else min(hold.since, at)
+
+
 def _answer(found: gates.Instructions) -> dict[str, Any]:
     return {
         "version": found.version,
@@ -125,7 +132,7 @@ def _answer(found: gates.Instructions) -> dict[str, Any]:
                     "version": hold.version,
                     "key": hold.key,
                     # Rounded outwards, so that a gate never holds for less than Deck does.
-                    "starts_at_ms": int(hold.since.timestamp() * 1000),
+                    "starts_at_ms": int(_start(hold, found.at).timestamp() * 1000),
                     "ends_at_ms": hold.deadline and math.ceil(hold.deadline.timestamp() * 1000),
                 }
                 for hold in holds

@@ -16,7 +16,8 @@ MOST_TARGETS = 100
 # Raw, because claims wait while a control runs, and the ORM would double the time of each.
 BEGUN = """
     SELECT * FROM dw_task_queue_pauses
-    WHERE namespace = %s AND coalesce(queue, '') = %s AND resumed_at IS NULL AND paused_at <= %s
+    WHERE namespace = %s AND coalesce(queue, '') = %s AND resumed_at IS NULL
+        AND (window_id IS NULL OR paused_at <= %s)
     ORDER BY paused_at
 """
 END = "UPDATE dw_task_queue_pauses SET resumed_at = %s, resumed_by = %s WHERE id = %s"

@@ -193,3 +193,13 @@ def test_one_click_resume_is_bound_to_the_pause_that_was_displayed():
     with pytest.raises(Changed):
         resume(operator, QUEUE, version=displayed.version)
     assert len(state().holds) == 1
+
+
+def test_a_pause_holds_and_can_be_lifted_after_the_clock_steps_back():
+    add_jobs()
+    pause(operator, QUEUE)
+    backdate("dw_task_queue_pauses", -60, "paused_at")
+    assert (take(), state().summary) == ([], "Paused, drained")
+    assert pause(operator, QUEUE).outcome == "already_paused"
+    assert resume(operator, QUEUE).outcome == "resumed"
+    assert len(take()) == 1

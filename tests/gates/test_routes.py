@@ -104,6 +104,13 @@ def test_a_silent_gate_is_unconfirmed_until_it_answers_or_is_forgotten(call):
     assert not state().drained
 
 
+def test_a_gate_is_told_that_a_pause_has_begun_after_the_clock_steps_back(call):
+    pauses.pause(operator, target())
+    backdate("dw_task_queue_pauses", -60, "paused_at")
+    answer = call("watch", {"queues": ["default"]}).json()
+    assert answer["holds"]["default"][0]["starts_at_ms"] <= answer["server_time_ms"]
+
+
 def test_the_answer_has_every_kind_of_hold_with_its_times(call):
     timed = pauses.pause(operator, target(), seconds=60, key="deploy").pause
     pauses.pause(operator, target(None))

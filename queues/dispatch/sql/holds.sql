@@ -12,8 +12,13 @@ RETURNS TABLE (
     SELECT namespace::text, coalesce(queue, '')::text,
         concat(id, ':', extract(epoch FROM deadline)), id, key::text, reason,
         paused_at, paused_by, moved_by, deadline, duration_seconds, window_id, settled
-    FROM dw_task_queue_pauses
-    WHERE resumed_at IS NULL AND paused_at <= at + ahead AND (deadline IS NULL OR deadline > at)
+    FROM (
+        -- Only a window waits for its start, so a clock that steps back lifts no pause.
+        SELECT * FROM dw_task_queue_pauses WHERE window_id IS NULL
+        UNION ALL
+        SELECT * FROM dw_task_queue_pauses WHERE window_id IS NOT NULL AND paused_at <= at + ahead
+    ) begun
+    WHERE resumed_at IS NULL AND (deadline IS NULL OR deadline > at)
     UNION ALL
     SELECT namespace::text, name::text,
         concat('inactive:', extract(epoch FROM deactivated_at)), NULL, NULL, deactivation_reason,
