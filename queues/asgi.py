@@ -21,7 +21,7 @@ Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 HELD_PATHS = ("/api/worker/activity-tasks/poll", "/api/gates/watch")
-# For each held path. Django starts a thread for every request, so a fleet that reconnects all at
+# For each held path. Every request in progress has a thread, so a fleet that reconnects all at
 # once would otherwise take every database connection from the pages.
 VIEWS_AT_ONCE = 4
 

@@ -22,7 +22,6 @@ from queues import conf
 from queues.models import Job
 
 APPS = ("django.contrib.staticfiles", "django_htmx", "ninja")
-NINJA_FILE = "ninja/swagger-ui.css"  # Only its files are needed, however a project serves them.
 MIDDLEWARE = (
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -61,7 +60,7 @@ def _settings() -> Found:
 
 def _pages() -> Found:
     for app in APPS:
-        if not apps.is_installed(app) and not (app == "ninja" and finders.find(NINJA_FILE)):
+        if not apps.is_installed(app) and not (app == "ninja" and _finds_ninjas_files()):
             yield _error(5, f"Deck needs {app!r} in INSTALLED_APPS.")
     for path in MIDDLEWARE:
         if not _lists(settings.MIDDLEWARE, path):
@@ -75,6 +74,15 @@ def _pages() -> Found:
             yield _error(7, f"Deck needs {MESSAGES!r} in TEMPLATES' context_processors.")
     if not all(hasattr(get_user_model(), name) for name in ("groups", "has_perm")):
         yield _error(8, "Deck's roles are groups, so the user model needs PermissionsMixin.")
+
+
+def _finds_ninjas_files() -> bool:
+    """Only they are needed, however a project serves them."""
+    try:
+        get_template("ninja/swagger.html")
+    except TemplateDoesNotExist:
+        return False
+    return bool(finders.find("ninja/swagger-ui.css"))
 
 
 def _urls() -> Found:

@@ -40,5 +40,7 @@ def keep_listed(target: Target) -> None:
 
 def require_as_shown(target: Target, at: datetime, shown: str | None) -> None:
     """Refuse if the controls are not the ones that the operator confirmed against."""
-    if shown is not None and shown != holds.fingerprint(holds.on(target, at), queue_row(target)):
+    if shown is None:
+        return
+    if shown != holds.fingerprint(holds.on(target, at), queue_row(target).limits()):
         raise Changed

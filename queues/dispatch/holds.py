@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
@@ -10,7 +10,6 @@ from typing import Literal
 from queues.access.principals import Actor
 from queues.dispatch.database import rows, to_json
 from queues.dispatch.targets import Target
-from queues.models import Queue
 
 HOLDS = "SELECT * FROM deck_read_holds(%(at)s, %(ahead)s, %(namespaces)s, %(scopes)s)"
 
@@ -75,7 +74,7 @@ def on(target: Target, at: datetime | None = None) -> list[Hold]:
     return read([target.namespace], [] if target.queue is None else [target.queue], at=at)[1]
 
 
-def fingerprint(found: Collection[Hold], limits: Queue) -> str:
+def fingerprint(found: Collection[Hold], limits: Mapping[str, object]) -> str:
     """Stands for a target's controls, so that a change made meanwhile can be noticed."""
-    state = [sorted(hold.version for hold in found), limits.limits()]
+    state = [sorted(hold.version for hold in found), limits]
     return hashlib.sha256(to_json(state).encode()).hexdigest()[:32]

@@ -10,7 +10,7 @@ from queues.dispatch import holds as dispatch_holds
 from queues.dispatch.gates import QueueReport
 from queues.dispatch.holds import Hold
 from queues.dispatch.targets import Target
-from queues.models import Engine, Queue, Worker
+from queues.models import Engine, Worker
 from queues.models.queues import LIMIT_FIELDS
 
 GATED = frozenset(engine for engine in Engine if engine.gated)
@@ -63,7 +63,7 @@ class QueueState:
     @property
     def fingerprint(self) -> str:
         """For `shown` in a control on this queue."""
-        return dispatch_holds.fingerprint(self.holds, Queue(**self.limits.limits()))
+        return dispatch_holds.fingerprint(self.holds, self.limits.limits())
 
     @property
     def known(self) -> bool:

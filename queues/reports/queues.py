@@ -65,7 +65,7 @@ class Overview:
     @property
     def fingerprint(self) -> str:
         """For `shown` in a control on the whole namespace."""
-        return holds.fingerprint(self.namespace_holds, Queue())
+        return holds.fingerprint(self.namespace_holds, Queue().limits())
 
     @property
     def stopped(self) -> bool:
