@@ -33,7 +33,11 @@ CLONE_WORKER = """
         details, last_seen_at, silent_after_seconds
     FROM deck_worker, generate_series(0, %s - 1) n
 """
-ADD_JOBS = "SELECT FROM deck_enqueue('default', 'http', %s, NULL)"
+ADD_JOBS = """
+    SELECT deck_enqueue(
+        'default', 'http', %s, 'echo', '[1]', 0, false, 0, NULL, NULL, gen_random_uuid()::text
+    ) FROM generate_series(1, %s::integer)
+"""
 
 
 class Caller:
@@ -74,16 +78,7 @@ class PollingSite(Site):
             return await caller.post(path, **body)
 
     def add_jobs(self, queue: str, count: int) -> None:
-        jobs = [
-            {
-                "queue": queue,
-                "task": "echo",
-                "payloads": "[1]",
-                "reference": f"{queue}-{time.time()}-{n}",
-            }
-            for n in range(count)
-        ]
-        self.trial.database.execute(ADD_JOBS, [json.dumps(jobs)])
+        self.trial.database.execute(ADD_JOBS, [queue, count])
 
     def measure(self, label: str, seconds: float) -> float:
         """Print a row of figures, and return the page's median time."""

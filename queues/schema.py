@@ -28,6 +28,7 @@ SQL_FILES = (
     "deadlines",
     "counts",
     "lanes",
+    "running",
     "payloads",
     "ready",
     "enqueue",

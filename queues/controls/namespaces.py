@@ -9,7 +9,6 @@ from queues.dispatch.targets import Target
 from queues.errors import Conflict, Invalid
 from queues.models import (
     BuildDrain,
-    Job,
     Minute,
     Namespace,
     Pause,
@@ -59,7 +58,7 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
     with changes.locked(principal, target, Permission.MANAGE) as at:
         if target.namespace == names.DEFAULT_NAMESPACE:
             raise Conflict("The default namespace cannot be deleted.")
-        if Job.objects.filter(namespace=target.namespace).exists():
+        if counts.has_live_jobs(target.namespace):
             raise Conflict("The namespace has unfinished jobs. Let them finish, or cancel them.")
         namespace = Namespace.objects.get(name=target.namespace)
         rows("DELETE FROM deck_finished_job WHERE namespace = %s", [target.namespace])

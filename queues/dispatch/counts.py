@@ -5,6 +5,7 @@ from operator import itemgetter
 
 from queues.dispatch.database import rows
 from queues.dispatch.targets import create_rows
+from queues.models.jobs import LIVE_STATES
 
 BATCH = 50_000
 
@@ -51,6 +52,7 @@ SAMPLE = """
         waiting = greatest(old.waiting, excluded.waiting),
         oldest_wait_seconds = greatest(old.oldest_wait_seconds, excluded.oldest_wait_seconds)
 """
+LIVE = "SELECT 1 FROM deck_counts() WHERE namespace = %s AND state = ANY (%s) AND total > 0"
 # Folding and dropping write the same rows in no set order.
 ONE_WRITER = "SELECT pg_advisory_xact_lock(hashtextextended('deck counts', 0))"
 DROP_EMPTY = """
@@ -76,6 +78,10 @@ def sample_backlogs() -> bool:
     rows(ONE_WRITER)
     rows(SAMPLE)
     return False
+
+
+def has_live_jobs(namespace: str) -> bool:
+    return bool(rows(LIVE, [namespace, [state.value for state in LIVE_STATES]]))
 
 
 def drop_empty(namespace: str) -> None:

@@ -1,9 +1,9 @@
 """The two kinds of transaction that Deck uses, on Django's connection."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, cast
 
 import psycopg
@@ -15,13 +15,14 @@ from django.db import (
     connections,
     transaction,
 )
-from django.db.backends.base.base import BaseDatabaseWrapper
 
 from queues.conf import CONNECTION_DEFAULTS
 from queues.errors import Busy
 
 Row = tuple[Any, ...]
-Cursor = psycopg.Cursor[Row]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LARGEST_KEPT = 64 * 1024
 
 # Django's isolation option does not cover autocommit, and the server's default may be stricter.
 BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
@@ -33,7 +34,8 @@ GUARDS = """
     SET LOCAL lock_timeout = '8s';
     SET LOCAL jit = off
 """
-
+# However stale the statistics of the jobs' tables are.
+USE_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
 
 # Django wraps psycopg's compiled loader in a Python one, which would double the cost of a claim.
 _TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
@@ -47,46 +49,10 @@ def to_array(numbers: Sequence[int]) -> str:
     return f"{{{to_json(numbers)[1:-1]}}}"
 
 
-def _kept_cursor(database: BaseDatabaseWrapper, make: Callable[[Any], Cursor]) -> Cursor:
-    """Setting a cursor up costs as much as a small query, so each connection keeps its own."""
-    database.close_if_health_check_failed()
-    database.ensure_connection()
-    kept: dict[object, Cursor] = vars(database.connection).setdefault("deck_cursors", {})
-    if (key := (make, database.timezone)) not in kept:
-        kept[key] = make(database)
-    return kept[key]
-
-
-def _django_cursor(database: BaseDatabaseWrapper) -> Cursor:
-    return cast(Cursor, database.create_cursor())
-
-
-def _client_cursor(database: BaseDatabaseWrapper) -> Cursor:
-    """Only a cursor that binds on the client can send several statements in one message."""
-    cursor: Cursor = psycopg.ClientCursor(database.connection)
-    cursor.adapters.register_loader(_TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
-    return cursor
-
-
-def _results(cursor: Cursor) -> list[list[Row]]:
-    results = []
-    while True:
-        if (result := cursor.pgresult) and result.nfields:
-            results.append(cursor.fetchall())
-            result.clear()  # Else the kept cursor would hold on to it.
-        if not cursor.nextset():
-            return results
-
-
 def rows(sql: str, params: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
-    database = connections[DEFAULT_DB_ALIAS]
-    database.validate_thread_sharing()
-    with database.wrap_database_errors:
-        cursor = _kept_cursor(database, _django_cursor)
-    wrap = database.make_debug_cursor if database.queries_logged else database.make_cursor
-    wrap(cast(Any, cursor)).execute(sql, params or None)
-    results = _results(cursor)
-    return results[0] if results else []
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(sql, params or None)
+        return cursor.fetchall() if cursor.pgresult.nfields else []
 
 
 def pipelined(sql: str, each: Iterable[Sequence[Any]]) -> list[Row]:
@@ -108,15 +74,39 @@ def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[lis
     database = connections[DEFAULT_DB_ALIAS]
     if database.in_atomic_block:
         raise RuntimeError("This commits for itself, so it cannot run inside a transaction.")
+    database.close_if_health_check_failed()
+    database.ensure_connection()
     with database.wrap_database_errors:
-        cursor = _kept_cursor(database, _client_cursor)
+        # Setting a cursor up costs as much as a small query, so the connection keeps its last.
+        kept = vars(database.connection)
+        cursor = kept.pop("deck_cursor", None) or _client_cursor(database.connection)
         try:
             cursor.execute(f"{BEGIN}; {sql}; COMMIT; {then}", params)
         except psycopg.Error:
             if not cursor.connection.broken:
                 cursor.connection.rollback()
             raise
+        # It holds on to its parameters.
+        if sum(len(value) for value in params.values() if isinstance(value, str)) < LARGEST_KEPT:
+            kept["deck_cursor"] = cursor
         return _results(cursor)
+
+
+def _client_cursor(raw: psycopg.Connection[Row]) -> psycopg.Cursor[Row]:
+    """Only a cursor that binds on the client can send several statements in one message."""
+    cursor = psycopg.ClientCursor(raw)
+    cursor.adapters.register_loader(_TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
+    return cursor
+
+
+def _results(cursor: psycopg.Cursor[Row]) -> list[list[Row]]:
+    results = []
+    while True:
+        if (result := cursor.pgresult) and result.nfields:
+            results.append(cursor.fetchall())
+            result.clear()  # Else a kept cursor would hold on to it.
+        if not cursor.nextset():
+            return results
 
 
 @contextmanager

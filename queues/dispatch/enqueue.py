@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import NotRequired, TypedDict
 
 from django.db import IntegrityError
 
-from queues.dispatch.database import pipelined, rows, short_transaction, to_array, to_json
+from queues.dispatch.database import EPOCH, pipelined, rows, short_transaction, to_array, to_json
 from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob
 
@@ -17,7 +17,7 @@ LARGEST_PAYLOAD = 8 * 1024 * 1024
 MOST_ATTEMPTS = 1000
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
 BATCH_JOBS = 250
-ONE = "SELECT * FROM deck_enqueue(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
+ONE = "SELECT deck_enqueue(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
 MANY = "SELECT * FROM deck_enqueue_many(%s, %s, %s, %s)"
 BETWEEN = "\x1e"  # Separates payloads. No JSON text can contain it.
 # NOTIFY serialises commits, so a process sends one per queue in this time. A woken worker looks
@@ -57,7 +57,7 @@ def enqueue(
     kind, payload, nonce = job
     _size(payload)
     queue, options = kind["queue"], kind.get("options")
-    [added] = rows(
+    [(added,)] = rows(
         ONE,
         (
             *(namespace, engine.value, queue, kind["task"], payload, nonce),
@@ -65,7 +65,8 @@ def enqueue(
             *(to_json(options) if options else None, kind.get("run_after"), reference),
         ),
     )
-    return added
+    job_id, microseconds = map(int, added.split())
+    return job_id, EPOCH + timedelta(microseconds=microseconds)
 
 
 def enqueue_many(

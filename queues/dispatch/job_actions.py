@@ -58,10 +58,8 @@ RETRY = """
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
             state, spent, ready_at, close_by, overdue_at
         )
-        SELECT id, namespace, queue, engine, task,
-            CASE WHEN edit.payload IS NULL THEN moved.payload
-                ELSE deck_place_payload(id, edit.payload) END,
-            priority, reference, nonce, options,
+        SELECT id, namespace, queue, engine, task, coalesce(edit.payload, moved.payload), priority,
+            reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
             'waiting', 0, due, close_by, deck_waiting_deadline(options, close_by, due)
         FROM moved,

@@ -11,13 +11,12 @@ from functools import partial
 from typing import NamedTuple
 
 from queues import names
-from queues.dispatch.database import commit_at_once, rows
+from queues.dispatch.database import EPOCH, commit_at_once, rows
 from queues.dispatch.targets import Target
 from queues.errors import Invalid
 from queues.models import State
 from queues.models.jobs import FINISHED_STATES
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 ROUNDS = 10  # A search's budget is spent in at least this many parts.
 LARGEST_ROUND = 25_000

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from queues import conf
 from queues.dispatch import finish
-from queues.dispatch.database import rows
+from queues.dispatch.database import USE_INDEXES, rows
 
 BATCH = 1000
 
@@ -48,8 +48,6 @@ ZOMBIES = """
     )
     LIMIT %(batch)s FOR UPDATE SKIP LOCKED
 """
-# Both queries above should read deck_job_running, however stale the table's statistics are.
-USE_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
 
 
 def fail_overdue() -> bool:

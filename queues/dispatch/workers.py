@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from queues.dispatch.database import commit_at_once, now, rows, short_transaction
+from queues.dispatch.database import USE_INDEXES, commit_at_once, now, rows, short_transaction
 from queues.dispatch.targets import create_rows
 from queues.models import Engine, Worker
 
@@ -36,8 +36,8 @@ GIVE_BACK = """
                 ELSE deck_waiting_deadline(options, close_by, ready_at) END
         WHERE id = ANY (ARRAY(
             SELECT id FROM deck_job
-            WHERE worker = %(name)s AND state = 'running' AND namespace = %(namespace)s
-                AND engine = 'http' AND NOT touched
+            WHERE id = ANY (ARRAY(SELECT id FROM deck_running(%(namespace)s, NULL)))
+                AND worker = %(name)s AND request_id IS NOT NULL AND engine = 'http' AND NOT touched
             ORDER BY id FOR UPDATE
         ))
         RETURNING queue
@@ -113,5 +113,6 @@ def deregister(namespace: str, name: str) -> bool:
         # This waits for a claim in flight, so the next statement sees its lease.
         present = Worker.objects.filter(namespace=namespace, name=name, gone_at=None)
         found = present.update(gone_at=now())
+        rows(USE_INDEXES)
         rows(GIVE_BACK, {"namespace": namespace, "name": name})
     return bool(found)

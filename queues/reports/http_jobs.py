@@ -44,8 +44,8 @@ ATTEMPT = f"""
     WHERE id = %(id)s AND namespace = %(namespace)s AND engine = 'http'
 """
 LEASES = """
-    SELECT id, attempt, spent, engine, task, worker, started_at, lease_expires_at FROM deck_job
-    WHERE namespace = %s AND queue = %s AND state = 'running' ORDER BY ready_at, id LIMIT %s
+    SELECT id, attempt, spent, engine, task, worker, started_at, lease_expires_at
+    FROM deck_running(%s, %s) ORDER BY ready_at, id LIMIT %s
 """
 
 

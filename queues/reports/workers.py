@@ -8,16 +8,13 @@ from queues.dispatch.targets import Target
 from queues.models import Engine, Worker
 from queues.reports.queue_state import QueueState
 
-# Both read only deck_job_running, so their cost does not grow with the backlog.
 LEASES = """
-    SELECT worker, count(*) FROM deck_job
-    WHERE namespace = %(namespace)s AND state = 'running' AND worker = ANY (%(workers)s::text[])
-        AND (%(queue)s::text IS NULL OR queue = %(queue)s)
-    GROUP BY 1
+    SELECT worker, count(*) FROM deck_running(%(namespace)s, %(queue)s)
+    WHERE worker = ANY (%(workers)s::text[]) GROUP BY 1
 """
 LONGEST_SILENCE = """
-    SELECT extract(epoch FROM clock_timestamp() - min(heartbeat_at))::float8 FROM deck_job
-    WHERE namespace = %s AND queue = %s AND state = 'running'
+    SELECT extract(epoch FROM clock_timestamp() - min(heartbeat_at))::float8
+    FROM deck_running(%s, %s)
 """
 CAUSES = {"pause": "Paused", "backpressure": "Backpressure", "stall": "Stalled"}
 

@@ -130,7 +130,7 @@ class DeckBackend(BaseTaskBackend):
     def _find(self, result_id: str) -> Job | FinishedJob | None:
         if (parts := results.split_result_id(result_id)) is None:
             return None
-        match = {"namespace": self.namespace, "id": parts[0], "nonce": parts[1]}
+        match = {"namespace": self.namespace, "id": parts[0], "nonce": parts[1], "engine": "django"}
         # A job moves to the finished table, and back when retried: a second look catches either.
         return (
             Job.objects.filter(**match).first()

@@ -21,10 +21,7 @@ def send(signal: Signal, sender: type, result: TaskResult[Any], robust: bool = T
     if len(receivers) == 1 and (log := _LOGGERS.get(receivers[0][0][0])):
         try:
             log(sender, result)
-        except Exception:  # A logging filter is broken, which is no reason to fail a job.
-            if not robust:
-                raise
-    elif robust:
-        signal.send_robust(sender, task_result=result)
-    else:
-        signal.send(sender, task_result=result)
+            return
+        except Exception:
+            pass  # A logging filter is broken. The framework knows how to report that.
+    (signal.send_robust if robust else signal.send)(sender, task_result=result)

@@ -3,10 +3,12 @@
 import pytest
 from django.db import connection
 
-from queues.dispatch import finish, matching, wakeups
+from queues.dispatch import counts, finish, matching, wakeups, workers
 from queues.dispatch.database import rows
 from queues.models import State
-from tests.support.deck import add_jobs, fail, succeed, take, target
+from queues.reports import http_jobs
+from queues.reports import workers as reported_workers
+from tests.support.deck import add_jobs, admin, fail, succeed, take, target
 
 BATCH = 200
 INDEX_ENTRIES_READ = """
@@ -35,16 +37,28 @@ def steps():
     yield "readiness"
     matching.find(matching.Filter(target(), State.WAITING), 50, 1000)
     yield "list"
+    http_jobs.running(admin, target())
+    reported_workers.longest_silence(admin, target())
+    yield "running"
+    workers.deregister("default", "other")
+    yield "deregister"
+    assert not counts.has_live_jobs("unused")
+    yield "delete a namespace"
 
 
-@pytest.mark.parametrize("analysed", ["never", "when empty", "when full", "when emptied"])
+@pytest.mark.parametrize(
+    "analysed", ["never", "when empty", "when full", "when emptied", "when all ran"]
+)
 @pytest.mark.parametrize("attempts", [1, 2])
 def test_no_step_reads_the_backlog_or_every_running_job_for_each_job(analysed, attempts):
     options = {"max_attempts": attempts}
     if analysed == "when emptied":
         add_jobs(3000)
         succeed(*take(3000))
-    if analysed in ("when empty", "when emptied"):
+    if analysed == "when all ran":
+        add_jobs(50)
+        take(50)
+    if analysed in ("when empty", "when emptied", "when all ran"):
         rows("ANALYZE deck_job")
     connection.close()
     add_jobs(2 * BATCH if analysed == "when empty" else 2, options=options)

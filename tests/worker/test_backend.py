@@ -7,12 +7,13 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DataError, connection, transaction
 
 from queues.dispatch import enqueue
+from queues.dispatch.database import rows
 from queues.errors import Invalid
 from queues.models import Engine, Job
 from queues.tasks import DeckBackend, enqueue_many, task
 from queues.tasks.compat import InvalidTask, TaskResultDoesNotExist, task_enqueued
 from tests.support import tasks
-from tests.support.deck import succeed, take
+from tests.support.deck import add_jobs, succeed, take
 
 
 def test_an_enqueue_joins_the_callers_transaction():
@@ -43,6 +44,42 @@ def test_one_result_id_does_not_give_away_the_next():
     for guess in (theirs[0], f"{theirs[0]}-{mine[1]}", "", "9" * 40, "\x00"):
         with pytest.raises(TaskResultDoesNotExist):
             tasks.echo.get_result(guess)
+
+
+def test_no_result_id_finds_an_http_job():
+    [job_id] = add_jobs(engine=Engine.HTTP, reference="one")
+    with pytest.raises(TaskResultDoesNotExist):
+        tasks.echo.get_result(f"{job_id}-0")
+
+
+def test_a_role_needs_only_rights_on_the_tables():
+    role = f"{connection.settings_dict['NAME']}_app"
+    with transaction.atomic():
+        rows(f"CREATE ROLE {role}")
+        rows(f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}")
+        rows(f"SET LOCAL ROLE {role}")
+        tasks.echo.enqueue("x" * 2000)
+        enqueue_many([(tasks.echo, ["x" * 2000], {})] * 2)
+        assert Job.objects.count() == 3
+        transaction.set_rollback(True)
+
+
+def test_an_enqueue_goes_through_djangos_cursor_and_its_wrappers():
+    inner = []
+
+    def wrapper(execute, *args):
+        answer = execute(*args)
+        if not inner:
+            inner.append(None)
+            inner.append(tasks.echo.enqueue("inner"))
+        return answer
+
+    with connection.execute_wrapper(wrapper):
+        outer = tasks.echo.enqueue("outer")
+    assert [tasks.echo.get_result(one.id).args for one in (outer, inner[1])] == [
+        ["outer"],
+        ["inner"],
+    ]
 
 
 def test_a_bulk_enqueue_keeps_order_across_batches_and_signals_each_job(monkeypatch):

@@ -8,26 +8,30 @@ LANGUAGE sql STABLE AS $$
         LATERAL (SELECT deck_deadline(options, 'schedule_to_close', due) AS close_by) c
 $$;
 
--- One job, with nothing to unpack. A reference that is taken raises unique_violation.
+-- One job, with nothing to unpack. A reference that is taken raises unique_violation. Returns its
+-- id and its time in microseconds: one value is much quicker to plan and to read than a row.
 CREATE FUNCTION deck_enqueue(
-    ns text, job_engine text, q text, job_task text, whole text, job_nonce bigint, wake boolean,
-    job_priority integer, job_options jsonb, after timestamptz, job_reference text,
-    OUT job_id bigint, OUT at timestamptz
-) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+    ns text, job_engine text, q text, job_task text, job_payload text, job_nonce bigint,
+    wake boolean, job_priority integer, job_options jsonb, after timestamptz, job_reference text
+) RETURNS text LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan
+-- The counting trigger would set up a hash table for its one row.
+SET enable_hashagg = off AS $$
+DECLARE
+    at timestamptz := clock_timestamp();
+    job_id bigint;
 BEGIN
-    at := clock_timestamp();
-    job_id := nextval('deck_job_id_seq');
-    whole := deck_place_payload(job_id, whole);
     INSERT INTO deck_job (
-        id, namespace, engine, queue, task, payload, nonce, priority, options, run_after,
+        namespace, engine, queue, task, payload, nonce, priority, options, run_after,
         reference, enqueued_at, ready_at, state, close_by, overdue_at
     )
-    SELECT job_id, ns, job_engine, q, job_task, whole, job_nonce, job_priority, job_options, after,
-        job_reference, at, fresh.*
-    FROM deck_fresh(job_options, after, at) fresh;
+    SELECT ns, job_engine, q, job_task, job_payload, nullif(job_nonce, 0), job_priority,
+        job_options, after, job_reference, at, fresh.*
+    FROM deck_fresh(job_options, after, at) fresh
+    RETURNING id INTO job_id;
     IF wake THEN
         PERFORM deck_wake(ns, q);
     END IF;
+    RETURN concat(job_id, ' ', (extract(epoch FROM at) * 1000000)::bigint);
 END $$;
 
 -- `series` is a JSON list of `queues.dispatch.enqueue.Kind`, each with the payloads and nonces of
@@ -39,19 +43,15 @@ BEGIN
     at := clock_timestamp();
     WITH added AS (
         INSERT INTO deck_job (
-            id, namespace, engine, queue, task, payload, nonce, priority, options, run_after,
+            namespace, engine, queue, task, payload, nonce, priority, options, run_after,
             enqueued_at, ready_at, state, close_by, overdue_at
         )
-        SELECT id, ns, job_engine, queue, task, deck_place_payload(id, payload), nonce,
-            coalesce(priority, 0), options, run_after, at, fresh.*
-        FROM (
-            SELECT nextval('deck_job_id_seq') AS id, queue, task, priority, options, run_after,
-                string_to_table(payloads, E'\x1e') AS payload, unnest(nonces::bigint[]) AS nonce
-            FROM json_to_recordset(series) AS kind (
-                queue text, task text, priority smallint, options jsonb, run_after timestamptz,
-                payloads text, nonces text
-            )
-        ) job, deck_fresh(options, run_after, at) fresh
+        SELECT ns, job_engine, queue, task, string_to_table(payloads, E'\x1e'),
+            unnest(nonces::bigint[]), coalesce(priority, 0), options, run_after, at, fresh.*
+        FROM json_to_recordset(series) AS kind (
+            queue text, task text, priority smallint, options jsonb, run_after timestamptz,
+            payloads text, nonces text
+        ), deck_fresh(options, run_after, at) fresh
         RETURNING id
     )
     SELECT array_agg(id) INTO ids FROM added;

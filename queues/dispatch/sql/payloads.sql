@@ -1,13 +1,14 @@
 -- A payload that would make its job's row too long for a page goes in a table of its own.
 
-CREATE FUNCTION deck_store_payload(job bigint, whole text) RETURNS text LANGUAGE sql AS $$
-    INSERT INTO deck_large_payload VALUES (job, whole) RETURNING NULL::text
-$$;
+CREATE FUNCTION deck_set_payload_apart() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO deck_large_payload VALUES (NEW.id, NEW.payload);
+    NEW.payload := NULL;
+    RETURN NEW;
+END $$;
 
--- What to put in the job's own column.
-CREATE FUNCTION deck_place_payload(job bigint, whole text) RETURNS text LANGUAGE sql AS $$
-    SELECT CASE WHEN octet_length(whole) <= 1500 THEN whole ELSE deck_store_payload(job, whole) END
-$$;
+CREATE TRIGGER deck_set_payload_apart BEFORE INSERT ON deck_job FOR EACH ROW
+    WHEN (octet_length(NEW.payload) > 1500) EXECUTE FUNCTION deck_set_payload_apart();
 
 CREATE FUNCTION deck_large_payload(job bigint) RETURNS text LANGUAGE plpgsql STABLE
 SET enable_seqscan = off AS $$

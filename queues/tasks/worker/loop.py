@@ -50,12 +50,15 @@ class LoopRunner:
         # The project's receivers may block or query, so they are kept off the loop.
         inline = only_logs(task_started) and only_logs(task_finished)
         interrupt = self._interrupt
+        create: Callable[..., asyncio.Task[None]] = self.loop.create_task
+        if self.loop.get_task_factory() is None:
+            create = partial(asyncio.Task, loop=self.loop, **EAGER)
         for run in runs:
             if not run.prepare():
                 self.on_end(run)
                 continue
             run.interrupt = interrupt
-            task = asyncio.Task(self._run(run, inline), loop=self.loop, **EAGER)
+            task = create(self._run(run, inline))
             if not task.done():
                 self.running[run] = task
 
