@@ -84,7 +84,7 @@ class Metrics:
         )
         for labels, queue in queues:
             for outcome in FINISHED_STATES if queue.offers_limits else ():
-                finished.add_metric([*labels, outcome.value], queue.entered[outcome])
+                finished.add_metric([*labels, outcome.value], queue.entered.get(outcome, 0))
         yield finished
 
         paused = GaugeMetricFamily(

@@ -53,7 +53,7 @@ class QueueState:
     live_workers: list[Worker] = field(default_factory=list)
     gates: list[Gate] = field(default_factory=list)  # Of the gated workers.
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck holds, by state.
-    entered: Counter[str] = field(default_factory=Counter)  # Finished ones, since the beginning.
+    entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
     oldest_wait_seconds: float | None = None  # None when no job waits.
 
     @property

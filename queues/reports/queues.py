@@ -169,8 +169,8 @@ def _add_counts(states: _States, counted: list[Row]) -> None:
     for name, engine_name, job_state, total, entered in counted:
         state, engine = states[name], ENGINES[engine_name]
         state.engines.add(engine)
-        state.counts[job_state] += total
-        state.entered[job_state] += entered
+        state.counts[job_state] = state.counts.get(job_state, 0) + total
+        state.entered[job_state] = state.entered.get(job_state, 0) + entered
         if job_state == "waiting" and total:
             state.engines_waiting.add(engine)
 
