@@ -16,7 +16,7 @@ from queues.models import Engine, FinishedJob
 LARGEST_PAYLOAD = 8 * 1024 * 1024
 MOST_ATTEMPTS = 1000
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
-BATCH_JOBS = 250
+BATCH_JOBS = 500
 ONE = "SELECT deck_enqueue(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
 MANY = "SELECT * FROM deck_enqueue_many(%s, %s, %s, %s)"
 BETWEEN = "\x1e"  # Separates payloads. No JSON text can contain it.
@@ -77,12 +77,13 @@ def enqueue_many(
     `jobs` may be lazy, so that the next are made while the database adds the last, but it must
     not use the database itself.
     """
-    batches = _batches(jobs)
-    first = list(islice(batches, 2))
-    if len(first) < 2:
-        added = [rows(MANY, _params(namespace, engine, batch))[0] for batch in first]
+    jobs = iter(jobs)
+    first = list(islice(_batches(jobs), 1))
+    if one_more := list(islice(jobs, 1)):
+        batches = chain(first, _batches(chain(one_more, jobs)))
+        added = pipelined(MANY, (_params(namespace, engine, batch) for batch in batches))
     else:
-        added = pipelined(MANY, (_params(namespace, engine, b) for b in chain(first, batches)))
+        added = [rows(MANY, _params(namespace, engine, batch))[0] for batch in first]
     return [(job_id, at) for ids, at in added for job_id in ids]
 
 

@@ -13,9 +13,7 @@ $$;
 CREATE FUNCTION deck_enqueue(
     ns text, job_engine text, q text, job_task text, job_payload text, job_nonce bigint,
     wake boolean, job_priority integer, job_options jsonb, after timestamptz, job_reference text
-) RETURNS text LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan
--- The counting trigger would set up a hash table for its one row.
-SET enable_hashagg = off AS $$
+) RETURNS text LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     at timestamptz := clock_timestamp();
     job_id bigint;
