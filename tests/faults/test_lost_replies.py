@@ -27,6 +27,7 @@ def test_a_job_runs_once_when_the_replies_to_its_claim_and_its_report_are_lost(
     wait_until(lambda: FinishedJob.objects.count() == 2)
     assert proxy.to_lose == {}
     assert "claim_delayed" in child.output()
+    child.wait_for_output("results_refused_or_repeated")
     assert tasks.lines(log) == ["ran", "the slot is free again"]
     assert set(FinishedJob.objects.values_list("state", "attempt")) == {("succeeded", 1)}
 

@@ -111,10 +111,11 @@ class Reporter(threading.Thread):
             for run in batch:
                 if self.held.get(run.lease.id) is run:
                     del self.held[run.lease.id]
-        # After a failure, the first try may have committed and only its reply been lost.
-        if len(accepted) < len(batch) and not self.failing:
+        if len(accepted) < len(batch):
+            # After a failure, the first try may have committed and only its reply been lost.
+            event = "results_refused_or_repeated" if self.failing else "results_refused"
             refused = [run.lease.id for run in batch if run.lease.id not in accepted]
-            logger.warning("results_refused", extra={"fields": {"jobs": refused}})
+            logger.warning(event, extra={"fields": {"jobs": refused}})
         self.on_reported(batch)
 
     def _heartbeat(self) -> None:
