@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from queues.dispatch import finish
-from queues.dispatch.database import rows, to_array, to_json
+from queues.dispatch.database import USE_INDEXES, rows, to_array, to_json
 from queues.models import FinishedJob, LargePayload, Repair, State
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 
@@ -30,10 +30,7 @@ class Seen(NamedTuple):
 
 
 # One primary key look-up for each job, whatever the table's statistics say.
-PIN_PLAN = """
-    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off
-"""
+PIN_PLAN = f"{USE_INDEXES}; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off"
 # A scheduled job that has merely become due is still the job that was seen.
 LOCK = """
     SELECT job.id
@@ -56,16 +53,15 @@ RETRY = """
         INSERT INTO deck_job (
             id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
-            state, spent, ready_at, close_by, overdue_at
+            spent, ready_at, state, close_by, overdue_at
         )
         SELECT id, namespace, queue, engine, task, coalesce(edit.payload, moved.payload), priority,
             reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
-            'waiting', 0, due, close_by, deck_waiting_deadline(options, close_by, due)
+            0, fresh.*
         FROM moved,
             LATERAL (SELECT (%(payloads)s::jsonb ->> id::text) AS payload) edit,
-            LATERAL (SELECT statement_timestamp() AS due) d,
-            LATERAL (SELECT deck_deadline(options, 'schedule_to_close', due) AS close_by) c
+            deck_fresh(options, NULL, statement_timestamp()) fresh
         RETURNING namespace, queue
     )
     SELECT deck_wake(namespace, queue) FROM added GROUP BY namespace, queue

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from queues import names
-from queues.dispatch.database import EPOCH, commit_at_once, rows
+from queues.dispatch.database import EPOCH, USE_INDEXES, commit_at_once, rows
 from queues.dispatch.targets import Target
 from queues.errors import Invalid
 from queues.models import State
@@ -28,10 +28,7 @@ QUEUES = """
         AND (%(queue)s::text IS NULL OR queue = %(queue)s)
     GROUP BY 1 HAVING sum(total) > 0
 """
-IN_INDEX_ORDER = """
-    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-    SET LOCAL enable_sort = off; SET LOCAL jit = off;
-"""
+IN_INDEX_ORDER = f"{USE_INDEXES}; SET LOCAL enable_sort = off; SET LOCAL jit = off;"
 LANES = "SELECT queue, engine, priority FROM deck_lanes(%s, %s, %s)"
 # Of the rows that it reads in a lane, it returns those that match, and the last one if the lane may
 # have more. The near end of the period is part of the position: as a second bound it would make

@@ -1,4 +1,4 @@
--- A job as it starts out. The planner inlines it into both of the functions below.
+-- A job as it starts out, when it is enqueued or retried. The planner inlines it into each caller.
 CREATE FUNCTION deck_fresh(options jsonb, run_after timestamptz, at timestamptz)
 RETURNS TABLE (ready_at timestamptz, state text, close_by timestamptz, overdue_at timestamptz)
 LANGUAGE sql STABLE AS $$

@@ -1,4 +1,5 @@
--- A payload that would make its job's row too long for a page goes in a table of its own.
+-- PostgreSQL compresses or moves out a row's long values each time it is inserted. So a payload that
+-- would bring its job near that size, about 2 KB, goes in a table of its own.
 
 CREATE FUNCTION deck_set_payload_apart() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
