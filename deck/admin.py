@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 
-from queues.access import Entrance, Permission, Role, principal_for_user, principal_of
+from queues.access import Entrance, Permission, Role, principal_of
 from queues.access.roles import HUMAN_ROLES
 from queues.controls.access import access_of, grant, record_new_password
 from queues.models import Namespace
@@ -83,7 +83,7 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
         if not change:
             obj.save()
         role = Role(form.cleaned_data["role"]) if form.cleaned_data["role"] else None
-        principal = principal_for_user(request.user, Entrance.ADMIN)
+        principal = principal_of(request, Entrance.ADMIN)
         grant(principal, obj, role, form.cleaned_data["namespaces"])
 
     def user_change_password(
@@ -94,7 +94,7 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
 
     def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
         if getattr(request.resolver_match, "url_name", "") == "auth_user_password_change":
-            record_new_password(principal_for_user(request.user, Entrance.ADMIN), obj)
+            record_new_password(principal_of(request, Entrance.ADMIN), obj)
         return super().log_change(request, obj, message)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
