@@ -19,7 +19,7 @@ from chaos.waiting import PATIENCE_SECONDS, Stuck
 from queues.access import Role
 from queues.access.principals import local_principal
 from queues.controls.limits import set_limits
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 
 TICK = 0.1
 JOBS_PER_SECOND = 500

@@ -63,7 +63,7 @@ def ready_site(*, upgrade: bool = False) -> Iterator[None]:
     unless its data matters so little that `upgrade` may go ahead with no backup.
     """
     with running_site():
-        from queues import schema
+        from queues.db import schema
 
         with setup_lock():
             if schema.status() in (("empty", "older") if upgrade else ("empty",)):

@@ -8,6 +8,7 @@ class QueuesConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from queues import checks, schema  # noqa: F401  Importing registers the checks.
+        from queues import checks  # noqa: F401  Importing registers the checks.
+        from queues.db import schema
 
         post_migrate.connect(schema.install, sender=self)

@@ -6,8 +6,9 @@ import threading
 from django.db import Error, connection
 
 from queues import conf
-from queues.dispatch import sweep, webhook
-from queues.dispatch.database import use_own_connection
+from queues.audit import webhook
+from queues.db.connections import use_own_connection
+from queues.sweep import steps
 
 logger = logging.getLogger(__name__)
 
@@ -42,9 +43,9 @@ def _run() -> None:
     use_own_connection()
     unfinished: frozenset[str] = frozenset()
     failing = False
-    while not _stopping.wait(0.01 if unfinished else sweep.EVERY_SECONDS):
+    while not _stopping.wait(0.01 if unfinished else steps.EVERY_SECONDS):
         try:
-            unfinished = sweep.run_due(unfinished)
+            unfinished = steps.run_due(unfinished)
             failing = False
         except Error as error:
             if not failing:

@@ -89,7 +89,7 @@ def resume_each(count: int) -> list[float]:
     """The time of each resume call, with one job waiting behind each pause."""
     if SYSTEM == "deck":
         who = import_string("queues.access.local_principal")()
-        target = import_string("queues.dispatch.targets.Target")("default", "default")
+        target = import_string("queues.db.targets.Target")("default", "default")
         controls = [import_string(f"queues.controls.pauses.{name}") for name in ("pause", "resume")]
         pause, resume = (lambda control=control: control(who, target) for control in controls)
     else:
@@ -111,9 +111,9 @@ def retry_all_failed() -> float:
     """When the preview began."""
     from queues.access import local_principal
     from queues.controls import previews, repairs
-    from queues.dispatch.matching import Filter
-    from queues.dispatch.targets import Target
+    from queues.db.targets import Target
     from queues.models import Repair, State
+    from queues.repairs.matching import Filter
 
     who, began = local_principal(), time.time()
     wanted = Filter(Target("default", "default"), State.FAILED)

@@ -30,7 +30,7 @@ def migrate() -> None:
     from deck.startup import running_site, setup_lock
 
     with running_site(), setup_lock():
-        from queues import schema
+        from queues.db import schema
 
         if schema.status() != "newer":
             call_command("migrate", interactive=False)

@@ -13,12 +13,12 @@ from deck.demo import tasks
 from queues.access import Entrance, Principal, Role, local_principal, principal_for_user
 from queues.access.roles import HUMAN_ROLES
 from queues.controls import access, limits, pauses, windows
-from queues.dispatch.database import now
-from queues.dispatch.schedules import Schedule
-from queues.dispatch.targets import Target
+from queues.db.queries import now
+from queues.db.targets import Target
 from queues.errors import NotFound
 from queues.models import Pause
 from queues.names import DEFAULT_NAMESPACE
+from queues.schedules.schedule import Schedule
 
 _TOKEN = "demo"
 _LIMITS: dict[str, limits.Limits] = {

@@ -10,8 +10,8 @@ from django.urls import URLPattern, path, reverse
 from queues.access import Entrance
 from queues.admin.bound import NamespaceFilter, ReadOnlyAdmin, SearchTooSlow, bounded_search
 from queues.admin.export import csv_response
-from queues.dispatch.audit import Action
-from queues.dispatch.sentences import sentence
+from queues.audit.entries import Action
+from queues.audit.sentences import sentence
 from queues.models import AuditEntry
 from queues.templatetags.deck import exact_time
 

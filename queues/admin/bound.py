@@ -17,7 +17,7 @@ from psycopg.errors import QueryCanceled
 
 from queues import access, names
 from queues.access import Entrance, Permission, Principal
-from queues.dispatch import database
+from queues.db import queries
 from queues.reports.queues import visible_namespaces
 
 PAGES_AHEAD = 20
@@ -33,7 +33,7 @@ def bounded_search() -> Iterator[None]:
     """No index serves a search for text, so one that finds little reads the whole table."""
     try:
         with transaction.atomic():
-            database.rows(f"SET LOCAL statement_timeout = '{LONGEST_SEARCH_SECONDS}s'")
+            queries.rows(f"SET LOCAL statement_timeout = '{LONGEST_SEARCH_SECONDS}s'")
             yield
     except OperationalError as error:
         if isinstance(error.__cause__, QueryCanceled):

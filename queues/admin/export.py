@@ -11,8 +11,8 @@ from django.core.handlers.asgi import ASGIRequest
 from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 
-from queues.dispatch.audit import timestamp
-from queues.dispatch.sentences import sentence
+from queues.audit.entries import timestamp
+from queues.audit.sentences import sentence
 from queues.models import AuditEntry
 from queues.reports.activity import before
 

@@ -13,8 +13,8 @@ from queues.api import auth, fields, payloads
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.controls.jobs import CancelOutcome, cancel_job
+from queues.db.queries import to_json
 from queues.dispatch import enqueue
-from queues.dispatch.database import to_json
 from queues.errors import Conflict, Invalid
 from queues.models import State
 from queues.models.jobs import LIVE_STATES

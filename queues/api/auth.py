@@ -8,7 +8,7 @@ from queues.api import planes, refusals
 from queues.api.fields import trimmed
 from queues.api.refusals import Refusal
 from queues.api.requests import Caller, Request, read_json
-from queues.dispatch.targets import namespace_exists
+from queues.db.targets import namespace_exists
 from queues.errors import Invalid
 
 

@@ -12,8 +12,8 @@ from queues.api import auth, fields, refusals
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.controls import pauses
+from queues.db.targets import Target
 from queues.dispatch import holds
-from queues.dispatch.targets import Target
 from queues.reports.queues import overview, queue_state
 
 router = Router(tags=["Consume pause"], auth=auth.OPERATOR)

@@ -20,7 +20,7 @@ from queues import errors
 from queues.api import planes, refusals
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
-from queues.dispatch.audit import timestamp
+from queues.audit.entries import timestamp
 
 logger = logging.getLogger(__name__)
 

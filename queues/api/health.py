@@ -3,7 +3,7 @@
 from ninja import Router
 
 from queues.api.requests import Request
-from queues.dispatch.database import rows
+from queues.db.queries import rows
 
 router = Router(tags=["Monitoring"])
 

@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field
 from queues.api import auth, fields
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
+from queues.db.queries import to_json
 from queues.dispatch import finish, workers
-from queues.dispatch.database import to_json
 from queues.models import State
 from queues.reports import http_jobs
 

@@ -11,7 +11,7 @@ from queues import conf, names
 from queues.api import auth, fields, holds, refusals
 from queues.api.requests import Request
 from queues.controls import pauses
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.reports.last_pauses import last_pauses
 from queues.reports.queues import overview, queue_state
 

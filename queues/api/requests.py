@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from queues import strict_json
 from queues.access import Permission, Principal
 from queues.api.refusals import Refusal
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 
 LARGEST_BODY = 2 * 1024 * 1024
 

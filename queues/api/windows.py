@@ -5,12 +5,12 @@ from pydantic import Field
 
 from queues.api import auth, fields
 from queues.api.requests import Request
-from queues.controls import schedules
 from queues.controls import windows as controls
-from queues.dispatch.schedules import Occurrence
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.errors import Invalid
 from queues.reports import windows as reports
+from queues.schedules import parsing
+from queues.schedules.schedule import Occurrence
 
 router = Router(tags=["Maintenance windows"], auth=auth.OPERATOR)
 
@@ -41,7 +41,7 @@ def add_window(request: Request, body: AddBody) -> dict[str, Any]:
     # A name that went missing in a script must not come to mean every queue.
     if body.all_queues == (body.task_queue is not None):
         raise Invalid("task_queue", "Give a task_queue or set all_queues, but not both.")
-    schedule = schedules.parse(
+    schedule = parsing.parse(
         time_zone=body.time_zone,
         start=body.start or "",
         cron=body.cron or "",

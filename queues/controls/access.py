@@ -7,11 +7,12 @@ from typing import Any
 from django.contrib.auth.models import Group
 from django.db import IntegrityError
 
-from queues import names
+from queues import audit, names
 from queues.access import Permission, Principal, Role, tokens
 from queues.access.roles import HUMAN_ROLES
-from queues.dispatch import audit, wakeups
-from queues.dispatch.database import now, short_transaction
+from queues.db.queries import now
+from queues.db.transactions import short_transaction
+from queues.dispatch import wakeups
 from queues.errors import Conflict, Invalid, NotFound
 from queues.models import Binding, Token
 

@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from queues import names
+from queues import audit, names
 from queues.access import Principal
 from queues.controls import changes
-from queues.dispatch import audit, wakeups
-from queues.dispatch.engines import engines_of
-from queues.dispatch.targets import Target
+from queues.controls.engines import engines_of
+from queues.db.targets import Target
+from queues.dispatch import wakeups
 from queues.errors import Invalid
 from queues.models import BuildDrain
 

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from queues.access import Permission, Principal
+from queues.db.queries import rows
+from queues.db.targets import Target, create_rows, namespace_exists
+from queues.db.transactions import short_transaction
 from queues.dispatch import holds
-from queues.dispatch.database import rows, short_transaction
-from queues.dispatch.targets import Target, create_rows, namespace_exists
 from queues.errors import Changed, NamespaceNotFound
 from queues.models import Queue
 

@@ -2,13 +2,14 @@
 
 from enum import StrEnum
 
-from queues import names
+from queues import audit, names
 from queues.access import Permission, Principal
-from queues.dispatch import audit, job_actions
-from queues.dispatch.database import now, short_transaction
-from queues.dispatch.targets import Target
+from queues.db.queries import now
+from queues.db.targets import Target
+from queues.db.transactions import short_transaction
 from queues.errors import NotFound
 from queues.models import FinishedJob, Job, State
+from queues.repairs import job_actions
 
 
 class CancelOutcome(StrEnum):

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from queues import conf, durations, names
+from queues import audit, conf, durations, names
 from queues.access import Principal
 from queues.controls import changes
-from queues.dispatch import audit, wakeups
-from queues.dispatch.engines import engines_of
+from queues.controls.engines import engines_of
+from queues.db.targets import Target
+from queues.dispatch import wakeups
 from queues.dispatch.enqueue import MOST_ATTEMPTS
-from queues.dispatch.targets import Target
 from queues.errors import Invalid
 from queues.models import Queue
 

@@ -1,11 +1,12 @@
 from typing import Any
 
-from queues import names
+from queues import audit, names
 from queues.access import Permission, Principal
 from queues.controls import changes
-from queues.dispatch import audit, counts, wakeups
-from queues.dispatch.database import rows, short_transaction
-from queues.dispatch.targets import Target
+from queues.db.queries import rows
+from queues.db.targets import Target
+from queues.db.transactions import short_transaction
+from queues.dispatch import wakeups
 from queues.errors import Conflict, Invalid
 from queues.models import (
     BuildDrain,
@@ -16,6 +17,7 @@ from queues.models import (
     Window,
     Worker,
 )
+from queues.sweep import counts
 
 
 def create_namespace(

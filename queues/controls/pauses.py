@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from queues import conf, names
+from queues import audit, conf, names
 from queues.access import Principal
+from queues.audit.pause_records import catch_up, describe, end
 from queues.controls import changes
 from queues.controls.limits import Limits, set_limits
-from queues.dispatch import audit, holds, wakeups
-from queues.dispatch.pause_records import catch_up, describe, end
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
+from queues.dispatch import holds, wakeups
 from queues.errors import Changed, Invalid
 from queues.models import Pause
 

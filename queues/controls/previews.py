@@ -8,12 +8,13 @@ from django.db.models import Func, IntegerField
 
 from queues import names
 from queues.access import Permission, Principal
-from queues.dispatch import matching
-from queues.dispatch.database import now, short_transaction
-from queues.dispatch.job_actions import APPLIES_TO
-from queues.dispatch.matching import Filter, Match
+from queues.db.queries import now
+from queues.db.transactions import short_transaction
 from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob, Job, Repair, RepairBatch
+from queues.repairs import matching
+from queues.repairs.job_actions import APPLIES_TO
+from queues.repairs.matching import Filter, Match
 
 MOST_JOBS = 250_000
 MOST_READ = 2_000_000

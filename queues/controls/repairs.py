@@ -1,14 +1,15 @@
 """The second half of a repair: confirm a preview, or stop what is left of it."""
 
-from queues import names
+from queues import audit, names
 from queues.access import Permission, Principal
 from queues.controls.previews import permission_for
-from queues.dispatch import arguments as edits
-from queues.dispatch import audit, repairs
-from queues.dispatch.database import now, short_transaction
+from queues.db.queries import now
+from queues.db.transactions import short_transaction
 from queues.errors import Conflict, Invalid
 from queues.models import FinishedJob, Repair
-from queues.reports.repairs import stored_repair
+from queues.repairs import arguments as edits
+from queues.repairs import batches
+from queues.repairs.batches import stored_repair
 
 
 def confirm(
@@ -40,7 +41,7 @@ def confirm(
         repair.status, repair.reason, repair.confirmed_at = Repair.Status.RUNNING, reason, at
         repair.confirmed_by = {**principal.actor, "entrance": principal.entrance}
         repair.save()
-        repairs.do_batch(repair)
+        batches.do_batch(repair)
         if repair.untouched:
             _record(principal, audit.Action.START_REPAIR, repair, repair.total, reason)
     return repair
@@ -54,7 +55,7 @@ def stop(principal: Principal, namespace: str, repair_id: int) -> Repair:
         if repair.status == Repair.Status.RUNNING:
             repair.stopped_by = principal.actor
             _record(principal, audit.Action.STOP_REPAIR, repair, repair.untouched)
-            repairs.end(repair, Repair.Status.STOPPED)
+            batches.end(repair, Repair.Status.STOPPED)
     return repair
 
 
@@ -76,4 +77,4 @@ def _record(
         "selection": repair.selection,
         "repair": repair.pk,
     }
-    audit.record(principal, action, repairs.target_of(repair), now(), after=after, reason=reason)
+    audit.record(principal, action, batches.target_of(repair), now(), after=after, reason=reason)

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from queues import names
+from queues import audit, names
 from queues.access import Permission, Principal
+from queues.audit.pause_records import catch_up
 from queues.controls import changes
-from queues.dispatch import audit, occurrences, wakeups
-from queues.dispatch.pause_records import catch_up
-from queues.dispatch.schedules import Schedule
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
+from queues.dispatch import wakeups
 from queues.errors import Conflict, Invalid, NotFound
 from queues.models import Pause, Window
+from queues.schedules import occurrences
+from queues.schedules.schedule import Schedule
 
 MOST_WINDOWS = 200  # In one namespace.
 

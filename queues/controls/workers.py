@@ -1,9 +1,9 @@
-from queues import names
+from queues import audit, names
 from queues.access import Permission, Principal
 from queues.controls import changes
-from queues.dispatch import audit
-from queues.dispatch.database import now, short_transaction
-from queues.dispatch.targets import Target
+from queues.db.queries import now
+from queues.db.targets import Target
+from queues.db.transactions import short_transaction
 from queues.errors import Conflict, NotFound
 from queues.models import Engine, Queue, Worker
 

@@ -1,1 +1,1 @@
-"""What workers do: enqueue, claim, heartbeat, finish, sweep and wake-ups."""
+"""What workers do: enqueue, claim, heartbeat, finish, and hear of changes."""

@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from queues import conf
-from queues.dispatch.database import commit_at_once
+from queues.db.transactions import commit_at_once
 from queues.models import Engine
 
 CLAIM = """

@@ -9,7 +9,8 @@ from typing import NotRequired, TypedDict
 
 from django.db import IntegrityError
 
-from queues.dispatch.database import EPOCH, pipelined, rows, short_transaction, to_array, to_json
+from queues.db.queries import EPOCH, pipelined, rows, to_array, to_json
+from queues.db.transactions import short_transaction
 from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob
 

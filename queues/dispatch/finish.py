@@ -7,7 +7,8 @@ from operator import itemgetter
 from typing import NamedTuple, NotRequired, TypedDict
 
 from queues import conf, names
-from queues.dispatch.database import commit_at_once, rows, to_array, to_json
+from queues.db.queries import rows, to_array, to_json
+from queues.db.transactions import commit_at_once
 from queues.models import State
 
 LONGEST_MESSAGE = 2000

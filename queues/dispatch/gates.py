@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NotRequired, TypedDict
 
+from queues.db.queries import rows, to_json
+from queues.db.targets import Target
+from queues.db.transactions import commit_at_once
 from queues.dispatch import holds, workers
-from queues.dispatch.database import commit_at_once, rows, to_json
-from queues.dispatch.targets import Target
 from queues.models import Engine, Worker
 
 SILENT_AFTER_SECONDS = 15

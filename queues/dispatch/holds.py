@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from queues.access.principals import Actor
-from queues.dispatch.database import rows, to_json
-from queues.dispatch.targets import Target
+from queues.db.queries import rows, to_json
+from queues.db.targets import Target
 
 HOLDS = "SELECT * FROM deck_read_holds(%(at)s, %(ahead)s, %(namespaces)s, %(scopes)s)"
 

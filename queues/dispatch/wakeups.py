@@ -8,8 +8,8 @@ from typing import NamedTuple, NotRequired, TypedDict
 import psycopg
 from django.db import connections
 
-from queues.dispatch.database import rows, to_json
-from queues.dispatch.targets import Target
+from queues.db.queries import rows, to_json
+from queues.db.targets import Target
 
 logger = logging.getLogger(__name__)
 

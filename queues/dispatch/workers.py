@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from queues.dispatch.database import USE_INDEXES, commit_at_once, now, rows, short_transaction
-from queues.dispatch.targets import create_rows
+from queues.db.queries import USE_INDEXES, now, rows
+from queues.db.targets import create_rows
+from queues.db.transactions import commit_at_once, short_transaction
 from queues.models import Engine, Worker
 
 PRESENT = """

@@ -34,7 +34,7 @@ class Repair(models.Model):
     total = models.IntegerField()
     done = models.IntegerField(default=0)
     skipped = models.IntegerField(default=0)
-    # An edit's JSON, kept only until the repair ends. See `queues.dispatch.arguments`.
+    # An edit's JSON, kept only until the repair ends. See `queues.repairs.arguments`.
     arguments = models.TextField(blank=True)
     reason = models.TextField(blank=True)
     expires_at = models.DateTimeField()

@@ -6,9 +6,9 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from queues.access import Entrance, Permission, Principal
-from queues.dispatch.audit import Action
-from queues.dispatch.sentences import Sentence, sentence
-from queues.dispatch.targets import Target
+from queues.audit.entries import Action
+from queues.audit.sentences import Sentence, sentence
+from queues.db.targets import Target
 from queues.models import AuditEntry
 
 PAGE_SIZE = 50

@@ -1,7 +1,7 @@
 """About how long a queue's backlog will take."""
 
 from queues.access import Permission, Principal
-from queues.dispatch.database import rows
+from queues.db.queries import rows
 from queues.reports.queue_state import GATED, Limits, QueueState
 
 # Throughput says nothing of a queue that is paused or was idle, but its jobs' run times do.

@@ -7,11 +7,11 @@ from datetime import datetime
 
 from queues.access import Permission, Principal
 from queues.dispatch.holds import Hold
-from queues.dispatch.schedules import Schedule
 from queues.models import Engine, Window
 from queues.reports.holds import Holds
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview
+from queues.schedules.schedule import Schedule
 
 # Of the time between two openings. A banner that is always there is never read.
 NEAR_SHARE = 0.25

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from queues.access import Permission, Principal
-from queues.dispatch.audit import Action
-from queues.dispatch.database import now, rows
-from queues.dispatch.sentences import sentence
-from queues.dispatch.targets import Target
+from queues.audit.entries import Action
+from queues.audit.sentences import sentence
+from queues.db.queries import now, rows
+from queues.db.targets import Target
 from queues.models import AuditEntry
 from queues.reports.activity import Event
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from queues.access import Permission, Principal
-from queues.dispatch import matching
-from queues.dispatch.database import commit_at_once
-from queues.dispatch.matching import Filter
+from queues.db.transactions import commit_at_once
+from queues.repairs import matching
+from queues.repairs.matching import Filter
 
 MOST_READ = 100_000
 MOST_GROUPS = 100

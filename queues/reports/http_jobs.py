@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from queues.access import Permission, Principal
-from queues.dispatch.database import rows
-from queues.dispatch.targets import Target
+from queues.db.queries import rows
+from queues.db.targets import Target
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 
 MOST_LEASES = 50

@@ -6,8 +6,8 @@ from typing import Any
 
 from queues import names
 from queues.access import Permission, Principal
-from queues.dispatch.database import rows, to_json
-from queues.dispatch.targets import Target
+from queues.db.queries import rows, to_json
+from queues.db.targets import Target
 from queues.errors import NotFound
 from queues.models import BuildDrain, FinishedJob, Job, State
 from queues.reports.queue_state import QueueState

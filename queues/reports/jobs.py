@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from queues.access import Permission, Principal
-from queues.dispatch import matching
-from queues.dispatch.database import rows
-from queues.dispatch.matching import Filter, Position
-from queues.dispatch.targets import Target
+from queues.db.queries import rows
+from queues.db.targets import Target
+from queues.repairs import matching
+from queues.repairs.matching import Filter, Position
 
 PAGE_SIZE = 50
 MOST_READ = 50_000

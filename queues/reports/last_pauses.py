@@ -8,7 +8,7 @@ from typing import NamedTuple
 from queues import names
 from queues.access import SYSTEM
 from queues.access.principals import Actor
-from queues.dispatch.database import rows
+from queues.db.queries import rows
 
 # Two branches, because "is not distinct from" could not use deck_pause_history.
 LATEST = """

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from queues import conf
+from queues.db.targets import Target
 from queues.dispatch import holds as dispatch_holds
 from queues.dispatch.gates import QueueReport
 from queues.dispatch.holds import Hold
-from queues.dispatch.targets import Target
 from queues.models import Engine, Worker
 from queues.models.queues import LIMIT_FIELDS
 

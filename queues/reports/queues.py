@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from queues.access import Permission, Principal
+from queues.db.queries import Row, rows
+from queues.db.targets import Target
 from queues.dispatch import holds
-from queues.dispatch.database import Row, rows
 from queues.dispatch.holds import Hold
-from queues.dispatch.targets import Target
 from queues.errors import NamespaceNotFound
 from queues.models import Engine, Namespace, Queue, Worker
 from queues.reports.holds import Holds

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from queues.access import Permission, Principal
-from queues.dispatch.database import rows
-from queues.dispatch.targets import Target
+from queues.db.queries import rows
+from queues.db.targets import Target
 
 RECENT_MINUTES = 5
 SPARKLINE_MINUTES = 15

@@ -1,15 +1,8 @@
 """Previews, and the progress of confirmed repairs."""
 
 from queues.access import Permission, Principal
-from queues.errors import NotFound
 from queues.models import Repair
-
-
-def stored_repair(namespace: str, repair_id: int, *, lock: bool = False) -> Repair:
-    stored = Repair.objects.filter(namespace=namespace, id=repair_id)
-    if (found := (stored.select_for_update() if lock else stored).first()) is None:
-        raise NotFound("There is no such repair. Old repairs and expired previews are removed.")
-    return found
+from queues.repairs.batches import stored_repair
 
 
 def repair(principal: Principal, namespace: str, repair_id: int) -> Repair:

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from queues.access import Permission, Principal
-from queues.dispatch import occurrences
-from queues.dispatch.database import now
-from queues.dispatch.schedules import Occurrence, Schedule
-from queues.dispatch.targets import Target
+from queues.db.queries import now
+from queues.db.targets import Target
 from queues.errors import NamespaceNotFound, NotFound
 from queues.models import Namespace, Pause, Window
+from queues.schedules import occurrences
+from queues.schedules.schedule import Occurrence, Schedule
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from queues.access import Permission, Principal
-from queues.dispatch.database import rows
-from queues.dispatch.targets import Target
+from queues.db.queries import rows
+from queues.db.targets import Target
 from queues.models import Engine, Worker
 from queues.reports.queue_state import QueueState
 

@@ -10,8 +10,8 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 
 from queues import names
+from queues.db.queries import to_json
 from queues.dispatch import enqueue
-from queues.dispatch.database import to_json
 from queues.dispatch.enqueue import Kind, NewJob
 from queues.errors import Invalid
 from queues.models import Engine, FinishedJob, Job

@@ -5,8 +5,8 @@ from typing import Any
 from django.http import HttpResponse
 
 from queues.controls.limits import set_limits
+from queues.db.targets import Target
 from queues.dispatch import holds
-from queues.dispatch.targets import Target
 from queues.reports.queues import queue_state
 from queues.web.confirm import Done, Step, confirm
 from queues.web.forms import ReasonForm

@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpResponse
 
 from queues.controls import builds as controls
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.errors import NotFound
 from queues.reports.builds import builds_of
 from queues.reports.queues import queue_state

@@ -8,9 +8,9 @@ from django import forms
 from django.utils import timezone
 
 from queues import durations, names
-from queues.controls import schedules
-from queues.dispatch.database import now
+from queues.db.queries import now
 from queues.errors import Invalid
+from queues.schedules import parsing
 
 FURTHEST_BACK = 100 * 365 * durations.DAY
 
@@ -51,8 +51,8 @@ class MomentField(forms.CharField):
                 age = durations.parse(text.lower().removesuffix("ago"))
                 return now() - timedelta(seconds=min(age, FURTHEST_BACK))
             if ":" in text:
-                return schedules.moment(text.upper().removesuffix(f" {zone.key}"), zone, "")
-            noon = schedules.moment(f"{text} 12:00", zone, "").astimezone(zone)
+                return parsing.moment(text.upper().removesuffix(f" {zone.key}"), zone, "")
+            noon = parsing.moment(f"{text} 12:00", zone, "").astimezone(zone)
             return noon.replace(hour=0) + self.whole_day
         except Invalid as error:
             raise forms.ValidationError(str(error)) from None

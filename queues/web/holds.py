@@ -1,9 +1,9 @@
 """What the pause and resume views share."""
 
+from queues.audit.sentences import target_name
+from queues.db.targets import Target
 from queues.dispatch import holds
 from queues.dispatch.holds import Hold
-from queues.dispatch.sentences import target_name
-from queues.dispatch.targets import Target
 from queues.errors import Changed, Conflict
 from queues.reports.banners import is_own_timed
 from queues.web.page import Page

@@ -7,9 +7,9 @@ from django import forms
 from django.http import HttpResponse
 
 from queues import conf, durations
+from queues.audit.sentences import limits_in_words
 from queues.controls import limits as controls
-from queues.dispatch.sentences import limits_in_words
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.errors import Conflict, Invalid
 from queues.reports.queue_state import GATED, Limits, QueueState
 from queues.reports.queues import queue_state

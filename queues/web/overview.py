@@ -1,6 +1,6 @@
 from django.http import HttpResponse
 
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import QUIET, recent
 from queues.reports.verdict import Finding, findings, verdict

@@ -23,7 +23,7 @@ from django_htmx.middleware import HtmxDetails
 
 from queues import errors, names
 from queues.access import Permission, Principal, principal_of
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.reports import queues
 from queues.reports.holds import Holds, holds_in
 

@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from queues import conf, durations, names
 from queues.access import Permission
 from queues.controls import pauses
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.errors import Changed
 from queues.reports.queue_state import GATED
 from queues.reports.queues import overview_of

@@ -1,7 +1,7 @@
 from django.http import HttpResponse
 
 from queues import names
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.reports import verdict, workers
 from queues.reports.activity import recent_changes
 from queues.reports.banners import Banner, is_own_timed

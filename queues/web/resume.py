@@ -8,7 +8,7 @@ from django.shortcuts import render
 from queues import names
 from queues.access import Permission
 from queues.controls import pauses
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.errors import Changed
 from queues.reports.backlog import seconds_to_clear
 from queues.reports.queue_state import Limits, QueueState

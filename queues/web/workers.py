@@ -3,7 +3,7 @@ from typing import Any
 from django.http import HttpResponse
 
 from queues.controls import workers as controls
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.errors import Invalid, NotFound
 from queues.reports import workers as reports
 from queues.reports.queue_state import GATED

@@ -7,7 +7,7 @@ import socket
 import pytest
 from django.db import OperationalError, connection
 
-from queues.dispatch.database import rows
+from queues.db.queries import rows
 from tests.api.routes import ROUTES
 from tests.support.api import POLL
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from queues.dispatch import sweep
 from queues.models import Pause
+from queues.sweep import steps
 from tests.support import deck
 
 PAUSE, RESUME = "/api/v1/debug/consume-pause", "/api/v1/debug/consume-resume"
@@ -96,7 +96,7 @@ def test_a_pause_logs_its_start_deadline_and_end_and_no_secret(operator, caplog,
     api().start(input="a private payload")
     deck.backdate("dw_task_queue_pauses", 20, "paused_at", "deadline")
     assert operator.read(PAUSE) == IDLE
-    sweep.run_all()
+    steps.run_all()
 
     events = [record for record in caplog.records if record.msg.startswith("consume_pause")]
     assert [record.msg for record in events] == [

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from queues.controls import namespaces, pauses
-from queues.dispatch import sweep
 from queues.models import AuditEntry, Job, Pause
+from queues.sweep import steps
 from tests.support import deck
 from tests.support.api import queue_path
 
@@ -125,7 +125,7 @@ def test_a_schedule_to_start_deadline_passes_while_paused_and_a_resume_does_not_
     operator.resume()
 
     assert worker.poll()["task"] is None
-    sweep.run_all()
+    steps.run_all()
     ended = operator.activity(started)
     assert (ended["status"], ended["closed_reason"]) == ("failed", "schedule_to_start_timeout")
 
@@ -206,7 +206,7 @@ def test_a_timed_pause_reads_as_ended_by_deck_at_its_deadline(api, swept):
     assert operator.pause(duration_seconds=30)["outcome"] == "deadline_moved"
     deck.backdate("dw_task_queue_pauses", 100, "paused_at", "deadline")
     if swept:
-        sweep.run_all()
+        steps.run_all()
 
     record = operator.dispatch()["activity_dispatch"]
     assert (record["state"], record["resumed_by"]["type"]) == ("active", "system")

@@ -11,7 +11,7 @@ import pytest
 from queues import asgi
 from queues.api.held import room
 from queues.controls import access, pauses
-from queues.dispatch.database import rows
+from queues.db.queries import rows
 from queues.models import Job, Token
 from tests.support import deck, wait_until
 from tests.support.api import POLL, VERSIONS

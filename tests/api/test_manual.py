@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from queues.audit.entries import LOG_EVENTS, Action
 from queues.controls import pauses
-from queues.dispatch.audit import LOG_EVENTS, Action
 from queues.models import AuditEntry
 from tests.api.routes import ROUTES
 from tests.support import deck, require_program, wait_until

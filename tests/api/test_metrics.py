@@ -4,8 +4,9 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from queues.controls import namespaces, pauses
-from queues.dispatch import gates, sweep
+from queues.dispatch import gates
 from queues.models import Engine
+from queues.sweep import steps
 from tests.support import deck
 
 
@@ -77,7 +78,7 @@ def test_a_bound_token_sees_only_its_namespaces(api):
 
 def test_the_manual_lists_exactly_the_metrics_that_are_served(api):
     deck.add_jobs()
-    sweep.run_all()
+    steps.run_all()
     served = set(re.findall(r"^# TYPE (\w+)", api("viewer").get("/metrics").text, re.M))
     manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
     assert set(re.findall(r"^\| `(deck_\w+)`", manual, re.M)) == served

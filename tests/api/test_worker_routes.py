@@ -6,8 +6,9 @@ from django.test.utils import CaptureQueriesContext
 from durable_workflow import serializer
 
 from queues.api import payloads
-from queues.dispatch import sweep, workers
+from queues.dispatch import workers
 from queues.models import Engine, FinishedJob, Job, Worker
+from queues.sweep import steps
 from tests.support import deck
 
 ENVELOPE = {"codec": "avro", "blob": "wwHioz3/VYAiNwwEBAIKAmEA"}  # [1, "a"]
@@ -27,9 +28,9 @@ def worker(api):
 
 
 def lapse_leases():
-    sweep.run_all()
+    steps.run_all()
     deck.backdate("deck_job", 3600, "lease_expires_at")
-    sweep.run_all()
+    steps.run_all()
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 import pytest
 from django.db import IntegrityError
 
+from queues import audit
 from queues.access import principal_for_user
 from queues.controls.namespaces import create_namespace, delete_namespace
 from queues.controls.pauses import pause
-from queues.dispatch import audit, gates
+from queues.dispatch import gates
 from queues.models import AuditEntry, Pause
 from tests.support.deck import admin, operator, target
 

@@ -7,11 +7,11 @@ from django.db.models import Sum
 from django.test.utils import CaptureQueriesContext
 
 from queues.controls.limits import set_limits
-from queues.dispatch import sweep
 from queues.models import CountChange, FinishedJob, Job, Minute, Queue
 from queues.reports import verdict
 from queues.reports.queues import overview
 from queues.reports.recent import recent
+from queues.sweep import steps
 from tests.support.deck import (
     add_jobs,
     admin,
@@ -44,7 +44,7 @@ def test_counts_equal_a_real_count_after_any_steps(seed):
         lambda queue: fail(*chance.sample(held, len(held) // 3)),
         lambda queue: backdate("deck_job", 5, "ready_at"),
         lambda queue: backdate("deck_finished_job", 4 * 86400, "finished_at"),
-        lambda queue: sweep.run_all(),
+        lambda queue: steps.run_all(),
         rolled_back,
     ]
     for _ in range(80):
@@ -69,7 +69,7 @@ def test_the_sweep_folds_changes_into_minutes_and_gives_the_queue_its_row():
     succeed(*take(2))
     fail(*take())
     assert not Queue.objects.exists()
-    sweep.run_all()
+    steps.run_all()
     totals = Minute.objects.aggregate(*map(Sum, ("succeeded", "failed", "waiting")))
     assert list(totals.values()) == [2, 1, 2]
     assert (CountChange.objects.count(), Queue.objects.get().name) == (0, "default")
@@ -96,7 +96,7 @@ def test_a_queue_is_failing_while_its_failed_attempts_are_still_being_retried():
     add_jobs(3)
     add_jobs(4, run_after="2999-01-01T00:00Z")
     fail(*take(3))
-    sweep.run_all()
+    steps.run_all()
     lately = recent(admin, target(), state().at)["default"]
     assert (lately.failed, state().counts["failed"]) == (3, 0)
     assert verdict.Finding.FAILING in verdict.findings(state(), lately)

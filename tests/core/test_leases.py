@@ -7,8 +7,10 @@ from django.db import connection
 
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
-from queues.dispatch import database, finish, recovery, sweep
+from queues.db import queries
+from queues.dispatch import finish
 from queues.models import Engine, FinishedJob, Job
+from queues.sweep import recovery, steps
 from tests.support.deck import add_jobs, backdate, fail, operator, state, succeed, take, target
 from tests.support.races import connect
 
@@ -17,8 +19,8 @@ QUEUE = target()
 
 def judge_zombies(gap=0):
     """As a sweep would, `gap` seconds after the one before."""
-    with database.short_transaction():
-        at = database.now()
+    with queries.short_transaction():
+        at = queries.now()
         recovery.recover_zombies(at - timedelta(seconds=gap), at)
 
 
@@ -32,7 +34,7 @@ def test_jobs_start_by_priority_and_then_in_order():
 
 
 def test_a_scheduled_job_waits_for_its_time_and_needs_no_sweep():
-    add_jobs(run_after=(database.now() + timedelta(hours=1)).isoformat())
+    add_jobs(run_after=(queries.now() + timedelta(hours=1)).isoformat())
     assert (take(), state().counts["scheduled"], state().waiting) == ([], 1, 0)
     backdate("deck_job", 3600, "ready_at")
     assert len(take()) == 1
@@ -50,7 +52,7 @@ def test_backoff_doubles_until_the_attempts_run_out():
         fail(*take())
         job = Job.objects.get()
         failed_at = job.errors[-1]["finished_at"]
-        [(seconds,)] = database.rows(
+        [(seconds,)] = queries.rows(
             "SELECT extract(epoch FROM %s - %s::timestamptz)", [job.ready_at, failed_at]
         )
         assert wait <= seconds <= wait * 1.1
@@ -147,7 +149,7 @@ def test_an_overdue_running_job_is_asked_to_stop_and_keeps_its_slot():
     add_jobs(2, options={"start_to_close": 60})
     [lease] = take()
     backdate("deck_job", 61, "started_at", "overdue_at")
-    sweep.run_all()
+    steps.run_all()
     assert (renew(lease).stop, take()) == ("start_to_close", [])
     assert succeed(lease) == {lease.id: "scheduled"}
     assert Job.objects.get(id=lease.id).errors[0]["type"] == "start_to_close_timeout"
@@ -173,15 +175,15 @@ def test_only_the_tasks_own_progress_restarts_its_heartbeat_deadline():
 
 @pytest.mark.parametrize("step", ["zombies", "overdue", "counts"])
 def test_when_the_sweeping_process_dies_another_takes_over_with_all_paused(step):
-    [chosen] = [one for one in sweep.STEPS if one.name == step]
+    [chosen] = [one for one in steps.STEPS if one.name == step]
     pause(operator, target(None))
     with connect() as dying:
-        dying.execute(sweep.TAKE_TURN, [step])
-        sweep.run_step(chosen)
-        assert database.rows(sweep.LAST_RUNS) == []
+        dying.execute(steps.TAKE_TURN, [step])
+        steps.run_step(chosen)
+        assert queries.rows(steps.LAST_RUNS) == []
         connection.cursor().execute(
             "SELECT pg_terminate_backend(%s, 30000)", [dying.info.backend_pid]
         )
         dying.close()
-    sweep.run_step(chosen)
-    assert [name for name, _ in database.rows(sweep.LAST_RUNS)] == [step]
+    steps.run_step(chosen)
+    assert [name for name, _ in queries.rows(steps.LAST_RUNS)] == [step]

@@ -5,9 +5,10 @@ import pytest
 from queues.controls.limits import set_limits
 from queues.controls.namespaces import create_namespace
 from queues.controls.pauses import pause, resume
-from queues.dispatch import finish, sweep
+from queues.dispatch import finish
 from queues.errors import Changed, Forbidden, Invalid, NamespaceNotFound
 from queues.models import AuditEntry, FinishedJob, Job, Pause
+from queues.sweep import steps
 from tests.support import wait_until
 from tests.support.deck import (
     add_jobs,
@@ -93,12 +94,12 @@ def test_a_timed_pause_ends_with_no_sweep_running():
     assert (state().holds, Pause.objects.get().resumed_at) == ([], None)
 
 
-@pytest.mark.parametrize("notice", [sweep.run_all, lambda: resume(operator, QUEUE)])
+@pytest.mark.parametrize("notice", [steps.run_all, lambda: resume(operator, QUEUE)])
 def test_an_expiry_is_recorded_once_at_its_deadline_by_the_system(notice):
     pause(operator, QUEUE, seconds=60)
     backdate("dw_task_queue_pauses", 100, "paused_at", "deadline")
     notice()
-    sweep.run_all()
+    steps.run_all()
     ended, entry = Pause.objects.get(), AuditEntry.objects.get(action="expire")
     assert ended.resumed_at == entry.at == ended.deadline
     assert (ended.resumed_by["type"], actions()) == ("system", ["pause", "expire"])
@@ -125,7 +126,7 @@ def test_deadlines_keep_running_and_a_resume_does_not_revive_the_job(deadline):
     backdate("deck_job", 61, "overdue_at", "close_by")
     resume(operator, QUEUE)
     assert take() == []
-    sweep.run_all()
+    steps.run_all()
     job = FinishedJob.objects.get()
     assert (job.state, job.error_type, job.attempt) == ("failed", f"{deadline}_timeout", 0)
     assert not Job.objects.exists()

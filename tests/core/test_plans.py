@@ -3,11 +3,13 @@
 import pytest
 from django.db import connection
 
-from queues.dispatch import counts, finish, matching, wakeups, workers
-from queues.dispatch.database import rows
+from queues.db.queries import rows
+from queues.dispatch import finish, wakeups, workers
 from queues.models import State
+from queues.repairs import matching
 from queues.reports import http_jobs
 from queues.reports import workers as reported_workers
+from queues.sweep import counts
 from tests.support.deck import add_jobs, admin, fail, succeed, take, target
 
 BATCH = 200

@@ -9,9 +9,11 @@ from django.db import connection, transaction
 from queues.access import SYSTEM
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
-from queues.dispatch import claim, database, sweep, workers
+from queues.db import queries
+from queues.dispatch import claim, workers
 from queues.errors import Busy
 from queues.models import Engine, Job, Pause, Queue, Window
+from queues.sweep import steps
 from tests.support import wait_until
 from tests.support.deck import add_jobs, colleague, operator, state, succeed, take, target
 from tests.support.races import blocked, connect, in_thread, uncommitted, uncommitted_claim
@@ -63,10 +65,10 @@ def test_a_client_that_freezes_without_reading_large_payloads_does_not_delay_a_p
     params = {"namespace": "default", "queue": "default", "engine": "django", "worker": "w"}
     params |= {"build": "", "request": "r", "slots": 8, "tasks": None, "timeout": 300}
     frozen = connect()
-    message = f"{database.BEGIN}; {claim.CLAIM}; COMMIT; {claim.LEASES}"
+    message = f"{queries.BEGIN}; {claim.CLAIM}; COMMIT; {claim.LEASES}"
     frozen.pgconn.send_query(psycopg.ClientCursor(frozen).mogrify(message, params).encode())
     stuck = "SELECT FROM pg_stat_activity WHERE wait_event = 'ClientWrite' AND pid = %s"
-    wait_until(lambda: database.rows(f"SELECT EXISTS ({stuck})", [frozen.info.backend_pid])[0][0])
+    wait_until(lambda: queries.rows(f"SELECT EXISTS ({stuck})", [frozen.info.backend_pid])[0][0])
 
     assert pause(operator, QUEUE).outcome == "paused"
     assert state().summary == "Paused, 8 running"
@@ -74,12 +76,12 @@ def test_a_client_that_freezes_without_reading_large_payloads_does_not_delay_a_p
 
 
 def test_a_frozen_control_is_cut_off_and_claims_go_on(monkeypatch):
-    monkeypatch.setattr(database, "GUARDS", database.GUARDS.replace("'5s'", "'1s'"))
+    monkeypatch.setattr(queries, "GUARDS", queries.GUARDS.replace("'5s'", "'1s'"))
     add_jobs()
     locked, thaw = threading.Event(), threading.Event()
 
     def freeze():
-        with database.short_transaction():
+        with queries.short_transaction():
             QUEUE.lock()
             locked.set()
             thaw.wait(60)
@@ -92,7 +94,7 @@ def test_a_frozen_control_is_cut_off_and_claims_go_on(monkeypatch):
 
 
 def test_a_control_that_cannot_get_the_lock_says_so_and_changes_nothing(monkeypatch):
-    monkeypatch.setattr(database, "GUARDS", database.GUARDS.replace("'8s'", "'50ms'"))
+    monkeypatch.setattr(queries, "GUARDS", queries.GUARDS.replace("'8s'", "'50ms'"))
     with uncommitted_claim(), pytest.raises(Busy):
         pause(operator, QUEUE)
     assert not Pause.objects.exists()
@@ -168,12 +170,12 @@ def test_a_window_is_not_called_drained_while_an_earlier_claim_may_commit():
     add_jobs()
     Queue.objects.create(namespace="default", name="default")
     with uncommitted_claim():
-        at, where = database.now(), {"namespace": "default", "queue": "default"}
+        at, where = queries.now(), {"namespace": "default", "queue": "default"}
         window = Window.objects.create(**where, once_at=at, duration_seconds=60, created_by={})
         Pause.objects.create(
             **where, key="w", paused_at=at, paused_by=SYSTEM.actor, window=window, settled=False
         )
-        sweeping = blocked(sweep.run_all)
+        sweeping = blocked(steps.run_all)
         assert state().summary == "Pausing, confirming"
     sweeping.result(30)
     assert state().summary == "Paused, 1 running"

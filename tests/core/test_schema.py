@@ -2,8 +2,8 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from queues import schema
 from queues.controls.pauses import pause
+from queues.db import schema
 from queues.errors import SchemaOutdated
 from tests.support.deck import add_jobs, operator, state, take, target
 

@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 
 from deck.environment import database_settings
-from queues.dispatch.database import use_own_connection
+from queues.db.connections import use_own_connection
 from queues.models import FinishedJob, Job
 from tests.support import tasks, wait_until
 from tests.support.races import in_thread

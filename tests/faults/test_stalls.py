@@ -6,29 +6,30 @@ from django.db import OperationalError, connection
 
 from deck.pooled import watchful
 from queues.controls.pauses import pause
-from queues.dispatch import sweep
-from queues.dispatch.database import rows, short_transaction
+from queues.db.queries import rows
+from queues.db.transactions import short_transaction
 from queues.models import FinishedJob, Job, Pause
+from queues.sweep import steps
 from tests.support import wait_until
 from tests.support.deck import add_jobs, backdate, operator, target
 from tests.support.races import connect, uncommitted_claim
 
-[ZOMBIES] = [step for step in sweep.STEPS if step.name == "zombies"]
+[ZOMBIES] = [step for step in steps.STEPS if step.name == "zombies"]
 
 
 def test_a_claim_that_commits_after_a_stall_gets_a_whole_timeout_and_no_more():
     add_jobs()
-    sweep.run_step(ZOMBIES)
+    steps.run_step(ZOMBIES)
     with uncommitted_claim():
         backdate("deck_sweep", 400, "ran_at")
-        sweep.run_step(ZOMBIES)
+        steps.run_step(ZOMBIES)
     backdate("deck_job", 400, "lease_expires_at")
 
-    sweep.run_step(ZOMBIES)
+    steps.run_step(ZOMBIES)
     assert Job.objects.get().state == "running"
 
     backdate("deck_sweep", 301, "gap_began_at", "gap_ended_at")
-    sweep.run_step(ZOMBIES)
+    steps.run_step(ZOMBIES)
     assert FinishedJob.objects.get().error_type == "zombie"
 
 

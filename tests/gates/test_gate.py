@@ -13,7 +13,7 @@ from deck_client.gate.holds import Holds
 from deck_client.settings import Settings
 
 from queues.controls.windows import add_window
-from queues.dispatch.schedules import Schedule
+from queues.schedules.schedule import Schedule
 from tests.support import wait_until
 from tests.support.deck import operator, target
 

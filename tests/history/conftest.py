@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from queues.controls import schedules
 from queues.controls.windows import add_window
-from queues.dispatch.database import now
+from queues.db.queries import now
+from queues.schedules import parsing
 from tests.support.deck import operator, target
 
 
@@ -15,7 +15,7 @@ def daily():
     def daily(minutes, queue="default", namespace="default", reason="backup"):
         opens = now() + timedelta(minutes=minutes)
         cron = f"{opens.minute} {opens.hour} * * *"
-        schedule = schedules.parse(time_zone="UTC", cron=cron, duration="1h")
+        schedule = parsing.parse(time_zone="UTC", cron=cron, duration="1h")
         return add_window(operator, target(queue, namespace), schedule, reason).window
 
     return daily

@@ -2,16 +2,18 @@ from datetime import timedelta
 
 import pytest
 
+from queues import audit
 from queues.access import Role
+from queues.audit import sentences
 from queues.controls import access, builds, namespaces
 from queues.controls.jobs import cancel_job
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause, resume
 from queues.controls.windows import remove_window
-from queues.dispatch import audit, sentences, sweep
-from queues.dispatch.database import now
+from queues.db.queries import now
 from queues.errors import Forbidden
 from queues.reports.activity import activity, recent_changes
+from queues.sweep import steps
 from tests.support.deck import add_jobs, admin, backdate, colleague, operator, principal, target
 
 ALL = target(None)
@@ -54,7 +56,7 @@ def test_changes_to_controls_read_as_sentences():
 def test_a_windows_life_reads_as_sentences(daily):
     window = daily(30)
     backdate("dw_task_queue_pauses", 25 * 3600, "paused_at", "deadline")
-    sweep.run_all()
+    steps.run_all()
     resume(colleague, target(), key=f"window:{window.id}")
     remove_window(colleague, "default", window.id)
     assert [said.split(": at ")[0] for said in told()] == [

@@ -6,11 +6,12 @@ import pytest
 
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause, resume
-from queues.dispatch import gates, sweep
-from queues.dispatch.database import now
+from queues.db.queries import now
+from queues.dispatch import gates
 from queues.models import Engine, Minute
 from queues.reports import charts
 from queues.reports.recent import SPARKLINE_MINUTES, recent
+from queues.sweep import steps
 from queues.web.history import plots
 from queues.web.history.sparklines import sparkline
 from tests.support.deck import add_jobs, backdate, fail, operator, succeed, take, target
@@ -35,7 +36,7 @@ def test_what_workers_did_reaches_the_charts_and_the_sparkline():
     add_jobs(10)
     succeed(*take(3))
     fail(*take(1))
-    sweep.run_all()
+    steps.run_all()
     _, succeeded, failed, waiting, *_ = zip(*history().buckets, strict=True)
     assert (sum(succeeded), sum(failed), max(waiting)) == (3, 1, 6)
     lately = recent(operator, target(None), now())["default"]

@@ -8,7 +8,7 @@ import pytest
 from queues.admin import export
 from queues.controls.namespaces import create_namespace
 from queues.controls.pauses import pause
-from queues.dispatch.database import now
+from queues.db.queries import now
 from queues.models import AuditEntry
 from tests.support.deck import admin, operator, principal, target
 

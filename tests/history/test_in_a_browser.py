@@ -3,7 +3,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from queues.controls.limits import set_limits
-from queues.dispatch import sweep
+from queues.sweep import steps
 from tests.support.deck import add_jobs, operator, succeed, take, target
 
 pytestmark = pytest.mark.slow
@@ -75,7 +75,7 @@ def test_charts_catch_up_without_closing_the_table_or_joining_each_refresh(page,
     with page.expect_response("**/queue/?queue=default") as refresh:
         succeed(*take(7))
         set_limits(operator, target(), {"max_workers": 3})
-        sweep.run_all()
+        steps.run_all()
     assert "<figure" not in refresh.value.text()
     expect(page.locator(".chart.finished figcaption")).to_contain_text("7 in all")
     expect(page.locator("#chart-rows").get_by_text("max workers from no cap to 3")).to_be_visible()

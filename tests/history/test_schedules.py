@@ -3,8 +3,8 @@ from itertools import islice
 
 import pytest
 
-from queues.controls.schedules import parse
 from queues.errors import Invalid
+from queues.schedules.parsing import parse
 
 BERLIN = "Europe/Berlin"
 

@@ -6,10 +6,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 
 from queues import conf, sweeper
+from queues.audit import outbox, reminders, webhook
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause, resume
-from queues.dispatch import outbox, reminders, sweep, webhook
 from queues.models import AuditEntry, Delivery
+from queues.sweep import steps
 from tests.history.receiver import receiving
 from tests.support import free_port, wait_until
 from tests.support.deck import backdate, colleague, operator, target
@@ -44,7 +45,7 @@ def test_pauses_resumes_expiries_and_limit_changes_arrive_in_order(receiver, set
     pause(colleague, target("mail"), seconds=60, key="deploy")
     resume(colleague, target("mail"))
     let_pass(61)
-    sweep.run_all()
+    steps.run_all()
     set_limits(operator, target("mail"), {"max_workers": 4})
     send_all()
     assert [message["text"].removeprefix("[production] ") for message in receiver.messages] == [
@@ -230,10 +231,10 @@ def test_messages_are_owed_without_the_url_and_pruned_if_nobody_wants_them(setti
     settings.DECK_WEBHOOK_URL = ""
     pause(operator, target())
     let_pass(3000)
-    sweep.run_all()
+    steps.run_all()
     assert Delivery.objects.count() == 1
     let_pass(601)
-    sweep.run_all()
+    steps.run_all()
     assert not Delivery.objects.exists()
 
 

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from queues.controls import schedules
 from queues.controls.windows import add_window
-from queues.dispatch.database import now
+from queues.db.queries import now
 from queues.models import Window
+from queues.schedules import parsing
 from tests.support.deck import add_jobs, operator, state, take, target
 
 ADD = "/windows/add/?namespace=default"
@@ -101,5 +101,5 @@ def test_every_page_announces_a_window_that_is_near(client, daily):
 @pytest.mark.parametrize(("minutes", "banners"), [(10, 1), (30, 0), (-2, 0)])
 def test_an_hourly_window_is_announced_only_shortly_before_it_opens(client, minutes, banners):
     cron = f"{(now() + timedelta(minutes=minutes)).minute} * * * *"
-    add_window(operator, target(), schedules.parse(time_zone="UTC", cron=cron, duration="5m"))
+    add_window(operator, target(), parsing.parse(time_zone="UTC", cron=cron, duration="5m"))
     assert client.get("/activity/").text.count("maintenance window will pause") == banners

@@ -2,18 +2,21 @@ from datetime import timedelta
 
 import pytest
 
-from queues.controls import schedules, windows
+from queues.audit import pause_records
+from queues.controls import windows
 from queues.controls.namespaces import create_namespace
 from queues.controls.pauses import pause, resume
 from queues.controls.windows import add_window, remove_window
-from queues.dispatch import gates, holds, occurrences, pause_records, sweep
-from queues.dispatch.database import now
+from queues.db.queries import now
+from queues.dispatch import gates, holds
 from queues.errors import Conflict, Forbidden, Invalid, NotFound
 from queues.models import AuditEntry, Pause, Window
 from queues.reports import windows as report
 from queues.reports.banners import banners
 from queues.reports.holds import holds_in
 from queues.reports.queues import overview
+from queues.schedules import occurrences, parsing
+from queues.sweep import steps
 from tests.support.deck import (
     add_jobs,
     admin,
@@ -42,7 +45,7 @@ def actions():
 
 def once(minutes, duration="10m"):
     start = (now() + timedelta(minutes=minutes)).isoformat()
-    return schedules.parse(time_zone="UTC", start=start, duration=duration)
+    return parsing.parse(time_zone="UTC", start=start, duration=duration)
 
 
 def test_a_window_opens_and_closes_with_no_process_alive(daily):
@@ -56,13 +59,13 @@ def test_a_window_opens_and_closes_with_no_process_alive(daily):
     assert len(take()) == 1
 
     assert actions() == ["add_window"]
-    sweep.run_all()
-    sweep.run_all()
+    steps.run_all()
+    steps.run_all()
     assert actions() == ["add_window", "pause", "expire"]
 
 
 def test_every_night_of_a_year_holds_between_the_local_times_given():
-    schedule = schedules.parse(time_zone="America/New_York", cron="0 22 * * *", until="04:00")
+    schedule = parsing.parse(time_zone="America/New_York", cron="0 22 * * *", until="04:00")
     add_window(operator, target(), schedule)
     nights = list(Pause.objects.order_by("paused_at"))[1:]
     assert len(nights) >= 365
@@ -123,7 +126,7 @@ def test_ending_early_frees_this_occurrence_for_good_and_keeps_the_next(daily):
     window = daily(-10)
     add_jobs(2)
     assert end_early(window).outcome == "resumed"
-    sweep.run_all()
+    steps.run_all()
     assert len(take()) == 1
     assert end_early(window).outcome == "not_paused"
     let_pass(24 * 60)
@@ -141,7 +144,7 @@ def test_a_window_and_a_pause_never_lift_each_other(daily):
 def test_removing_drops_what_is_to_come_and_lets_the_open_occurrence_run(daily):
     window = daily(-10)
     removed = remove_window(operator, "default", window.id)
-    sweep.run_all()
+    steps.run_all()
     assert removed.open_until == Pause.objects.get().deadline == state().holds[0].deadline
     [listed] = report.windows(operator, "default")
     assert (bool(listed.current), listed.next) == (True, None)
@@ -159,9 +162,9 @@ def test_gates_hear_of_a_window_and_of_its_removal(daily):
 
 
 def test_the_sweep_stores_an_hourly_window_a_year_ahead_without_gap_or_repeat():
-    hourly = schedules.parse(time_zone="Europe/Berlin", cron="7 * * * *", duration="1s")
+    hourly = parsing.parse(time_zone="Europe/Berlin", cron="7 * * * *", duration="1s")
     add_window(operator, target(), hourly)
-    sweep.run_all()
+    steps.run_all()
     starts = list(Pause.objects.order_by("paused_at").values_list("paused_at", flat=True))[1:]
     assert starts == [starts[0] + timedelta(hours=hour) for hour in range(len(starts))]
     assert starts[-1] > now() + timedelta(days=365)
@@ -169,7 +172,7 @@ def test_the_sweep_stores_an_hourly_window_a_year_ahead_without_gap_or_repeat():
 
 
 def test_the_sweep_does_not_extend_a_window_that_was_removed_while_it_waited():
-    hourly = schedules.parse(time_zone="UTC", cron="7 * * * *", duration="1s")
+    hourly = parsing.parse(time_zone="UTC", cron="7 * * * *", duration="1s")
     window = add_window(operator, target(), hourly).window
     with uncommitted(remove_window, operator, "default", window.id):
         extending = blocked(occurrences.extend_one)
@@ -181,7 +184,7 @@ def test_a_window_that_ran_out_of_stored_occurrences_carries_on_from_now(daily):
     daily(-10)
     Pause.objects.all().delete()
     Window.objects.update(stored_until=now() - timedelta(days=40))
-    sweep.run_all()
+    steps.run_all()
     assert len(state().holds) == 1
     assert not Pause.objects.filter(deadline__lt=now()).exists()
 

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime, timedelta
 
 from queues.controls import previews, repairs
-from queues.dispatch import sweep
-from queues.dispatch.matching import Filter
 from queues.models import Repair, State, Worker
+from queues.repairs.matching import Filter
+from queues.sweep import steps
 from tests.support.deck import PASSWORD, add_jobs, admin, fail, succeed, take, target
 
 
@@ -55,7 +55,7 @@ def confirm(repair, by=admin, **fields):
 
 def carry_out(action, jobs=None, by=admin, **fields):
     repair = confirm(preview(action, jobs, by), by, **fields)
-    sweep.run_all()
+    steps.run_all()
     repair.refresh_from_db()
     return repair
 

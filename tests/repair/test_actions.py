@@ -6,9 +6,9 @@ import pytest
 from queues.controls.jobs import cancel_job
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
-from queues.dispatch import sweep
 from queues.errors import Conflict, Forbidden, Invalid
 from queues.models import AuditEntry, Engine, FinishedJob, Job, Repair
+from queues.sweep import steps
 from tests.repair.arrange import carry_out, confirm, failed, preview, scheduled, succeeded, where
 from tests.support.deck import (
     add_jobs,
@@ -54,7 +54,7 @@ def test_a_worker_from_before_the_retry_can_change_nothing():
 def test_a_job_that_missed_its_deadline_gets_new_deadlines():
     add_jobs(options={"schedule_to_close": 600, "schedule_to_start": 300})
     backdate("deck_job", 1000, "ready_at", "close_by", "overdue_at")
-    sweep.run_all()
+    steps.run_all()
     assert carry_out("retry").done == 1
     job = Job.objects.get()
     assert job.close_by - job.ready_at == timedelta(seconds=600)

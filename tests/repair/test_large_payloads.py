@@ -5,11 +5,12 @@ import json
 import pytest
 
 from queues.controls.namespaces import create_namespace, delete_namespace
-from queues.dispatch import matching, sweep
-from queues.dispatch.database import rows
+from queues.db.queries import rows
 from queues.models import FinishedJob, Job, LargePayload
+from queues.repairs import matching
 from queues.reports import jobs
 from queues.reports.job_details import job_details
+from queues.sweep import steps
 from queues.tasks import enqueue_many
 from tests.repair.arrange import carry_out, failed, succeeded, where
 from tests.support import tasks
@@ -69,6 +70,6 @@ def test_it_goes_when_its_job_is_purged_pruned_or_deleted_with_its_namespace():
     delete_namespace(admin, "other")
     backdate("deck_finished_job", 8 * 24 * 3600, "finished_at")
     backdate("deck_sweep", 3600, "ran_at")
-    sweep.run_all()
+    steps.run_all()
     assert [one.job_id for one in LargePayload.objects.all()] == [kept]
     assert FinishedJob.objects.get().payload == LARGE

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from queues.dispatch.database import now
+from queues.db.queries import now
 from queues.models import FinishedJob, Minute
 from tests.repair.arrange import sign_in
 from tests.repair.shop import charge, send_receipt

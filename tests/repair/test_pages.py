@@ -11,9 +11,9 @@ from django.test.utils import CaptureQueriesContext
 from queues.controls.limits import set_limits
 from queues.controls.namespaces import create_namespace
 from queues.controls.pauses import pause
-from queues.dispatch import sweep
 from queues.models import Engine, FinishedJob, Job, Repair
 from queues.reports import failures, jobs
+from queues.sweep import steps
 from tests.repair.arrange import (
     carry_out,
     confirm,
@@ -197,7 +197,7 @@ def test_a_long_repair_shows_its_progress_and_can_be_stopped(sign_in, small_batc
     assert '<progress max="30" value="10"' in progress.text
     assert "is under way" in client.get("/failures/").text
     stopped = client.post(found(r'action="([^"]*/stop/[^"]*)"', progress)[0], follow=True)
-    sweep.run_all()
+    steps.run_all()
     assert "Retried 10 jobs. Left 20 untouched." in stopped.text
     assert +state().counts == {"waiting": 10, "failed": 20}
 

@@ -1,14 +1,15 @@
 import pytest
 from django.db import connection
 
+from queues.audit.sentences import sentence
 from queues.controls import previews
 from queues.controls.namespaces import create_namespace
 from queues.controls.repairs import confirm as confirm_in
 from queues.controls.repairs import stop
-from queues.dispatch import repairs, sweep
-from queues.dispatch.sentences import sentence
 from queues.errors import Conflict, Forbidden, NotFound
 from queues.models import AuditEntry, FinishedJob, Job, Repair, RepairBatch
+from queues.repairs import batches
+from queues.sweep import steps
 from tests.repair.arrange import carry_out, confirm, failed, preview, where
 from tests.support import wait_until
 from tests.support.deck import (
@@ -45,14 +46,14 @@ def test_confirming_twice_retries_only_what_was_previewed_and_only_once():
 
     confirm(repair, operator, reason="vendor is back")
     confirm(repair, operator)
-    sweep.run_all()
+    steps.run_all()
     assert progress(repair) == ("done", 90, 10, 0)
     assert sorted(Job.objects.values_list("id", flat=True)) == ids[:45] + ids[55:]
     assert sorted(FinishedJob.objects.values_list("id", flat=True)) == ids[45:55] + later
 
     fail(*take(90))
     confirm(repair, operator)
-    sweep.run_all()
+    steps.run_all()
     assert +state().counts == {"failed": 120}
     assert story() == [
         "on-call retried 10 jobs in default",
@@ -85,12 +86,12 @@ def test_of_two_repairs_of_the_same_jobs_the_second_skips_them(first, second):
 def test_a_stop_waits_for_the_batch_in_hand_and_leaves_the_rest_untouched():
     failed(50)
     repair = confirm(preview("retry"), operator)
-    with uncommitted(lambda: repairs.do_batch(Repair.objects.select_for_update().get())):
+    with uncommitted(lambda: batches.do_batch(Repair.objects.select_for_update().get())):
         stopped = blocked(stop, colleague, "default", repair.id)
     assert stopped.result(30).done == 20
     stop(operator, "default", repair.id)
     confirm(repair)
-    sweep.run_all()
+    steps.run_all()
     assert progress(repair) == ("stopped", 20, 0, 30)
     assert +state().counts == {"waiting": 20, "failed": 30}
     assert not RepairBatch.objects.exists()
@@ -105,7 +106,7 @@ def test_a_second_process_leaves_alone_a_repair_that_one_is_working_on(caplog):
     repair = confirm(preview("retry"))
     with connect() as other:
         other.execute("SELECT FROM deck_repair FOR UPDATE")
-        assert repairs.advance() is False
+        assert batches.advance() is False
     assert "repair_waiting_for_a_lock" not in caplog.messages
     assert progress(repair) == ("running", 10, 0, 20)
 
@@ -120,10 +121,10 @@ def test_a_process_that_dies_mid_batch_leaves_it_untouched_for_another(monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(RepairBatch, "delete", die)
-        assert "terminating connection" in str(in_thread(repairs.advance).exception(30))
+        assert "terminating connection" in str(in_thread(batches.advance).exception(30))
     assert progress(repair) == ("running", 10, 0, 20)
     assert +state().counts == {"waiting": 10, "failed": 20}
-    wait_until(lambda: sweep.run_all() or progress(repair) == ("done", 30, 0, 0))
+    wait_until(lambda: steps.run_all() or progress(repair) == ("done", 30, 0, 0))
     assert +state().counts == {"waiting": 30}
 
 
@@ -133,9 +134,9 @@ def test_a_locked_job_delays_only_its_own_repair():
     stuck, free = (confirm(preview("retry", where(queue=queue))) for queue in "ab")
     with connect() as other:
         other.execute("SELECT FROM deck_finished_job WHERE id = %s FOR UPDATE", ids[-1:])
-        repairs.advance()
+        batches.advance()
     assert (progress(stuck)[0], progress(free)[0]) == ("running", "done")
-    sweep.run_all()
+    steps.run_all()
     assert progress(stuck) == ("done", 20, 0, 0)
 
 
@@ -167,12 +168,12 @@ def test_an_old_preview_cannot_be_confirmed_and_is_pruned_but_a_running_repair_i
     with pytest.raises(Conflict, match="expired"):
         confirm(old)
     backdate("deck_repair", 3600, "expires_at")
-    repairs.prune()
+    batches.prune()
     assert list(Repair.objects.all()) == [running]
-    sweep.run_all()
+    steps.run_all()
     assert progress(running) == ("done", 30, 0, 0)
     backdate("deck_repair", 7 * 86400, "ended_at")
-    sweep.run_all()
+    steps.run_all()
     assert not Repair.objects.exists() and not RepairBatch.objects.exists()
 
 

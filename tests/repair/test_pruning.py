@@ -1,6 +1,6 @@
 from queues.controls.namespaces import create_namespace
-from queues.dispatch import pruning, sweep
 from queues.models import FinishedJob
+from queues.sweep import pruning, steps
 from tests.repair.arrange import carry_out, failed, succeeded
 from tests.support.deck import add_jobs, admin, backdate, state
 
@@ -9,7 +9,7 @@ DAY = 86400
 
 def after(seconds):
     backdate("deck_finished_job", seconds, "finished_at")
-    sweep.run_all()
+    steps.run_all()
     return +state().counts
 
 

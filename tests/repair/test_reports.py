@@ -6,10 +6,10 @@ import pytest
 from queues.controls.builds import drain_build
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
-from queues.dispatch import matching
-from queues.dispatch.database import rows
+from queues.db.queries import rows
 from queues.errors import Forbidden
 from queues.models import Engine, FinishedJob, Job, Worker
+from queues.repairs import matching
 from queues.reports import failures, jobs
 from queues.reports.job_details import job_details
 from tests.repair.arrange import failed, register_worker, scheduled, succeeded, where

@@ -9,7 +9,7 @@ from deck import backups
 from deck.errors import SetupError
 from queues.access import local_principal
 from queues.controls import pauses
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from tests.support.deck import add_jobs
 
 

@@ -4,8 +4,8 @@ from django.db import connection
 
 from queues.access import Entrance, Principal, Role
 from queues.access.roles import PERMISSIONS
+from queues.db.targets import Target
 from queues.dispatch import claim, enqueue, finish
-from queues.dispatch.targets import Target
 from queues.models import Engine
 from queues.reports.queues import queue_state
 

@@ -8,7 +8,7 @@ from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from queues.controls import limits, pauses
-from queues.dispatch.database import now
+from queues.db.queries import now
 from queues.models import Engine, FinishedJob, Job, Pause
 from tests.support import tasks, wait_until
 from tests.support.deck import add_jobs, backdate, colleague, fail, state, take, target

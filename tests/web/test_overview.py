@@ -4,9 +4,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext, override_script_prefix
 
 from queues.controls import limits, namespaces, pauses
-from queues.dispatch import sweep
-from queues.dispatch.database import now
+from queues.db.queries import now
 from queues.models import Minute, Queue
+from queues.sweep import steps
 from tests.support.deck import (
     add_jobs,
     admin,
@@ -50,7 +50,7 @@ def test_the_verdict_names_the_trouble_and_the_tab_carries_it(me):
     add_jobs(100, queue="fine")
     fail(*take(3, "fine"))
     succeed(*take(97, "fine"))
-    sweep.run_all()
+    steps.run_all()
 
     seen = me.open()
     says = "orphan has work and no worker, flaky is failing, slow is falling behind, held is paused"
@@ -176,7 +176,7 @@ def test_a_pause_in_another_namespace_is_mentioned(me):
 
 
 def test_the_sweeps_age_is_shown_only_when_it_is_late(me):
-    sweep.run_all()
+    steps.run_all()
     backdate("deck_sweep", -3600, "ran_at")
     assert not me.open().text("#sweep")
     backdate("deck_sweep", 3600 + 7200, "ran_at")

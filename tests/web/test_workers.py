@@ -4,9 +4,10 @@ import pytest
 
 from queues.controls import pauses
 from queues.controls.workers import forget_engine
-from queues.dispatch import sweep, workers
+from queues.dispatch import workers
 from queues.errors import Conflict
 from queues.models import AuditEntry, Engine
+from queues.sweep import steps
 from tests.support.deck import add_jobs, backdate, colleague, state, take, target
 from tests.web.visitor import add_worker, report_gate
 
@@ -116,7 +117,7 @@ def test_a_departed_gate_is_missed_until_an_operator_forgets_its_engine(me):
     workers.deregister("default", "gate")
     backdate("deck_worker", 7200, "gone_at", "last_seen_at")
     add_worker()
-    sweep.run_all()
+    steps.run_all()
     assert state().summary == "Pausing, no Celery gate connected"
     assert "Forget Celery" in me.open("queue", queue="default").text("#workers")
 

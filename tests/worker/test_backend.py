@@ -6,8 +6,8 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DataError, connection, transaction
 
+from queues.db.queries import rows
 from queues.dispatch import enqueue
-from queues.dispatch.database import rows
 from queues.errors import Invalid
 from queues.models import Engine, Job
 from queues.tasks import DeckBackend, enqueue_many, task

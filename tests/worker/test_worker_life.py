@@ -7,9 +7,9 @@ from django.db import connection
 
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause, resume
-from queues.dispatch import sweep
 from queues.errors import Zombie
 from queues.models import FinishedJob, Job, Worker
+from queues.sweep import steps
 from queues.tasks import enqueue_many
 from tests.support import tasks, wait_until
 from tests.support.deck import operator, state, target
@@ -117,7 +117,7 @@ def test_a_frozen_worker_that_wakes_is_told_to_stop_and_its_result_is_refused(wo
     tasks.until_stopped.enqueue(log)
     wait_until(lambda: tasks.lines(log))
     child.send_signal(signal.SIGSTOP)
-    wait_until(lambda: sweep.run_all() or not Job.objects.exists(), timeout=90)
+    wait_until(lambda: steps.run_all() or not Job.objects.exists(), timeout=90)
     child.send_signal(signal.SIGCONT)
 
     child.wait_for_output("results_refused")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from queues.access.tokens import live_token_ids
 from queues.api.held.waiters import Poll, Topic, Wait, Watch
+from queues.db.queries import rows, to_json
 from queues.dispatch import gates, holds, wakeups
-from queues.dispatch.database import rows, to_json
 from queues.models import Engine
 
 # Polls that have an answer whatever the queue holds: the build is drained, the worker is gone, or

@@ -12,7 +12,7 @@ from django.db import connection
 
 from queues.api.held.looks import Findings, look
 from queues.api.held.waiters import Poll, Topic, Wait
-from queues.dispatch.database import use_own_connection
+from queues.db.connections import use_own_connection
 from queues.dispatch.wakeups import FIRST_LOOK, TICK, Listener
 
 logger = logging.getLogger(__name__)

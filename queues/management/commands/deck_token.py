@@ -4,10 +4,11 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from queues import durations, names, schema
+from queues import durations, names
 from queues.access import Role, local_principal
 from queues.controls import access
-from queues.dispatch.database import now
+from queues.db import schema
+from queues.db.queries import now
 from queues.errors import DeckError
 from queues.models import Namespace, Token
 

@@ -8,7 +8,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils.module_loading import autodiscover_modules
 
-from queues import conf, names, schema
+from queues import conf, names
+from queues.db import schema
 from queues.errors import DeckError
 from queues.tasks import DeckBackend, declared
 from queues.tasks.compat import task_backends

@@ -11,8 +11,8 @@ from queue import Empty, SimpleQueue
 
 from django.db import Error, connection
 
+from queues.db.connections import use_own_connection
 from queues.dispatch import finish
-from queues.dispatch.database import use_own_connection
 from queues.tasks.worker.runs import Run
 
 logger = logging.getLogger("queues.worker")

@@ -12,9 +12,9 @@ from inspect import iscoroutinefunction
 from traceback import format_exception, format_tb
 from typing import Any
 
+from queues.db.queries import to_json
 from queues.dispatch import finish
 from queues.dispatch.claim import Lease
-from queues.dispatch.database import to_json
 from queues.dispatch.enqueue import LARGEST_PAYLOAD
 from queues.errors import UnknownTask
 from queues.tasks import declared, results

@@ -15,9 +15,9 @@ from queue import Empty, SimpleQueue
 from django.db import Error, connection
 
 from queues import sweeper
+from queues.db.connections import use_own_connection
 from queues.dispatch import wakeups, workers
 from queues.dispatch.claim import Claimer, Lease, claim
-from queues.dispatch.database import use_own_connection
 from queues.errors import Busy
 from queues.models import Engine
 from queues.tasks.worker.loop import LoopRunner

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.safestring import mark_safe
 
 from queues import durations
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.reports import charts
 from queues.reports.queue_state import GATED, QueueState
 from queues.reports.queues import queue_state

@@ -1,8 +1,8 @@
 from typing import NamedTuple
 
 from queues.controls.previews import permission_for
-from queues.dispatch.job_actions import APPLIES_TO
 from queues.models import Repair
+from queues.repairs.job_actions import APPLIES_TO
 from queues.web.page import Page
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from django import forms
 
 from queues import names
-from queues.dispatch.matching import LATEST, Filter, Position
 from queues.errors import Invalid
 from queues.models import State
+from queues.repairs.matching import LATEST, Filter, Position
 from queues.web.forms import Form, MomentField
 from queues.web.page import Page
 

@@ -7,9 +7,9 @@ from django.http import HttpResponse, HttpResponseRedirect
 
 from queues.access import Permission
 from queues.controls import previews, repairs
-from queues.dispatch.arguments import LONGEST_PAYLOAD
 from queues.errors import Invalid
 from queues.models import Repair
+from queues.repairs.arguments import LONGEST_PAYLOAD
 from queues.reports import repairs as reports
 from queues.reports.job_details import job_details
 from queues.web.confirm import Done, Step, confirm

@@ -9,13 +9,13 @@ from django import forms
 from django.http import HttpResponse
 from django.utils import timezone
 
-from queues.controls import schedules
+from queues.audit.sentences import target_name
 from queues.controls.windows import add_window, check_ahead
-from queues.dispatch.occurrences import HORIZON
-from queues.dispatch.schedules import Occurrence, Schedule
-from queues.dispatch.sentences import target_name
-from queues.dispatch.targets import Target
+from queues.db.targets import Target
 from queues.errors import Changed, Invalid
+from queues.schedules import parsing
+from queues.schedules.occurrences import HORIZON
+from queues.schedules.schedule import Occurrence, Schedule
 from queues.web.confirm import Done, Step, confirm, way_back
 from queues.web.forms import Form, ReasonForm
 from queues.web.frame import render_dialog
@@ -65,7 +65,7 @@ class WindowForm(Form):
                     raise Invalid(name, "Fill this in.")
             closing = "until" if ":" in data["end"] else "duration"
             typed = {opening: data[opening], closing: data["end"]}
-            data["schedule"] = schedules.parse(time_zone=data["time_zone"], **typed)
+            data["schedule"] = parsing.parse(time_zone=data["time_zone"], **typed)
             check_ahead(data["schedule"], self.page.overview.at)
         except Invalid as error:
             self.add_error(FIELD_OF.get(error.field, error.field), str(error))
@@ -81,7 +81,7 @@ def add(page: Page) -> HttpResponse:
             "title": "Add a maintenance window",
             "form": form,
             "back": way_back(page),
-            "time_zones": schedules.time_zones().values(),
+            "time_zones": parsing.time_zones().values(),
         }
         status = 400 if form.errors else 200
         template = "queues/windows/form.html"

@@ -1,5 +1,5 @@
-from queues.dispatch.database import rows
-from queues.dispatch.targets import Target
+from queues.db.queries import rows
+from queues.db.targets import Target
 from queues.models import Engine
 
 ENGINES = """

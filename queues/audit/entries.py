@@ -10,10 +10,11 @@ from typing import Any
 from django.db import Error, transaction
 
 from queues.access import Principal
-from queues.dispatch import gates, outbox
-from queues.dispatch.database import rows, to_json
+from queues.audit import outbox
+from queues.db.queries import rows, to_json
+from queues.db.targets import Target
+from queues.dispatch import gates
 from queues.dispatch.holds import Hold
-from queues.dispatch.targets import Target
 from queues.models import AuditEntry
 
 logger = logging.getLogger("queues.audit")

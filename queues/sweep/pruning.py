@@ -1,6 +1,6 @@
 """The sweep's work on old rows. Failed jobs, pauses and the audit are never pruned."""
 
-from queues.dispatch.database import rows
+from queues.db.queries import rows
 
 BATCH = 5000
 

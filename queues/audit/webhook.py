@@ -14,10 +14,11 @@ import httpx
 from django.db import connection
 
 from queues import conf, durations, names
-from queues.dispatch import outbox, reminders
-from queues.dispatch.database import to_json, use_own_connection
+from queues.audit import outbox, reminders
+from queues.db.connections import use_own_connection
+from queues.db.queries import to_json
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("queues.webhook")  # Not below `queues.audit`, which logs only changes.
 
 EVERY_SECONDS = 0.5
 TIMEOUT_SECONDS = 10

@@ -9,13 +9,15 @@ from datetime import timedelta
 
 from django.db.models import Q
 
+from queues import audit
 from queues.access import Entrance, Principal
-from queues.dispatch import arguments, audit, job_actions
-from queues.dispatch.database import now, rows, short_transaction
-from queues.dispatch.job_actions import Seen
-from queues.dispatch.targets import Target
-from queues.errors import Busy
+from queues.db.queries import now, rows
+from queues.db.targets import Target
+from queues.db.transactions import short_transaction
+from queues.errors import Busy, NotFound
 from queues.models import Repair
+from queues.repairs import arguments, job_actions
+from queues.repairs.job_actions import Seen
 
 logger = logging.getLogger(__name__)
 
@@ -113,3 +115,10 @@ def prune() -> bool:
     ids = list(old.values_list("id", flat=True)[:PRUNE_BATCH])
     Repair.objects.filter(id__in=ids).delete()
     return len(ids) == PRUNE_BATCH
+
+
+def stored_repair(namespace: str, repair_id: int, *, lock: bool = False) -> Repair:
+    stored = Repair.objects.filter(namespace=namespace, id=repair_id)
+    if (found := (stored.select_for_update() if lock else stored).first()) is None:
+        raise NotFound("There is no such repair. Old repairs and expired previews are removed.")
+    return found

@@ -11,10 +11,11 @@ from typing import Any
 
 from django.db.models.functions import Now
 
+from queues.audit.sentences import sentence
+from queues.db.queries import rows, to_json
+from queues.db.targets import Target
+from queues.db.transactions import commit_at_once
 from queues.dispatch import holds
-from queues.dispatch.database import commit_at_once, rows, to_json
-from queues.dispatch.sentences import sentence
-from queues.dispatch.targets import Target
 from queues.models import AuditEntry, Delivery
 
 LIFTS = ("resume", "expire", "activate")

@@ -10,9 +10,13 @@ from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
 
-from queues.dispatch import counts, occurrences, outbox, pause_records, pruning, recovery, repairs
-from queues.dispatch.database import rows, short_transaction
+from queues.audit import outbox, pause_records
+from queues.db.queries import rows
+from queues.db.transactions import short_transaction
 from queues.errors import Busy
+from queues.repairs import batches
+from queues.schedules import occurrences
+from queues.sweep import counts, pruning, recovery
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +49,8 @@ STEPS = (
     Step("counts", 1, lambda *_: counts.fold()),
     Step("scheduled", 1, lambda *_: recovery.promote_due()),
     Step("backlogs", 10, lambda *_: counts.sample_backlogs()),
-    Step("repairs", EVERY_SECONDS, lambda *_: repairs.advance(), own_transactions=True),
-    Step("old repairs", 60, lambda *_: repairs.prune()),
+    Step("repairs", EVERY_SECONDS, lambda *_: batches.advance(), own_transactions=True),
+    Step("old repairs", 60, lambda *_: batches.prune()),
     Step("prune", 60, lambda *_: pruning.prune()),
     Step("outbox", 60, lambda *_: outbox.prune()),
     Step("windows", 60, lambda *_: occurrences.extend_one(), own_transactions=True),

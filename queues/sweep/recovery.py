@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from queues import conf
+from queues.db.queries import USE_INDEXES, rows
 from queues.dispatch import finish
-from queues.dispatch.database import USE_INDEXES, rows
 
 BATCH = 1000
 

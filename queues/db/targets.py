@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from queues import names
-from queues.dispatch.database import rows
+from queues.db.queries import rows
 from queues.models import Namespace, Queue
 
 

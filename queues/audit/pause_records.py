@@ -6,9 +6,10 @@ from typing import Any
 from django.db.models import Q
 
 from queues.access import SYSTEM, Principal
-from queues.dispatch import audit
-from queues.dispatch.database import now, rows, short_transaction, to_json
-from queues.dispatch.targets import Target
+from queues.audit import entries
+from queues.db.queries import now, rows, to_json
+from queues.db.targets import Target
+from queues.db.transactions import short_transaction
 from queues.models import Pause
 
 MOST_TARGETS = 100
@@ -28,9 +29,9 @@ def describe(pause: Pause) -> dict[str, Any]:
     return {
         "key": pause.key,
         "reason": pause.reason,
-        "paused_at": audit.timestamp(pause.paused_at),
+        "paused_at": entries.timestamp(pause.paused_at),
         "paused_by": pause.paused_by["label"],
-        "deadline": audit.timestamp(pause.deadline),
+        "deadline": entries.timestamp(pause.deadline),
         "duration_seconds": pause.duration_seconds,
     }
 
@@ -50,9 +51,9 @@ def catch_up(target: Target, at: datetime) -> list[Pause]:
         if not pause.settled:
             pause.settled = True
             pause.save(update_fields=["settled"])
-            audit.record(
+            entries.record(
                 SYSTEM,
-                audit.Action.PAUSE,
+                entries.Action.PAUSE,
                 target,
                 pause.paused_at,
                 subject=pause.key,
@@ -63,9 +64,9 @@ def catch_up(target: Target, at: datetime) -> list[Pause]:
             left.append(pause)
             continue
         end(pause, SYSTEM, pause.deadline)
-        audit.record(
+        entries.record(
             SYSTEM,
-            audit.Action.EXPIRE,
+            entries.Action.EXPIRE,
             target,
             pause.deadline,
             subject=pause.key,

@@ -3,8 +3,8 @@
 from itertools import groupby
 from operator import itemgetter
 
-from queues.dispatch.database import rows
-from queues.dispatch.targets import create_rows
+from queues.db.queries import rows
+from queues.db.targets import create_rows
 from queues.models.jobs import LIVE_STATES
 
 BATCH = 50_000

@@ -6,11 +6,12 @@ from itertools import islice
 from django.db.models import Exists, OuterRef, QuerySet
 
 from queues import names
+from queues.db.queries import now
+from queues.db.targets import Target
+from queues.db.transactions import short_transaction
 from queues.dispatch import wakeups
-from queues.dispatch.database import now, short_transaction
-from queues.dispatch.schedules import Schedule
-from queues.dispatch.targets import Target
 from queues.models import Pause, Window
+from queues.schedules.schedule import Schedule
 
 HORIZON = timedelta(days=366)
 # Claims on the target wait while a new window's first batch is stored.

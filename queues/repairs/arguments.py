@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from queues import names, strict_json
-from queues.dispatch.database import to_json
+from queues.db.queries import to_json
 from queues.dispatch.enqueue import LARGEST_PAYLOAD
 from queues.errors import Invalid
 from queues.models import Engine

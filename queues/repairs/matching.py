@@ -11,8 +11,9 @@ from functools import partial
 from typing import NamedTuple
 
 from queues import names
-from queues.dispatch.database import EPOCH, USE_INDEXES, commit_at_once, rows
-from queues.dispatch.targets import Target
+from queues.db.queries import EPOCH, USE_INDEXES, rows
+from queues.db.targets import Target
+from queues.db.transactions import commit_at_once
 from queues.errors import Invalid
 from queues.models import State
 from queues.models.jobs import FINISHED_STATES

@@ -20,7 +20,7 @@ from queues.models import Namespace
 
 Status = Literal["empty", "current", "older", "newer"]
 
-SQL_FOLDER = Path(__file__).parent / "dispatch" / "sql"
+SQL_FOLDER = Path(__file__).parent / "sql"
 # Later files call earlier ones.
 SQL_FILES = (
     "holds",

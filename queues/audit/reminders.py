@@ -5,11 +5,12 @@ from datetime import timedelta
 from django.db.models import Q
 
 from queues import conf, durations, names
-from queues.dispatch import audit, outbox
-from queues.dispatch.database import now, short_transaction
-from queues.dispatch.pause_records import describe
-from queues.dispatch.sentences import target_name
-from queues.dispatch.targets import Target
+from queues.audit import entries, outbox
+from queues.audit.pause_records import describe
+from queues.audit.sentences import target_name
+from queues.db.queries import now
+from queues.db.targets import Target
+from queues.db.transactions import short_transaction
 from queues.models import Pause
 
 AGAIN_AFTER = timedelta(days=1)
@@ -38,7 +39,7 @@ def remind() -> None:
                 Target(pause.namespace, pause.queue),
                 f"Still paused: {actor} paused {target_name(pause.queue)} {durations.rough(age)} "
                 f"ago{key}, and the pause will not end by itself.",
-                at=audit.timestamp(at),
+                at=entries.timestamp(at),
                 actor=actor,
                 key=pause.key,
                 reason=pause.reason,

@@ -10,8 +10,8 @@ from cronsim import CronSim, CronSimError
 from django.utils.dateparse import parse_datetime
 
 from queues import conf, durations, names
-from queues.dispatch.schedules import Schedule, next_reading, readings
 from queues.errors import Invalid
+from queues.schedules.schedule import Schedule, next_reading, readings
 
 LONGEST_TEXT = 255
 CLOCK_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?")

@@ -7,8 +7,8 @@ are still like that, in id order, changes them and returns their ids. It leaves 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from queues.db.queries import USE_INDEXES, rows, to_array, to_json
 from queues.dispatch import finish
-from queues.dispatch.database import USE_INDEXES, rows, to_array, to_json
 from queues.models import FinishedJob, LargePayload, Repair, State
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 

@@ -1,9 +1,7 @@
 """The two kinds of transaction that Deck uses, on Django's connection."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 import psycopg
@@ -11,19 +9,14 @@ from django.db import (
     DEFAULT_DB_ALIAS,
     InternalError,
     OperationalError,
-    connection,
     connections,
     transaction,
 )
 
-from queues.conf import CONNECTION_DEFAULTS
+from queues.db.queries import Row, rows
 from queues.errors import Busy
 
-Row = tuple[Any, ...]
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LARGEST_KEPT = 64 * 1024
-
 # Django's isolation option does not cover autocommit, and the server's default may be stricter.
 BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 # A frozen process must not keep a lock that claims wait for, nor wait for ever itself. The idle
@@ -34,36 +27,9 @@ GUARDS = """
     SET LOCAL lock_timeout = '8s';
     SET LOCAL jit = off
 """
-# However stale the statistics of the jobs' tables are.
-USE_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
-
 # Django wraps psycopg's compiled loader in a Python one, which would double the cost of a claim.
 _TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
 _LOAD_TIMESTAMPTZ = psycopg.adapters.get_loader(_TIMESTAMPTZ, psycopg.pq.Format.TEXT)
-
-to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
-
-def to_array(numbers: Sequence[int]) -> str:
-    """As PostgreSQL writes one. The driver would adapt each number by itself, far more slowly."""
-    return f"{{{to_json(numbers)[1:-1]}}}"
-
-
-def rows(sql: str, params: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        cursor.execute(sql, params or None)
-        return cursor.fetchall() if cursor.pgresult.nfields else []
-
-
-def pipelined(sql: str, each: Iterable[Sequence[Any]]) -> list[Row]:
-    """Run `sql` with each set of parameters, in one transaction, without waiting in between."""
-    with transaction.atomic(), connection.wrap_database_errors, ExitStack() as cursors:
-        with connection.connection.pipeline():
-            sent = []
-            for params in each:
-                sent.append(cursor := cursors.enter_context(connection.cursor()))
-                cursor.execute(sql, params)
-        return [row for cursor in sent for row in cursor.fetchall()]
 
 
 def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[list[Row]]:
@@ -125,20 +91,3 @@ def short_transaction() -> Iterator[None]:
         if isinstance(error.__cause__, psycopg.errors.IdleInTransactionSessionTimeout):
             raise OperationalError(*error.args) from error
         raise
-
-
-def now() -> datetime:
-    """The database's clock, the only one that Deck compares stored times with."""
-    moment: datetime = rows("SELECT clock_timestamp()")[0][0]
-    return moment
-
-
-def use_own_connection() -> None:
-    """Keep this long-lived thread out of the project's pool, so that neither starves the other."""
-    own = connections.create_connection(DEFAULT_DB_ALIAS)
-    options = {
-        name: value for name, value in own.settings_dict["OPTIONS"].items() if name != "pool"
-    }
-    own.settings_dict = {**own.settings_dict, "OPTIONS": CONNECTION_DEFAULTS | options}
-    connection.close()
-    connections[DEFAULT_DB_ALIAS] = own

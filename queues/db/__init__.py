@@ -1,0 +1,1 @@
+"""Queries, transactions, locks, and the SQL functions with their installation."""

@@ -1,0 +1,1 @@
+"""Searching jobs, and acting on many at once."""

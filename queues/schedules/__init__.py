@@ -1,0 +1,1 @@
+"""Cron schedules, and the pauses that a window's schedule makes."""
