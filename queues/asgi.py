@@ -10,8 +10,8 @@ from typing import Any
 
 from django.urls import Resolver404, URLResolver, get_resolver
 
-from queues.api.held.room import Room
-from queues.api.held.waiters import SCOPE_KEY, Poll, Slot, Wait
+from queues.api.longpoll.room import Room
+from queues.api.longpoll.waiters import SCOPE_KEY, Poll, Slot, Wait
 from queues.api.requests import LARGEST_BODY
 
 Scope = dict[str, Any]

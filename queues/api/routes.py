@@ -1,24 +1,21 @@
 """Every router, in the order that paths are tried."""
 
-from queues.api import (
+from queues.api import health, metrics
+from queues.api.control import (
     activities,
     builds,
     cluster,
     debug,
-    gates,
-    health,
-    leases,
     limits,
-    metrics,
     namespaces,
     pauses,
-    polls,
     task_queues,
     windows,
-    workers,
 )
 from queues.api.docs import add_docs
 from queues.api.frame import Api
+from queues.api.gates import protocol
+from queues.api.worker import leases, polls, registrations
 
 api = Api(
     title="Deck",
@@ -34,10 +31,10 @@ api.add_router("api", builds.router)
 api.add_router("api", windows.router)
 api.add_router("api", task_queues.router)  # After those above: a queue's name takes any tail.
 api.add_router("api", activities.router)
-api.add_router("api", workers.router)
+api.add_router("api", registrations.router)
 api.add_router("api", polls.router)
 api.add_router("api", leases.router)
-api.add_router("api/gates", gates.router)
+api.add_router("api/gates", protocol.router)
 api.add_router("api", debug.router)
 api.add_router("api", namespaces.router)
 api.add_router("api", cluster.router)  # After activities: it refuses the rest of /workflows.

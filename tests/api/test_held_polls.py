@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from queues import asgi
-from queues.api.held import room
+from queues.api.longpoll import room
 from queues.controls import access, pauses
 from queues.db.queries import rows
 from queues.models import Job, Token

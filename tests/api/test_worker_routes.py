@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from durable_workflow import serializer
 
-from queues.api import payloads
+from queues.api.worker import payloads
 from queues.dispatch import workers
 from queues.models import Engine, FinishedJob, Job, Worker
 from queues.sweep import steps

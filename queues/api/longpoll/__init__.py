@@ -4,6 +4,6 @@ The ordinary view authenticates and tries once. If it has nothing to say it call
 ASGI wrapper runs it again when there is reason to.
 """
 
-from queues.api.held.waiters import Poll, Watch, hold
+from queues.api.longpoll.waiters import Poll, Watch, hold
 
 __all__ = ["Poll", "Watch", "hold"]

@@ -9,9 +9,10 @@ from ninja import Query, Router
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from queues.access import Permission
-from queues.api import auth, fields, payloads
+from queues.api import auth, fields
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
+from queues.api.worker import payloads
 from queues.controls.jobs import CancelOutcome, cancel_job
 from queues.db.queries import to_json
 from queues.dispatch import enqueue

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 
 from django.db import connection
 
-from queues.api.held.looks import Findings, look
-from queues.api.held.waiters import Poll, Topic, Wait
+from queues.api.longpoll.looks import Findings, look
+from queues.api.longpoll.waiters import Poll, Topic, Wait
 from queues.db.connections import use_own_connection
 from queues.dispatch.wakeups import FIRST_LOOK, TICK, Listener
 

@@ -8,7 +8,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from queues import conf, names
-from queues.api import auth, fields, holds, refusals
+from queues.api import auth, fields, refusals
+from queues.api.control import holds
 from queues.api.requests import Request
 from queues.controls import pauses
 from queues.db.targets import Target

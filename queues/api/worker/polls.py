@@ -6,12 +6,13 @@ from typing import Any
 
 from ninja import Router
 
-from queues.api import auth, fields, payloads
-from queues.api.held import Poll, hold
-from queues.api.leases import attempt_id
+from queues.api import auth, fields
+from queues.api.longpoll import Poll, hold
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
-from queues.api.workers import HEARTBEAT_SECONDS, registered
+from queues.api.worker import payloads
+from queues.api.worker.leases import attempt_id
+from queues.api.worker.registrations import HEARTBEAT_SECONDS, registered
 from queues.dispatch import workers
 from queues.dispatch.claim import Claimer, Lease, Status, claim
 from queues.models import Engine

@@ -5,10 +5,11 @@ from typing import Any
 
 from ninja import Router
 
-from queues.api import auth, fields, holds, refusals
-from queues.api.leases import attempt_id
+from queues.api import auth, fields, refusals
+from queues.api.control import holds
 from queues.api.requests import Request
-from queues.api.workers import SILENT_AFTER_SECONDS
+from queues.api.worker.leases import attempt_id
+from queues.api.worker.registrations import SILENT_AFTER_SECONDS
 from queues.models import Worker
 from queues.reports import http_jobs
 from queues.reports.last_pauses import EndedPause, last_pauses

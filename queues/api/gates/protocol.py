@@ -8,7 +8,7 @@ from ninja import Router
 from pydantic import Field
 
 from queues import names
-from queues.api import held
+from queues.api import longpoll
 from queues.api.auth import WORKER
 from queues.api.fields import WHOLE, Body, Name, OptionalName, QueueName, WaitSeconds, text
 from queues.api.refusals import Refusal
@@ -92,7 +92,9 @@ def watch(request: Request, body: GateWatch) -> dict[str, Any]:
     found = gates.instructions(namespace, body.queues)
     if found.version == body.version:
         seconds = DEFAULT_WAIT_SECONDS if body.timeout_seconds is None else body.timeout_seconds
-        held.hold(request, held.Watch(namespace, tuple(body.queues), found.version), seconds)
+        longpoll.hold(
+            request, longpoll.Watch(namespace, tuple(body.queues), found.version), seconds
+        )
     return _answer(found)
 
 

@@ -5,7 +5,7 @@ from ninja import Router
 
 from queues.api import auth, fields
 from queues.api.requests import Request
-from queues.api.workers import SILENT_AFTER_SECONDS
+from queues.api.worker.registrations import SILENT_AFTER_SECONDS
 from queues.controls import builds
 from queues.reports.builds import Build, builds_of
 from queues.reports.queues import queue_state

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from queues.access.tokens import live_token_ids
-from queues.api.held.waiters import Poll, Topic, Wait, Watch
+from queues.api.longpoll.waiters import Poll, Topic, Wait, Watch
 from queues.db.queries import rows, to_json
 from queues.dispatch import gates, holds, wakeups
 from queues.models import Engine

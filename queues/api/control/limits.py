@@ -4,7 +4,8 @@ from ninja import Router
 from pydantic import StrictBool
 
 from queues import conf
-from queues.api import auth, fields, holds
+from queues.api import auth, fields
+from queues.api.control import holds
 from queues.api.requests import Request
 from queues.controls import limits
 from queues.reports.queues import queue_state

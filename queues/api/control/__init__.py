@@ -1,0 +1,1 @@
+"""What operators' scripts and `deckctl` call."""
