@@ -12,8 +12,8 @@ from queues.models import Engine, Minute
 from queues.reports import charts
 from queues.reports.recent import SPARKLINE_MINUTES, recent
 from queues.sweep import steps
-from queues.web.history import plots
-from queues.web.history.sparklines import sparkline
+from queues.web.queues import plots
+from queues.web.queues.sparklines import sparkline
 from tests.support.deck import add_jobs, backdate, fail, operator, succeed, take, target
 
 

@@ -1,1 +1,1 @@
-"""The pages for jobs, failures and repairs."""
+"""The pages for jobs and repairs."""

@@ -1,7 +1,7 @@
 """A repair in words."""
 
 from queues.models import Repair, State
-from queues.templatetags.deck import counted
+from queues.web.formats import counted
 
 TITLES = {
     "retry": "Retry {}",

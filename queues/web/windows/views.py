@@ -6,8 +6,8 @@ from django.http import HttpResponse
 
 from queues.controls.windows import remove_window
 from queues.reports import windows
-from queues.templatetags.deck import exact_time
 from queues.web.confirm import Done, Step, confirm
+from queues.web.formats import exact_time
 from queues.web.forms import ReasonForm
 from queues.web.frame import render
 from queues.web.page import Page, action_view, page_view

@@ -10,8 +10,8 @@ from queues.dispatch import holds
 from queues.reports.queues import queue_state
 from queues.web.confirm import Done, Step, confirm
 from queues.web.forms import ReasonForm
-from queues.web.holds import still_held
 from queues.web.page import Page, action_view
+from queues.web.queues.holds import still_held
 
 
 @action_view()

@@ -13,10 +13,10 @@ from queues.models import Engine
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import QUIET, Recent
 from queues.reports.verdict import Finding
-from queues.templatetags.deck import count, terms
-from queues.web import labels
-from queues.web.history.sparklines import sparkline
+from queues.web.formats import count, terms
 from queues.web.page import Page
+from queues.web.queues import labels
+from queues.web.queues.sparklines import sparkline
 
 NOTHING = '<span class="zero">–</span>'
 UNMARKED_ENGINES = {Engine.DJANGO}

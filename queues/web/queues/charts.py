@@ -16,8 +16,8 @@ from queues.db.targets import Target
 from queues.reports import charts
 from queues.reports.queue_state import GATED, QueueState
 from queues.reports.queues import queue_state
-from queues.web.history import plots
 from queues.web.page import Page, page_view
+from queues.web.queues import plots
 
 DEFAULT_PERIOD = "1h"
 # A bucket's column, which shows its value under the pointer. No user's text goes into it.
@@ -39,7 +39,7 @@ class Chart:
 @page_view()
 def charts_fragment(page: Page) -> HttpResponse:
     state = queue_state(page.principal, Target(page.namespace, page.queue))
-    return render(page.request, "queues/history/charts.html", context(page, state))
+    return render(page.request, "queues/queue/charts.html", context(page, state))
 
 
 def context(page: Page, state: QueueState) -> dict[str, Any]:

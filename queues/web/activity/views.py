@@ -49,7 +49,7 @@ def activity_page(page: Page) -> HttpResponse:
     }
     return render(
         page,
-        "queues/history/activity.html",
+        "queues/activity/page.html",
         context,
         section="Activity",
         live=bool(found) and not later_page,

@@ -41,5 +41,5 @@ def failures_page(page: Page) -> HttpResponse:
         "clear_url": page.url("queues:failures"),
         "repairs": running_repairs(page.principal, page.namespace),
     }
-    template, status = "queues/jobs/failures.html", 200 if found else 400
+    template, status = "queues/failures/page.html", 200 if found else 400
     return render(page, template, context, section="Failures", live=live, status=status)

@@ -15,9 +15,9 @@ from queues.reports.queue_state import Limits, QueueState
 from queues.reports.queues import overview_of, queue_state
 from queues.web.confirm import Done, Step, confirm, done
 from queues.web.forms import ReasonForm
-from queues.web.holds import name_of, own_timed_pause, still_held
-from queues.web.limits import PaceForm, initial_values
 from queues.web.page import Page, action_view, page_view
+from queues.web.queues.holds import name_of, own_timed_pause, still_held
+from queues.web.queues.limits import PaceForm, initial_values
 
 
 class GentleForm(PaceForm, ReasonForm):

@@ -6,7 +6,7 @@ from queues.reports.recent import QUIET, recent
 from queues.reports.verdict import Finding, findings, verdict
 from queues.web.frame import render
 from queues.web.page import Page, page_view
-from queues.web.rows import Rows
+from queues.web.queues.rows import Rows
 
 
 @page_view()

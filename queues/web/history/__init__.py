@@ -1,1 +1,0 @@
-"""Charts, sparklines and the Activity page."""

@@ -1,0 +1,1 @@
+"""The overview, a queue's page, and the controls on them."""

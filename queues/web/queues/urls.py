@@ -1,0 +1,21 @@
+from django.urls import path
+
+from queues.web.queues import active, builds, charts, details, limits, overview, pause, resume
+
+urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("queue/", details.queue, name="queue"),
+    path("queue/charts/", charts.charts_fragment, name="charts"),
+    path("pause/", pause.pause, name="pause"),
+    path("pause/all/", pause.pause_all, name="pause_all"),
+    path("pause/by-name/", pause.pause_by_name, name="pause_by_name"),
+    path("pause/move/", pause.move_deadline, name="move_deadline"),
+    path("resume/", resume.resume, name="resume"),
+    path("resume/now/", resume.resume_now, name="resume_now"),
+    path("resume/estimate/", resume.estimate, name="estimate"),
+    path("limits/", limits.limits, name="limits"),
+    path("activate/", active.set_active, {"active": True}, name="activate"),
+    path("deactivate/", active.set_active, {"active": False}, name="deactivate"),
+    path("builds/drain/", builds.set_drained, {"drained": True}, name="drain_build"),
+    path("builds/resume/", builds.set_drained, {"drained": False}, name="resume_build"),
+]

@@ -1,0 +1,1 @@
+"""The Workers page, and forgetting a worker or an engine."""
