@@ -10,7 +10,7 @@ from django.http.request import split_domain_port
 
 from deck import environment
 from deck.data_dir import data_dir, read_secret
-from deck.logs import FORMATTERS, logging_config
+from deck.site.logs import FORMATTERS, logging_config
 from queues.conf import NAMES
 
 # The app parses its own settings, and has the defaults.
@@ -18,13 +18,13 @@ globals().update({name: os.environ[name] for name in NAMES if environment.text(n
 
 DEBUG = False
 SECRET_KEY = environment.text("DECK_SECRET_KEY") or read_secret(data_dir() / "secret-key")
-ROOT_URLCONF = "deck.urls"
+ROOT_URLCONF = "deck.site.urls"
 TIME_ZONE = "UTC"
 USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
-    "deck",
+    "deck.site",
     "queues",
     "django.contrib.admin",
     "django.contrib.auth",
@@ -40,9 +40,9 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "deck.middleware.SiteMiddleware",
+    "deck.site.middleware.SiteMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "deck.middleware.straight_to_the_api",
+    "deck.site.middleware.straight_to_the_api",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -117,14 +117,14 @@ AXES_COOLOFF_TIME = timedelta(minutes=5)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_LOCKOUT_TEMPLATE = "deck/locked_out.html"
-AXES_CLIENT_IP_CALLABLE = "deck.sign_in.client_address"
+AXES_CLIENT_IP_CALLABLE = "deck.site.sign_in.client_address"
 AXES_ENABLE_ADMIN = False
 AXES_DISABLE_ACCESS_LOG = True
 
 # Browsers share cookies between the ports of one host, where another Django site often runs.
 SESSION_COOKIE_NAME = "deck_session"
 CSRF_COOKIE_NAME = "deck_csrf"
-CSRF_FAILURE_VIEW = "deck.error_pages.stale_form"
+CSRF_FAILURE_VIEW = "deck.site.error_pages.stale_form"
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 PROXY_COUNT = 0

@@ -22,10 +22,11 @@ _bind = click.option(
 @_bind
 def serve(bind: str) -> None:
     """Run the dashboard and the API."""
-    from deck.listening import listen, site_url
+    from deck.server.listening import listen, site_url
 
     with listen(bind) as listener, _web_site(upgrade=False):
-        from deck import accounts, server
+        from deck.server import web
+        from deck.site import accounts
 
         chosen = os.environ.get("DECK_PASSWORD")
         password = chosen or secrets.token_hex(10)
@@ -35,7 +36,7 @@ def serve(bind: str) -> None:
             click.echo(f"Sign in as {created} with the password in DECK_PASSWORD.")
         elif created:
             click.echo(f"Sign in as {created} with password {password} (shown only this once).")
-        server.run(listener)
+        web.run(listener)
 
 
 @click.command(cls=Command)
@@ -43,7 +44,7 @@ def serve(bind: str) -> None:
 def demo(bind: str) -> None:
     """Run Deck over real workers and a made-up load, apart from your own data."""
     from deck.data_dir import data_dir
-    from deck.listening import listen, site_url
+    from deck.server.listening import listen, site_url
 
     folder = data_dir() / "demo"
     for name in _ONLY_FOR_A_REAL_DECK:
@@ -54,13 +55,13 @@ def demo(bind: str) -> None:
     os.environ.setdefault("DECK_LOG_LEVEL", "WARNING")  # Keeps the sign-ins on the screen.
     worker_environment = dict(os.environ)
     with listen(bind, _USE_A_TUNNEL) as listener, _web_site(upgrade=True):
-        from deck import server
         from deck.demo import greeting, processes, scene
+        from deck.server import web
 
         keys = scene.set_up()
         with processes.running(worker_environment):
             click.echo(greeting.text(site_url(listener), keys))
-            server.run(listener)
+            web.run(listener)
 
 
 @contextmanager

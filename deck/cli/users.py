@@ -29,7 +29,7 @@ def create(name: str, role: str, namespaces: tuple[str, ...]) -> None:
     from deck.startup import ready_site
 
     with ready_site():
-        from deck import accounts
+        from deck.site import accounts
         from queues.access import Role
 
         person = accounts.new_user(name)

@@ -8,8 +8,8 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
-from deck import accounts
 from deck.demo import tasks
+from deck.site import accounts
 from queues.access import Entrance, Principal, Role, local_principal, principal_for_user
 from queues.access.roles import HUMAN_ROLES
 from queues.controls import access, limits, pauses, windows

@@ -5,7 +5,7 @@ import pytest
 
 from deck import environment
 from deck.errors import SetupError
-from deck.listening import listen
+from deck.server.listening import listen
 
 PUBLIC = {"DECK_PUBLIC_URL": "https://deck.example.com"}
 

@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from deck.logs import JsonFormatter, TextFormatter
+from deck.site.logs import JsonFormatter, TextFormatter
 
 FORGED = "x\n2027-01-01T00:00:00.000+00:00 INFO queues resumed\r\u2028\x1b[2K\udc80"
 

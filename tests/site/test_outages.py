@@ -41,15 +41,15 @@ for base.ASK_EVERY_SECONDS in (600, 600, 600, 0):
 """
 SERVE_PATIENTLY = """
 import sys
-from deck.listening import listen
+from deck.server.listening import listen
 from deck.startup import ready_site
 
 with listen(sys.argv[1]) as listener, ready_site():
-    from deck import server
+    from deck.server import web
 
-    server.GRACE_SECONDS = 600
+    web.GRACE_SECONDS = 600
     print("Deck is at", sys.argv[1])
-    server.run(listener)
+    web.run(listener)
 """
 
 

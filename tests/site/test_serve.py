@@ -11,7 +11,7 @@ import pytest
 from django.contrib.auth.models import User
 
 from deck.errors import SetupError
-from deck.listening import listen
+from deck.server.listening import listen
 from tests.support import wait_until
 from tests.support.processes import is_gone
 
@@ -145,7 +145,7 @@ def test_an_address_that_is_not_host_and_port_is_refused(bind):
 
 
 def test_a_port_in_use_is_reported_with_the_way_out(monkeypatch):
-    monkeypatch.setattr("deck.listening._WAIT_FOR_PORT_SECONDS", 0)
+    monkeypatch.setattr("deck.server.listening._WAIT_FOR_PORT_SECONDS", 0)
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SetupError, match="--bind"):
         listen(f"localhost:{taken.getsockname()[1]}")
 

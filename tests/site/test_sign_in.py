@@ -7,7 +7,7 @@ from django.db import OperationalError
 from django.db.models import F
 from django.test import Client
 
-from deck import accounts
+from deck.site import accounts
 from queues.access import Role
 
 PASSWORD = "correct horse battery"

@@ -7,7 +7,7 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponsePermanentRedirect
 from django.middleware.common import CommonMiddleware
 
-from deck.error_pages import database_unavailable
+from deck.site.error_pages import database_unavailable
 from queues.api.urls import view as api
 from queues.web.page import policy
 

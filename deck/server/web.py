@@ -17,9 +17,9 @@ from gunicorn.workers.gasgi import ASGIWorker
 from deck import environment
 from deck.asgi import application
 from deck.errors import SetupError
-from deck.listening import local_host
 from deck.pooled.watchful import WatchfulConnection
 from deck.postgres.sharing import revive
+from deck.server.listening import local_host
 from deck.startup import disconnect
 from queues import sweeper
 from queues.asgi import Receive, Scope, Send, release_held_requests

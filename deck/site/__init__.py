@@ -1,0 +1,1 @@
+"""What the stand-alone site adds around the app: people, sign-in, error pages and logs."""
