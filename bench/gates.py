@@ -23,7 +23,7 @@ import rq
 
 from bench import rig
 from bench.rig import Trial
-from tests.gates import brokers
+from tests.client.gates import brokers
 from tests.support import free_port, wait_until
 
 Send = Callable[[str, list[bool]], None]

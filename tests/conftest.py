@@ -32,6 +32,7 @@ pytest_plugins = [
     "tests.support.browser",
     "tests.support.fixtures",
     "tests.support.api",
+    "tests.support.site",
     "tests.support.pgbouncer",
 ]
 

@@ -1,17 +1,23 @@
 """Deck's own objects.
 
-Fixtures: `make_user(role, namespaces)`, `make_token(role, namespaces)`, `worker(*arguments)`.
+Fixtures: `make_user(role, namespaces)`, `make_token(role, namespaces)`, `worker(*arguments)`,
+`visit(role)` and `me` (pages with no browser), `daily(minutes)` and `small_batches`.
 The plain helpers (`operator`, `add_jobs`, `take`, ...) are in `tests.support.deck`.
 """
 
 import itertools
+from datetime import timedelta
 
 import pytest
 from django.contrib.auth import get_user_model
 
 from queues.access import Role
-from queues.controls import access
-from tests.support.deck import PASSWORD, admin
+from queues.controls import access, previews
+from queues.controls.windows import add_window
+from queues.db.queries import now
+from queues.schedules import parsing
+from tests.support.deck import PASSWORD, admin, operator, target
+from tests.support.visitor import Visitor
 
 pytest.register_assert_rewrite("tests.support.races")
 
@@ -50,3 +56,32 @@ def worker(spawn):
         return child
 
     return worker
+
+
+@pytest.fixture
+def daily():
+    """Adds a window of an hour a day that next opens, or last opened, `minutes` from now."""
+
+    def daily(minutes, queue="default", namespace="default", reason="backup"):
+        opens = now() + timedelta(minutes=minutes)
+        cron = f"{opens.minute} {opens.hour} * * *"
+        schedule = parsing.parse(time_zone="UTC", cron=cron, duration="1h")
+        return add_window(operator, target(queue, namespace), schedule, reason).window
+
+    return daily
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(previews, "BATCH_JOBS", 10)
+
+
+@pytest.fixture
+def visit(make_user):
+    return lambda *role, **options: Visitor(make_user(*role, **options))
+
+
+@pytest.fixture
+def me(visit):
+    """An operator."""
+    return visit("operator")

@@ -2,18 +2,6 @@ import pytest
 from django.test.testcases import LiveServerThread
 
 from tests.support.deck import PASSWORD
-from tests.web.visitor import Visitor
-
-
-@pytest.fixture
-def visit(make_user):
-    return lambda *role, **options: Visitor(make_user(*role, **options))
-
-
-@pytest.fixture
-def me(visit):
-    """An operator."""
-    return visit("operator")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from queues.controls import namespaces, pauses
 from queues.models import AuditEntry
 from queues.web import urls
 from tests.support.deck import add_jobs, admin, colleague, state, target
-from tests.web.visitor import DIALOG, REFRESH, url
+from tests.support.visitor import DIALOG, REFRESH, url
 
 # The least role that gets in. Anything not named here must need an operator.
 FOR_VIEWERS = {

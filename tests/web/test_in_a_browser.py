@@ -12,7 +12,7 @@ from queues.db.queries import now
 from queues.models import Engine, FinishedJob, Job, Pause
 from tests.support import tasks, wait_until
 from tests.support.deck import add_jobs, backdate, colleague, fail, state, take, target
-from tests.web.visitor import add_worker, report_gate, url
+from tests.support.visitor import add_worker, report_gate, url
 
 
 def waiting(page, queue="default"):

@@ -1,0 +1,167 @@
+import random
+import time
+
+import pytest
+from kombu import Exchange, Queue
+
+from tests.client.gates.engines import leave_time_for_a_leak, names, on
+from tests.support import wait_until
+
+ENGINES = [
+    f"celery-{broker}-{pool}" for broker in ("redis", "rabbitmq") for pool in ("prefork", "threads")
+]
+both_brokers = on("celery-redis-prefork", "celery-rabbitmq-threads")
+pytestmark = pytest.mark.slow
+
+
+def received(worker):
+    return worker.output().count("] received")
+
+
+def test_prefetched_eta_and_rate_limited_tasks_go_back_while_other_queues_flow(engine, deck):
+    queue, other = engine.queue(), engine.queue()
+    worker = engine.worker(queue, other)
+    long, prefetched, limited = names("long", 2), names("prefetched", 2), names("limited", 3)
+    engine.send(queue, long)
+    engine.wait_for(long)
+    engine.send(queue, ["distant"], countdown=3000)
+    engine.send(queue, ["soon"], countdown=3)
+    engine.send(queue, prefetched)
+    engine.send(queue, limited[:2], task="limited")
+    engine.send(queue, limited[2:], task="limited", countdown=0.01)
+    wait_until(lambda: received(worker) == 9)
+
+    deck.pause(queue)
+    assert deck.wait_confirmed(queue, workers=1).running == 2
+    wait_until(lambda: engine.waiting(queue) == 7)
+    engine.release()
+    deck.wait_drained(queue)
+    engine.send(other, ["other"], countdown=3)  # by now "soon" is due as well
+    engine.wait_for(["other"])
+    assert sorted(engine.started()) == [*long, "other"]
+
+    deck.resume(queue)
+    engine.assert_handled_once([*long, "other", "soon", *prefetched, *limited])
+    deck.pause(queue)
+    deck.wait_drained(queue)
+    wait_until(lambda: engine.waiting(queue) == 1)  # "distant", still there and still single
+
+
+@both_brokers
+def test_toggling_the_pause_100_times_loses_nothing_and_charges_no_retry(engine, deck):
+    queue = engine.queue()
+    worker = engine.worker(queue, options={"task_acks_late": engine.pool == "threads"})
+    deck.wait_workers(queue, 1)
+    chance, jobs = random.Random(1), []
+    for toggle in range(100):
+        jobs += (batch := names(f"busy{toggle}", 5))
+        engine.send(queue, batch, countdown=chance.choice([None, None, 0.05]))
+        deck.pause(queue)
+        time.sleep(chance.uniform(0, 0.08))
+        deck.resume(queue)
+        time.sleep(chance.uniform(0, 0.04))
+
+    engine.wait_for(jobs)
+    deck.pause(queue)
+    deck.wait_drained(queue)
+    engine.assert_handled_once(jobs)
+    assert engine.waiting(queue) == 0
+    assert received(worker) > len(jobs)  # some really were handed back
+    assert {start["retries"] for start in engine.events("start")} == {0}
+    assert worker.poll() is None
+    assert "Traceback" not in worker.output()
+
+
+@both_brokers
+def test_a_pause_holds_from_start_up_across_a_reconnect_and_against_add_consumer(engine, deck):
+    queue, other = engine.queue(), engine.queue()
+    deck.pause(queue)
+    engine.send(queue, ["held"])
+    engine.send(other, ["at-start"])
+    worker = engine.worker(queue, other)
+    engine.wait_for(["at-start"])
+
+    engine.broker.drop_connections()
+    wait_until(lambda: worker.output().count("Connected to") >= 2, timeout=60)
+    engine.send(other, ["reconnected"])
+    engine.wait_for(["reconnected"])
+    wait_until(lambda: engine.app.control.add_consumer(queue, reply=True))
+    leave_time_for_a_leak()
+    assert engine.started("held") == []
+    deck.wait_drained(queue)
+
+    deck.resume(queue)
+    engine.wait_for(["held"])
+
+
+@on("celery-redis-prefork")
+def test_queues_added_and_cancelled_by_remote_control_are_followed(engine, deck):
+    queue, added = engine.queue(), engine.queue()
+    deck.pause(added)
+    engine.send(added, ["added"])
+    engine.worker(queue)
+    wait_until(lambda: engine.app.control.add_consumer(added, reply=True), timeout=90)
+    deck.wait_drained(added)
+    assert engine.started() == []
+    deck.resume(added)
+    engine.wait_for(["added"])
+
+    wait_until(lambda: engine.app.control.cancel_consumer(added, reply=True))
+    deck.wait_workers(added, 0)
+
+
+@both_brokers
+def test_messages_go_back_in_order_and_only_to_the_queue_they_came_from(engine, deck):
+    queue, sibling = engine.queue(), engine.queue()
+    exchange = Exchange(queue, "topic")
+    with engine.app.connection() as connection:
+        for name in (queue, sibling):
+            Queue(name, exchange, "#")(connection).declare()
+    worker = engine.worker(queue, TOPIC_QUEUES=f"{queue},{sibling}")
+    jobs = names("long", 2) + names("job", 10)
+    for name in jobs:
+        engine.app.send_task("handle", [name], queue=Queue(queue, exchange, "#"), routing_key="x")
+    wait_until(lambda: received(worker) >= 8 and len(engine.started()) == 2, timeout=90)
+
+    deck.pause(queue)
+    deck.wait_confirmed(queue, workers=1)
+    wait_until(lambda: deck.row(queue).waiting == 10)
+
+    def contents(name):
+        with engine.app.connection() as connection:
+            bound = Queue(name, exchange, "#")(connection)
+            return [each.decode()[0][0] for each in iter(lambda: bound.get(no_ack=True), None)]
+
+    assert contents(queue) == jobs[2:]
+    assert contents(sibling) == jobs
+
+
+@on("celery-redis-solo")
+def test_a_resumed_queue_keeps_its_place_in_a_strict_order_of_queues(engine, deck):
+    first, second = engine.queue(), engine.queue()
+    deck.pause(first)
+    engine.send(first, ["urgent"])
+    engine.send(second, later := names("busy", 400))
+    strict = {"broker_transport_options": {"queue_order_strategy": "priority"}}
+    engine.worker(first, second, options=strict)
+    wait_until(engine.started, timeout=90)
+    deck.resume(first)
+    engine.wait_for(["urgent"])
+    assert engine.started().index("urgent") < len(later)
+
+
+@on("celery-rabbitmq-prefork")
+def test_a_broadcast_queue_is_left_alone_and_not_shown_as_gated(engine, deck):
+    plain, broadcast = engine.queue(), engine.queue()
+    worker = engine.worker(PLAIN_QUEUE=plain, BROADCAST_QUEUE=broadcast)
+    deck.wait_workers(plain, 1)
+    worker.wait_for_output("Deck cannot pause 'bcast.")
+    assert deck.gated_queues() == [plain]
+
+
+@on("celery-redis-prefork")
+def test_a_broker_or_a_task_that_the_gate_cannot_hold_is_refused_by_name(engine):
+    batching = engine.worker(engine.queue(), STRATEGY="elsewhere:batches")
+    in_memory = engine.worker(engine.queue(), BROKER_URL="memory://")
+    assert "cannot pause limited, which has its own Strategy" in batching.finish(status=1)
+    assert "supports Redis and RabbitMQ brokers, not memory" in in_memory.finish(status=1)

@@ -1,0 +1,253 @@
+import time
+from collections import Counter
+
+import pytest
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+from deck_client.kafka import GatedConsumer
+
+from tests.client.gates.engines import leave_time_for_a_leak, names, on
+from tests.support import wait_until
+
+ENGINES = ["kafka-eager", "kafka-cooperative"]
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def queue(engine):
+    return engine.queue()
+
+
+@pytest.fixture
+def consumer_for(engine, deck, queue):
+    """A consumer in this process, so that a test can be its poll loop."""
+    consumers = []
+
+    def make(config=None, **options):
+        config = engine.config(queue, **config or {})
+        consumers.append(GatedConsumer(config, settings=deck.settings, **options))
+        return consumers[-1]
+
+    yield make
+    for consumer in consumers:
+        consumer.close()
+
+
+def poll_until(consumer, condition):
+    """The records that arrived until the condition held of them."""
+    records = []
+
+    def step():
+        while message := consumer.poll(0.1):
+            assert not message.error()
+            records.append(message)
+        return condition(records)
+
+    wait_until(step, timeout=90)
+    return records
+
+
+def poll_for_a_leak(consumer):
+    deadline = time.monotonic() + 1.5
+    return poll_until(consumer, lambda _: time.monotonic() > deadline)
+
+
+def joined(consumer, queue):
+    consumer.subscribe([queue])
+    poll_until(consumer, lambda _: len(consumer.assignment()) == 4)
+    return consumer
+
+
+def partitions_of(records):
+    return sorted(record.partition() for record in records)
+
+
+def test_a_pause_past_max_poll_interval_moves_no_offset_and_causes_no_rebalance(
+    engine, deck, queue
+):
+    engine.worker(queue, options={"max.poll.interval.ms": 6000})
+    engine.send(queue, before := names("before", 8))
+    engine.wait_for(before)
+    wait_until(lambda: engine.committed(queue) == [2, 2, 2, 2])
+    deck.pause(queue)
+    deck.wait_drained(queue)
+    engine.send(queue, during := names("during", 8))
+    time.sleep(8)
+    assert engine.committed(queue) == [2, 2, 2, 2]
+    assert deck.row(queue).waiting == 8
+
+    deck.resume(queue)
+    engine.assert_handled_once(before + during)
+    assert (len(engine.events("assign")), engine.events("revoke")) == (1, [])
+
+
+def test_consumers_that_join_and_leave_during_a_pause_handle_nothing(engine, deck, queue):
+    def owned_by(worker):
+        moves = Counter()
+        for event, sign in [("assign", 1), ("revoke", -1)]:
+            for each in engine.events(event):
+                moves[each["pid"]] += sign * len(each["partitions"])
+        return moves[worker.pid]
+
+    first = engine.worker(queue)
+    engine.send(queue, before := names("before", 4))
+    engine.wait_for(before)
+    wait_until(lambda: engine.committed(queue) == [1, 1, 1, 1])
+    deck.pause(queue)
+    deck.wait_drained(queue)
+    engine.send(queue, during := names("during", 8))
+
+    second = engine.worker(queue)
+    wait_until(lambda: owned_by(first) == owned_by(second) == 2, timeout=90)
+    leave_time_for_a_leak()
+    first.terminate()
+    wait_until(lambda: owned_by(second) == 4, timeout=90)
+    leave_time_for_a_leak()
+    assert sorted(engine.started()) == before
+    assert engine.committed(queue) == [1, 1, 1, 1]
+
+    deck.resume(queue)
+    engine.assert_handled_once(before + during)
+
+
+def test_each_cause_holds_its_partitions_whatever_the_others_do(engine, deck, queue, consumer_for):
+    consumer = joined(consumer_for(), queue)
+    everything = [f"{queue}:{number}" for number in range(4)]
+
+    def shows(**causes):
+        expected = {"pause": [], "backpressure": [], "stall": [f"{queue}:3"], **causes}
+        return poll_until(consumer, lambda _: deck.partitions(queue) == expected)
+
+    consumer.stall(queue, 3)
+    consumer.set_backpressure(True)
+    deck.pause(queue)
+    assert shows(pause=everything, backpressure=everything) == []
+    engine.send(queue, names("job", 4))
+
+    # Backpressure cannot resume during a pause, nor can the application's own resume.
+    consumer.set_backpressure(False)
+    consumer.resume(consumer.assignment())
+    assert shows(pause=everything) + poll_for_a_leak(consumer) == []
+
+    # A resume leaves partitions paused while backpressure holds.
+    consumer.set_backpressure(True)
+    deck.resume(queue)
+    assert shows(backpressure=everything) + poll_for_a_leak(consumer) == []
+
+    # Neither kind of resume touches a stalled partition, or one the application paused.
+    consumer.pause([TopicPartition(queue, 2)])
+    consumer.set_backpressure(False)
+    records = poll_until(consumer, lambda records: len(records) >= 2)
+    assert partitions_of(records + poll_for_a_leak(consumer)) == [0, 1]
+    consumer.resume([TopicPartition(queue, 2)])
+    assert partitions_of(poll_until(consumer, len)) == [2]
+
+    # A revoke ends the stall.
+    wait_until(lambda: engine.committed(queue) == [1, 1, 1, 0])
+    consumer.unsubscribe()
+    poll_until(consumer, lambda _: not consumer.assignment())
+    consumer.subscribe([queue])
+    assert partitions_of(poll_until(consumer, len)) == [3]
+
+
+def test_a_callback_that_assigns_its_own_offsets_keeps_them(engine, deck, queue, consumer_for):
+    def from_offset_one(consumer, partitions):
+        for partition in partitions:
+            partition.offset = 1
+        eager = engine.config(queue)["partition.assignment.strategy"] == "range"
+        (consumer.assign if eager else consumer.incremental_assign)(partitions)
+
+    engine.send(queue, names("job", 8))
+    deck.pause(queue)
+    consumer = consumer_for()
+    consumer.subscribe([queue], on_assign=from_offset_one)
+    assert poll_until(consumer, lambda _: consumer.assignment()) + poll_for_a_leak(consumer) == []
+
+    deck.resume(queue)
+    records = poll_until(consumer, lambda records: len(records) >= 4)
+    assert [record.offset() for record in records] == [1, 1, 1, 1]
+
+
+def test_partitions_arrive_paused_even_if_the_callback_raises(engine, deck, queue, consumer_for):
+    engine.send(queue, names("job", 4))
+    deck.pause(queue)
+    consumer = consumer_for()
+    consumer.subscribe([queue], on_assign=lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        consumer.poll(90)
+    assert len(consumer.assignment()) == 4
+    assert poll_for_a_leak(consumer) == []
+
+
+@on("kafka-consumer")
+def test_a_new_group_that_reads_from_the_end_skips_nothing_sent_during_a_pause(
+    engine, deck, queue, consumer_for
+):
+    engine.send(queue, names("old", 4))
+    deck.pause(queue)
+    consumer = joined(consumer_for({"auto.offset.reset": "latest"}), queue)
+    poll_for_a_leak(consumer)
+    poll_for_a_leak(consumer)
+    engine.send(queue, new := names("new", 4))
+    deck.resume(queue)
+    records = poll_until(consumer, lambda records: len(records) >= 4)
+    assert sorted(record.value().decode() for record in records) == new
+
+
+@on("kafka-consumer")
+def test_a_batch_or_work_passed_to_threads_delays_the_confirmation(
+    engine, deck, queue, consumer_for
+):
+    in_flight = []
+    consumer = joined(consumer_for(queue="orders", in_flight=lambda: len(in_flight)), queue)
+    engine.send(queue, names("job", 12))
+    assert len(consumer.consume(8, timeout=90)) == 8
+
+    deck.pause("orders")
+    wait_until(lambda: deck.row("orders").running == 8)
+    leave_time_for_a_leak()
+    assert deck.row("orders").confirmed == 0
+    in_flight += ["a", "b"]
+    assert consumer.consume(8, timeout=0.5) == []
+    wait_until(lambda: deck.row("orders").running == 2)
+    assert deck.row("orders").confirmed == 0
+    in_flight.clear()
+    deck.wait_drained("orders")
+
+    deck.resume("orders")
+    assert len(consumer.consume(4, timeout=90)) == 4
+
+
+@on("kafka-consumer")
+@pytest.mark.parametrize("call", ["pause", "resume"])
+def test_a_failed_pause_or_resume_call_is_raised_and_retried(engine, deck, queue, call):
+    failures = []
+
+    class Flaky(Consumer):
+        pass
+
+    def fail_once(self, partitions):
+        if failures:
+            raise failures.pop()
+        getattr(Consumer, call)(self, partitions)
+
+    setattr(Flaky, call, fail_once)
+
+    class Gated(GatedConsumer, Flaky):
+        pass
+
+    with Gated(engine.config(queue), settings=deck.settings) as consumer:
+        joined(consumer, queue)
+
+        def change(control):
+            control(queue)
+            if control.__name__ == call:
+                failures.append(KafkaException("failed"))
+                with pytest.raises(KafkaException):
+                    consumer.poll(60)
+
+        change(deck.pause)
+        poll_until(consumer, lambda _: deck.row(queue).drained)
+        engine.send(queue, ["job"])
+        assert poll_for_a_leak(consumer) == []
+        change(deck.resume)
+        assert len(poll_until(consumer, len)) == 1

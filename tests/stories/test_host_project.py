@@ -1,0 +1,133 @@
+"""A fresh `startproject`, set up with the very snippets in docs/host-project.md."""
+
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+from django.core.management import call_command
+
+from deck.environment import database_settings
+from tests.support import free_port, wait_until
+from tests.support.manual import ROOT, examples
+
+SETTINGS, URLS, TASKS, GRANT, ASGI, SWEEPER = examples("docs/host-project.md", "python")
+PREFIX = "/ops/deck"
+
+# No username, and a key that is neither a number nor called `id`.
+USER_MODEL = """
+import uuid
+from django.contrib.auth.models import AbstractBaseUser, BaseUserManager, PermissionsMixin
+from django.db import models
+
+class Member(AbstractBaseUser, PermissionsMixin):
+    key = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    email = models.EmailField(unique=True)
+    is_staff = models.BooleanField(default=False)
+    USERNAME_FIELD = "email"
+    objects = BaseUserManager()
+"""
+OWN_SETTINGS = """
+DATABASES = {{"default": {{**{database!r}, "ATOMIC_REQUESTS": True}}}}
+INSTALLED_APPS += ["members"]
+AUTH_USER_MODEL = "members.Member"
+MIDDLEWARE += ["django.contrib.auth.middleware.LoginRequiredMiddleware"]
+TIME_ZONE = "Asia/Kolkata"
+"""
+SET_UP = f"""
+import sys
+from django.core.management import call_command
+from members.models import Member
+from members.tasks import welcome
+
+call_command("makemigrations", "members")
+call_command("migrate")
+call_command("check", fail_level="WARNING")
+user = Member(email="on-call@example.com")
+user.set_password("correct horse battery")
+user.save()
+{GRANT}
+welcome.enqueue("first@example.com")
+call_command("deck_token", "create", "script", "--role=operator")
+assert not {{"deck", "axes", "whitenoise"}} & set(sys.modules)
+"""
+SERVERS = {
+    "wsgi": ["shop.wsgi"],
+    "asgi": ["--worker-class=asgi", "shop.asgi"],
+}
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(f"\n{text}")
+
+
+@pytest.fixture
+def project(tmp_path):
+    call_command("startproject", "shop", tmp_path)
+    append(tmp_path / "shop/settings.py", SETTINGS)
+    append(tmp_path / "shop/urls.py", URLS)
+    append(tmp_path / "shop/asgi.py", ASGI)
+    append(tmp_path / "shop/wsgi.py", SWEEPER)
+    return tmp_path
+
+
+@pytest.fixture
+def python(project, spawn):
+    env = {"DJANGO_SETTINGS_MODULE": None, "DATABASE_URL": None, "DECK_SECRET_KEY": None}
+    return lambda *arguments: spawn("python", *arguments, env=env, cwd=project)
+
+
+@pytest.mark.parametrize("interface", ["wsgi", pytest.param("asgi", marks=pytest.mark.slow)])
+def test_deck_runs_under_a_prefix_with_the_projects_own_users(
+    project, python, empty_database_url, sign_in_over_http, spawn, interface
+):
+    database = database_settings(empty_database_url)
+    append(project / "shop/settings.py", OWN_SETTINGS.format(database=database))
+    (project / "members").mkdir()
+    for name, text in {"__init__": "", "models": USER_MODEL, "tasks": TASKS}.items():
+        (project / f"members/{name}.py").write_text(text)
+    token = re.search(
+        r"^deck_[\w-]{40,}$", python("manage.py", "shell", "-c", SET_UP).finish(), re.M
+    )
+
+    address = f"127.0.0.1:{free_port()}"
+    python("-m", "gunicorn", "--no-control-socket", f"--bind={address}", *SERVERS[interface])
+
+    def anonymous():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://{address}{PREFIX}/", timeout=60)
+
+    assert wait_until(anonymous, 90).headers["Location"].startswith("/admin/login/")
+
+    def deckctl(*arguments):
+        env = {"DECK_URL": f"http://{address}{PREFIX}", "DECK_TOKEN": token[0]}
+        spawn(Path(sys.executable).with_name("deckctl"), *arguments, env=env).finish()
+
+    deckctl("pause", "emails", "--reason", "Mail server down")
+    worker = python("manage.py", "deck_worker")
+    person = sign_in_over_http(
+        f"http://{address}", "on-call@example.com", "correct horse battery", "/admin/login/"
+    )
+    page = person.get(f"{PREFIX}/").text
+    assert "Mail server down" in page
+    assert "on-call@example.com" in page
+    links = set(re.findall(r'(?:href|action|hx-get)="(/[^"]*)"', page))
+    assert all(link.startswith((PREFIX, "/static/", "/admin/")) for link in links)
+    for link in re.findall(r'href="([^"]*)"', re.search("<nav.*?</nav>", page, re.DOTALL)[0]):
+        assert person.get(link).status_code == 200
+    assert "Welcome" not in worker.output()
+
+    deckctl("resume", "emails")
+    worker.wait_for_output("Welcome, first@example.com")
+
+
+def test_a_project_still_on_sqlite_is_told_that_it_needs_postgresql(python):
+    assert "queues.E001" in python("manage.py", "migrate").finish(status=1)
+
+
+@pytest.mark.parametrize("folder", ["templates", "static"])
+def test_deck_shadows_none_of_a_projects_templates_or_static_files(folder):
+    assert {path.name for path in (ROOT / "queues" / folder).iterdir()} <= {"queues", "deck"}
