@@ -15,7 +15,7 @@ import click
 
 from bench import rig
 from bench.site import Site
-from queues.api import planes
+from queues.api import contracts
 
 POLL = "worker/activity-tasks/poll"
 QUEUES = 10
@@ -59,7 +59,10 @@ class Caller:
             f"POST /api/{path} HTTP/1.1",
             "Host: localhost",
             f"Authorization: Bearer {self.token}",
-            *(f"{plane.header}: {plane.version}" for plane in (planes.CONTROL, planes.WORKER)),
+            *(
+                f"{plane.header}: {plane.version}"
+                for plane in (contracts.CONTROL, contracts.WORKER)
+            ),
             "Content-Type: application/json",
             f"Content-Length: {len(content)}",
         ]

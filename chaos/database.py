@@ -15,7 +15,7 @@ SAFEGUARDS = {
     "lock": {"deck_claim": r"PERFORM deck_lock\(.*?\);"},
     "attempt-check": {
         "deck_finish": r"AND j\.attempt = r\.attempt",
-        "deck_retire": r"AND j\.attempt = attempts\[.*?\]",
+        "deck_move_to_history": r"AND j\.attempt = attempts\[.*?\]",
     },
 }
 

@@ -3,7 +3,7 @@ import warnings
 
 import django
 
-from deck.server.handler import OneThreadHandler
+from deck.handler import OneThreadHandler
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "deck.settings")
 # whitenoise serves files with an ordinary iterator, which is fine at their size.

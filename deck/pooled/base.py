@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import psycopg
 from django.db.backends.postgresql import base
 
-from deck.pooled.watchful import NotAnswering
+from deck.pooled.probing import NotAnswering
 
 # A server that stops closes its sockets, which shows without asking it. Only a host that has
 # vanished takes a round trip to find, so a busy connection makes one no more often than this.

@@ -35,7 +35,7 @@ def using(cluster: Cluster) -> Iterator[None]:
                     fcntl.flock(users, fcntl.LOCK_UN)
 
 
-def revive(cluster: Cluster) -> None:
+def restart_if_dead(cluster: Cluster) -> None:
     """Start the server again if it died under its users."""
     if cluster.process() is None:
         with _turn(cluster):

@@ -17,8 +17,8 @@ from gunicorn.workers.gasgi import ASGIWorker
 from deck import environment
 from deck.asgi import application
 from deck.errors import SetupError
-from deck.pooled.watchful import WatchfulConnection
-from deck.postgres.sharing import revive
+from deck.pooled.probing import ProbingConnection
+from deck.postgres.sharing import restart_if_dead
 from deck.server.listening import local_host
 from deck.startup import disconnect
 from queues import sweeper
@@ -35,7 +35,7 @@ def run(listener: socket.socket) -> None:
     disconnect()
     _allow_a_socket_per_held_poll()
     # Only here: a person wants an answer, but a task does better to wait for the database.
-    connection.settings_dict["OPTIONS"]["pool"]["connection_class"] = WatchfulConnection
+    connection.settings_dict["OPTIONS"]["pool"]["connection_class"] = ProbingConnection
     options = {
         "workers": environment.count("DECK_WEB_PROCESSES", 2),
         "bind": f"fd://{listener.detach()}",
@@ -81,7 +81,7 @@ class _Supervisor(Arbiter):  # type: ignore[misc]
         super().manage_workers()
         if self._cluster:
             try:
-                revive(self._cluster)
+                restart_if_dead(self._cluster)
             except SetupError as error:
                 logger.error("embedded_database_down", extra={"fields": {"error": str(error)}})
 

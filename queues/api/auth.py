@@ -4,7 +4,7 @@ from ninja.security.base import AuthBase
 
 from queues import names
 from queues.access import Entrance, Permission, Principal, principal_for_token
-from queues.api import planes, refusals
+from queues.api import contracts, refusals
 from queues.api.fields import trimmed
 from queues.api.refusals import Refusal
 from queues.api.requests import Caller, Request, read_json
@@ -43,23 +43,23 @@ class Token(AuthBase):
             (self.namespaced or named) and not principal.reaches(namespace)
         ):
             raise refusals.forbidden(principal, self.permission)
-        if plane := planes.plane_of(request.route):
-            self._check_version(request, plane)
+        if contract := contracts.contract_of(request.route):
+            self._check_version(request, contract)
         if self.namespaced and not _exists(namespace):
             raise refusals.namespace_not_found(namespace)
         return Caller(principal, namespace, self.permission)
 
-    def _check_version(self, request: Request, plane: planes.Plane) -> None:
-        asked = request.headers.get(plane.header, "").strip() or None
-        if plane.accepted.fullmatch(asked) if asked else not self.version_required:
+    def _check_version(self, request: Request, contract: contracts.Contract) -> None:
+        asked = request.headers.get(contract.header, "").strip() or None
+        if contract.accepted.fullmatch(asked) if asked else not self.version_required:
             return
         fault = "is not supported" if asked else "is missing"
-        remediation = f"Send the header {plane.header}: {plane.version}"
+        remediation = f"Send the header {contract.header}: {contract.version}"
         raise Refusal(
             400,
-            f"{'unsupported' if asked else 'missing'}_{plane.name}_version",
+            f"{'unsupported' if asked else 'missing'}_{contract.name}_version",
             f"The API version {fault}. {remediation}",
-            supported_version=plane.version,
+            supported_version=contract.version,
             requested_version=asked,
             remediation=remediation,
         )

@@ -11,7 +11,7 @@ from ninja.operation import Operation
 
 from queues import names
 from queues.access.roles import roles_with
-from queues.api import auth, planes
+from queues.api import auth, contracts
 from queues.api.requests import Request
 
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
@@ -44,7 +44,7 @@ def add_docs(api: NinjaAPI) -> None:
 
 
 class _Document(OpenAPISchema):
-    """Adds what the frame asks of each route, so that "Try it out" works."""
+    """Adds what the API's view asks of each route, so that "Try it out" works."""
 
     def __init__(self, api: NinjaAPI) -> None:
         self.routes = {
@@ -60,9 +60,9 @@ class _Document(OpenAPISchema):
         if not operation.auth_callbacks:
             return details
         token = cast(auth.Token, operation.auth_callbacks[0])
-        if plane := planes.plane_of(self.routes[operation]):
+        if contract := contracts.contract_of(self.routes[operation]):
             details["parameters"].append(
-                _header(plane.header, plane.version, token.version_required)
+                _header(contract.header, contract.version, token.version_required)
             )
         if token.namespaced and "{namespace}" not in operation.path:
             details["parameters"].append(_header("X-Namespace", names.DEFAULT_NAMESPACE, False))

@@ -25,7 +25,7 @@ class Caller:
 
 
 class Request(HttpRequest):
-    """For annotations: Django's request, with what the frame adds to it."""
+    """For annotations: Django's request, with what the API's view adds to it."""
 
     auth: Caller
     route: str  # The path below Deck's mount point, such as `api/task-queues`.

@@ -13,8 +13,8 @@ from queues.api.control import (
     windows,
 )
 from queues.api.docs import add_docs
-from queues.api.frame import Api
 from queues.api.gates import protocol
+from queues.api.view import Api
 from queues.api.worker import leases, polls, registrations
 
 api = Api(

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, path, re_path
 
-from queues.api.frame import view_of
 from queues.api.routes import api
+from queues.api.view import view_of
 
 view = view_of(api)
 

@@ -1,4 +1,4 @@
-"""The frame around every change to a queue or a namespace."""
+"""What surrounds every change to a queue or a namespace."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

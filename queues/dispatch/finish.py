@@ -54,7 +54,7 @@ def _in_lock_order(reports: Iterable[Report]) -> dict[str, str]:
 
 
 FINISH = "SELECT * FROM deck_finish(%(reports)s)"
-SUCCEED = "SELECT deck_retire(%(ids)s, %(attempts)s, %(results)s, NULL)"
+SUCCEED = "SELECT deck_move_to_history(%(ids)s, %(attempts)s, %(results)s, NULL)"
 PLAIN_SUCCESS = {"id", "attempt", "result"}
 
 

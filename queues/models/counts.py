@@ -1,13 +1,13 @@
 from django.db import models
 
-from queues.models.fields import checked_name_field, name_field
+from queues.models.fields import name_field, unbounded_name_field
 
 
 class Counted(models.Model):
-    namespace = checked_name_field()
-    queue = checked_name_field()
-    engine = checked_name_field()
-    state = checked_name_field()
+    namespace = unbounded_name_field()
+    queue = unbounded_name_field()
+    engine = unbounded_name_field()
+    state = unbounded_name_field()
 
     class Meta:
         abstract = True

@@ -12,12 +12,12 @@ def optional_name_field() -> "models.CharField[str | None, str | None]":
     return models.CharField(max_length=255, db_collation="C", null=True, blank=True)
 
 
-def checked_name_field() -> "models.TextField[str, str]":
-    """For the busiest tables: a length limit here would be checked again at each move of a job."""
+def unbounded_name_field() -> "models.TextField[str, str]":
+    """For the busiest tables. Entrances check a name's length once, not at each move of a job."""
     return models.TextField(db_collation="C")
 
 
-def optional_checked_name_field() -> "models.TextField[str | None, str | None]":
+def optional_unbounded_name_field() -> "models.TextField[str | None, str | None]":
     return models.TextField(db_collation="C", null=True)
 
 

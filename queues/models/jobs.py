@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import ExpressionWrapper, Q
 from django.db.models.lookups import Exact
 
-from queues.models.fields import PayloadField, checked_name_field, optional_checked_name_field
+from queues.models.fields import PayloadField, optional_unbounded_name_field, unbounded_name_field
 
 
 class Engine(models.TextChoices):
@@ -35,15 +35,15 @@ HAS_REFERENCE = Q(reference__isnull=False)
 class JobFields(models.Model):
     """What a job keeps when it moves from the live table to the finished one."""
 
-    namespace = checked_name_field()
-    queue = checked_name_field()
-    engine = checked_name_field()
-    state = checked_name_field()
-    task = checked_name_field()
+    namespace = unbounded_name_field()
+    queue = unbounded_name_field()
+    engine = unbounded_name_field()
+    state = unbounded_name_field()
+    task = unbounded_name_field()
     payload = PayloadField()
     priority = models.SmallIntegerField()
     # The caller's own id for an HTTP job, unique in its namespace.
-    reference = optional_checked_name_field()
+    reference = optional_unbounded_name_field()
     # Part of a Django result id, so that one result's id does not give away the next.
     nonce = models.BigIntegerField(null=True)
     # See `queues.dispatch.enqueue.Options`.
@@ -56,7 +56,7 @@ class JobFields(models.Model):
     attempt = models.IntegerField(db_default=0)
     # Attempts charged against the maximum.
     spent = models.IntegerField(db_default=0)
-    worker = optional_checked_name_field()
+    worker = optional_unbounded_name_field()
     first_started_at = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
     heartbeat_at = models.DateTimeField(null=True)
@@ -74,7 +74,7 @@ class Job(JobFields):
     # The nearest of the deadlines that apply in the present state.
     overdue_at = models.DateTimeField(null=True)
     cancel_requested = models.BooleanField(db_default=False)
-    request_id = optional_checked_name_field()
+    request_id = optional_unbounded_name_field()
     lease_seconds = models.IntegerField(null=True)
     lease_expires_at = models.DateTimeField(null=True)
     # Whether the worker has shown that it received this lease.
@@ -131,7 +131,7 @@ class FinishedJob(JobFields):
     id = models.BigIntegerField(primary_key=True)
     finished_at = models.DateTimeField()
     result = models.TextField(null=True)  # noqa: DJ001
-    error_type = optional_checked_name_field()
+    error_type = optional_unbounded_name_field()
 
     class Meta:
         db_table = "deck_finished_job"

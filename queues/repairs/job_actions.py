@@ -58,10 +58,10 @@ RETRY = """
         SELECT id, namespace, queue, engine, task, coalesce(edit.payload, moved.payload), priority,
             reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
-            0, fresh.*
+            0, initial.*
         FROM moved,
             LATERAL (SELECT (%(payloads)s::jsonb ->> id::text) AS payload) edit,
-            deck_fresh(options, NULL, statement_timestamp()) fresh
+            deck_initial_state(options, NULL, statement_timestamp()) initial
         RETURNING namespace, queue
     )
     SELECT deck_wake(namespace, queue) FROM added GROUP BY namespace, queue

@@ -48,7 +48,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Page:
+class Events:
     events: list[Event]
     older_than: int | None  # Pass it back for the next page. None on the last.
 
@@ -71,7 +71,7 @@ def activity(
     until: datetime | None = None,
     older_than: int | None = None,
     size: int = PAGE_SIZE,
-) -> Page:
+) -> Events:
     """A target with no queue means the whole namespace.
 
     Changes to users and tokens belong to no namespace, so only the unbound see them.
@@ -90,10 +90,10 @@ def activity(
     if older_than is not None:
         known = AuditEntry.objects.filter(namespace__in=[target.namespace, ""], id=older_than)
         if (last := known.first()) is None:
-            return Page([], None)
+            return Events([], None)
         entries = before(entries, last)
     events = _newest(entries, target, scopes, size + 1)
-    return Page(events[:size], events[size - 1].entry.id if len(events) > size else None)
+    return Events(events[:size], events[size - 1].entry.id if len(events) > size else None)
 
 
 def before(entries: QuerySet[AuditEntry], last: AuditEntry) -> QuerySet[AuditEntry]:

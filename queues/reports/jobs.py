@@ -48,7 +48,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Page:
+class JobList:
     jobs: list[Row]
     next: Position | None
     # The search stopped at `next` before the page was full.
@@ -61,7 +61,7 @@ def counts(principal: Principal, target: Target) -> Counter[str]:
     return Counter({row[0]: row[1] for row in found})
 
 
-def jobs(principal: Principal, wanted: Filter, after: Position | None = None) -> Page:
+def jobs(principal: Principal, wanted: Filter, after: Position | None = None) -> JobList:
     namespace = wanted.target.namespace
     principal.require(Permission.VIEW, namespace)
     found = matching.find(wanted, PAGE_SIZE, MOST_READ, after)
@@ -73,4 +73,4 @@ def jobs(principal: Principal, wanted: Filter, after: Position | None = None) ->
             "inspect": principal.may(Permission.INSPECT, namespace),
         },
     )
-    return Page([Row(*row) for row in shown], found.next, found.gave_up)
+    return JobList([Row(*row) for row in shown], found.next, found.gave_up)

@@ -21,7 +21,7 @@ PROMOTE = """
 """
 # Workers renew at least every third of a lease, so only a gap longer than another third, or a
 # restart, can have cost a healthy worker its lease. Those leases get one whole timeout more.
-FORGIVE = """
+EXTEND_LEASES = """
     UPDATE deck_job
     SET lease_expires_at = greatest(lease_expires_at, %(at)s + lease_seconds * interval '1 second')
     WHERE id = ANY (ARRAY(
@@ -36,7 +36,7 @@ FORGIVE = """
 NOTE_GAP = """
     UPDATE deck_sweep SET gap_began_at = %(last)s, gap_ended_at = %(at)s WHERE step = 'zombies'
 """
-# A claim or heartbeat that the outage caught half way is out of FORGIVE's reach, and then commits
+# A claim or heartbeat that the outage caught half way is missed by EXTEND_LEASES, and then commits
 # a lease that has already lapsed. So the gap is remembered, and covers that one too.
 ZOMBIES = """
     SELECT id, attempt, lease_seconds FROM deck_job
@@ -68,7 +68,7 @@ def promote_due() -> bool:
 def recover_zombies(last_sweep: datetime, at: datetime) -> bool:
     rows(USE_INDEXES)
     params = {"last": last_sweep, "at": at, "batch": BATCH}
-    rows(FORGIVE, params)
+    rows(EXTEND_LEASES, params)
     has_run_before = last_sweep.timestamp() > 0
     if has_run_before and (at - last_sweep).total_seconds() > conf.SHORTEST_ZOMBIE_TIMEOUT / 3:
         rows(NOTE_GAP, params)

@@ -17,7 +17,7 @@ from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
 from queues.errors import Busy, Changed, Invalid
 from queues.web.forms import Form
-from queues.web.frame import render_dialog
+from queues.web.layout import render_dialog
 from queues.web.page import Page, in_dialog
 
 GOOD_FOR = timedelta(hours=1)

@@ -1,4 +1,4 @@
-"""The gate in front of every page: who is asking, may they, and about which namespace."""
+"""The checks in front of every page: who is asking, may they, and about which namespace."""
 
 import logging
 from collections.abc import Callable, Collection
@@ -46,7 +46,7 @@ REFUSALS = (
 
 @dataclass
 class Page:
-    """A request that has passed the gate."""
+    """A request that has passed the checks."""
 
     request: HttpRequest
     principal: Principal

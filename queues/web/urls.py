@@ -1,9 +1,9 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from queues.web import frame
+from queues.web import layout
 
 urlpatterns: list[URLPattern | URLResolver] = [
-    path("banners/", frame.only_banners, name="banners"),
+    path("banners/", layout.only_banners, name="banners"),
     path("", include("queues.web.queues.urls")),
     path("", include("queues.web.jobs.urls")),
     path("", include("queues.web.failures.urls")),

@@ -7,7 +7,7 @@ from django.db import connection
 
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
-from queues.db import queries
+from queues.db import queries, transactions
 from queues.dispatch import finish
 from queues.models import Engine, FinishedJob, Job
 from queues.sweep import recovery, steps
@@ -19,7 +19,7 @@ QUEUE = target()
 
 def judge_zombies(gap=0):
     """As a sweep would, `gap` seconds after the one before."""
-    with queries.short_transaction():
+    with transactions.short_transaction():
         at = queries.now()
         recovery.recover_zombies(at - timedelta(seconds=gap), at)
 

@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from queues.access import SYSTEM
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
-from queues.db import queries
+from queues.db import queries, transactions
 from queues.dispatch import claim, workers
 from queues.errors import Busy
 from queues.models import Engine, Job, Pause, Queue, Window
@@ -65,7 +65,7 @@ def test_a_client_that_freezes_without_reading_large_payloads_does_not_delay_a_p
     params = {"namespace": "default", "queue": "default", "engine": "django", "worker": "w"}
     params |= {"build": "", "request": "r", "slots": 8, "tasks": None, "timeout": 300}
     frozen = connect()
-    message = f"{queries.BEGIN}; {claim.CLAIM}; COMMIT; {claim.LEASES}"
+    message = f"{transactions.BEGIN}; {claim.CLAIM}; COMMIT; {claim.LEASES}"
     frozen.pgconn.send_query(psycopg.ClientCursor(frozen).mogrify(message, params).encode())
     stuck = "SELECT FROM pg_stat_activity WHERE wait_event = 'ClientWrite' AND pid = %s"
     wait_until(lambda: queries.rows(f"SELECT EXISTS ({stuck})", [frozen.info.backend_pid])[0][0])
@@ -76,12 +76,12 @@ def test_a_client_that_freezes_without_reading_large_payloads_does_not_delay_a_p
 
 
 def test_a_frozen_control_is_cut_off_and_claims_go_on(monkeypatch):
-    monkeypatch.setattr(queries, "GUARDS", queries.GUARDS.replace("'5s'", "'1s'"))
+    monkeypatch.setattr(transactions, "GUARDS", transactions.GUARDS.replace("'5s'", "'1s'"))
     add_jobs()
     locked, thaw = threading.Event(), threading.Event()
 
     def freeze():
-        with queries.short_transaction():
+        with transactions.short_transaction():
             QUEUE.lock()
             locked.set()
             thaw.wait(60)
@@ -94,7 +94,7 @@ def test_a_frozen_control_is_cut_off_and_claims_go_on(monkeypatch):
 
 
 def test_a_control_that_cannot_get_the_lock_says_so_and_changes_nothing(monkeypatch):
-    monkeypatch.setattr(queries, "GUARDS", queries.GUARDS.replace("'8s'", "'50ms'"))
+    monkeypatch.setattr(transactions, "GUARDS", transactions.GUARDS.replace("'8s'", "'50ms'"))
     with uncommitted_claim(), pytest.raises(Busy):
         pause(operator, QUEUE)
     assert not Pause.objects.exists()

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 from django.db import OperationalError, connection
 
-from deck.pooled import watchful
+from deck.pooled import probing
 from queues.controls.pauses import pause
 from queues.db.queries import rows
 from queues.db.transactions import short_transaction
@@ -49,10 +49,10 @@ def test_a_control_that_was_frozen_for_too_long_changes_nothing_and_reads_as_an_
 
 def test_a_slow_query_is_not_taken_for_a_frozen_database(database_url, monkeypatch):
     probes, connect = [], psycopg.connect
-    monkeypatch.setattr(watchful, "SILENCE_SECONDS", 0.1)
-    monkeypatch.setattr(watchful, "PROBE_SECONDS", 60)
+    monkeypatch.setattr(probing, "SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(probing, "PROBE_SECONDS", 60)
     monkeypatch.setattr(psycopg, "connect", lambda *a, **k: probes.append(a) or connect(*a, **k))
 
-    with watchful.WatchfulConnection.connect(database_url) as slow:
+    with probing.ProbingConnection.connect(database_url) as slow:
         wait_until(lambda: slow.execute("SELECT pg_sleep(0.5)").fetchone() and probes)
         assert slow.execute("SELECT 1").fetchone() == (1,)

@@ -13,7 +13,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.urls import path
 from django.utils import timezone
 
-from deck.server.handler import MOST_IDLE_THREADS, OneThreadHandler
+from deck.handler import MOST_IDLE_THREADS, OneThreadHandler
 from tests.support import wait_until
 
 

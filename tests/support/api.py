@@ -18,9 +18,9 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.db import connection
 
 from queues import asgi
-from queues.api import planes
+from queues.api import contracts
 
-VERSIONS = {plane.header: plane.version for plane in (planes.CONTROL, planes.WORKER)}
+VERSIONS = {contract.header: contract.version for contract in (contracts.CONTROL, contracts.WORKER)}
 POLL = "/api/worker/activity-tasks/poll"
 
 

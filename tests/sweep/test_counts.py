@@ -36,7 +36,7 @@ def test_counts_equal_a_real_count_after_any_steps(seed):
             add_jobs(3, queue)
             transaction.set_rollback(True)
 
-    steps = [
+    moves = [
         lambda queue: add_jobs(chance.randint(1, 6), queue),
         lambda queue: add_jobs(1, queue, run_after="2999-01-01T00:00Z"),
         lambda queue: held.extend(take(chance.randint(1, 4), queue)),
@@ -48,7 +48,7 @@ def test_counts_equal_a_real_count_after_any_steps(seed):
         rolled_back,
     ]
     for _ in range(80):
-        chance.choice(steps)(chance.choice("ab"))
+        chance.choice(moves)(chance.choice("ab"))
         real = Counter(
             pair
             for model in (Job, FinishedJob)

@@ -67,7 +67,7 @@ class NewActivity(fields.Body):
     heartbeat_timeout_seconds: Timeout = None
 
 
-class Page(fields.Body):
+class ListQuery(fields.Body):
     status: Annotated[Status | None, BeforeValidator(fields.trimmed)] = None
     page_size: Annotated[int | None, Field(ge=1, le=200), fields.WHOLE] = DEFAULT_PAGE_SIZE
     next_page_token: Annotated[int | None, Field(ge=1, le=HIGHEST_ID), fields.WHOLE] = None
@@ -105,11 +105,11 @@ def start_activity(request: Request, body: NewActivity) -> dict[str, Any]:
 
 
 @router.get("/activities")
-def list_activities(request: Request, page: Query[Page]) -> dict[str, Any]:
+def list_activities(request: Request, query: Query[ListQuery]) -> dict[str, Any]:
     """Newest first. `running` takes in waiting ones, and `failed` cancelled ones."""
     principal, namespace = request.auth.principal, request.auth.namespace
-    before, size = page.next_page_token or HIGHEST_ID, page.page_size or DEFAULT_PAGE_SIZE
-    jobs = http_jobs.newest(principal, namespace, STATES[page.status], before, size + 1)
+    before, size = query.next_page_token or HIGHEST_ID, query.page_size or DEFAULT_PAGE_SIZE
+    jobs = http_jobs.newest(principal, namespace, STATES[query.status], before, size + 1)
     return {
         "activities": [_entry(namespace, job) for job in jobs[:size]],
         "activity_count": len(jobs[:size]),

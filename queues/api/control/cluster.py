@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from ninja import Router
 
 from queues import names
-from queues.api import auth, planes
+from queues.api import auth, contracts
 from queues.api.refusals import Refusal
 from queues.api.requests import LARGEST_BODY, Request
 
@@ -52,15 +52,15 @@ def cluster_info(request: Request) -> dict[str, Any]:
         },
         "limits": {"max_payload_bytes": LARGEST_BODY},
         "control_plane": {
-            "version": planes.CONTROL.version,
+            "version": contracts.CONTROL.version,
             "request_contract": {
                 "schema": "durable-workflow.v2.control-plane-request.contract",
                 "version": 1,
             },
         },
         "worker_protocol": {
-            "version": planes.WORKER.version,
-            "server_capabilities": planes.SERVER_CAPABILITIES,
+            "version": contracts.WORKER.version,
+            "server_capabilities": contracts.SERVER_CAPABILITIES,
         },
         "auth_composition_contract": AUTH_CONTRACT,
     }

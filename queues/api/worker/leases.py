@@ -36,12 +36,12 @@ FailureText = Annotated[
 ]
 
 
-class Held(fields.Body):
+class Leased(fields.Body):
     activity_attempt_id: fields.Name
     lease_owner: fields.Name
 
 
-class Completion(Held):
+class Completion(Leased):
     result: Any = Field(None, description="Any JSON, or an Avro envelope.")
 
 
@@ -53,7 +53,7 @@ class Failure(fields.Body):
     non_retryable: bool | None = None
 
 
-class Failed(Held):
+class Failed(Leased):
     failure: Failure
 
 
@@ -65,7 +65,7 @@ class Attempt(NamedTuple):
 
 
 @router.post(f"{TASK}/heartbeat")
-def task_heartbeat(request: Request, task_id: str, body: Held) -> dict[str, Any]:
+def task_heartbeat(request: Request, task_id: str, body: Leased) -> dict[str, Any]:
     """Report progress: renews the lease and restarts the heartbeat deadline.
 
     Stop when `can_continue` is false, and report a failure if `cancel_requested` is true.
@@ -80,7 +80,7 @@ def task_heartbeat(request: Request, task_id: str, body: Held) -> dict[str, Any]
 
 
 @router.post(f"{TASK}/renew-lease")
-def renew_lease(request: Request, task_id: str, body: Held) -> dict[str, Any]:
+def renew_lease(request: Request, task_id: str, body: Leased) -> dict[str, Any]:
     """Say that the worker is alive, and no more: the heartbeat deadline keeps running."""
     attempt = _attempt(request, task_id, body)
     answer = _renew(attempt, body, progress=False)
@@ -120,7 +120,7 @@ def fail(request: Request, task_id: str, body: Failed) -> dict[str, Any]:
     return _outcome(attempt, state, "failed", recorded=state in (State.FAILED, State.SCHEDULED))
 
 
-def _attempt(request: Request, task_id: str, body: Held) -> Attempt:
+def _attempt(request: Request, task_id: str, body: Leased) -> Attempt:
     ids = {"task_id": task_id, "activity_attempt_id": body.activity_attempt_id}
     latest = None
     if JOB_ID.fullmatch(task_id):
@@ -140,7 +140,7 @@ def _attempt(request: Request, task_id: str, body: Held) -> Attempt:
     return Attempt(int(task_id), int(parts[2]), latest, ids)
 
 
-def _renew(attempt: Attempt, body: Held, *, progress: bool) -> dict[str, Any]:
+def _renew(attempt: Attempt, body: Leased, *, progress: bool) -> dict[str, Any]:
     renewed = finish.heartbeat([(attempt.job_id, attempt.number)], progress=progress)
     renewal = renewed.get(attempt.job_id)
     reason = "attempt_closed"

@@ -1,4 +1,4 @@
-CREATE FUNCTION deck_refuse_audit_change() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION deck_refuse_audit_change() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE 'The audit log is append-only' USING ERRCODE = 'restrict_violation';
 END $$;

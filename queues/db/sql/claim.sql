@@ -2,7 +2,7 @@
 -- index scans and nested loops only, planned once.
 
 -- Moves a bounded batch of due jobs from scheduled to waiting.
-CREATE FUNCTION deck_promote(ns text, q text, at timestamptz) RETURNS integer LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION deck_promote(ns text, q text, at timestamptz) RETURNS integer LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -19,7 +19,7 @@ BEGIN
 END $$;
 
 -- The jobs that a request won and still holds. Served by deck_job_running, and inlined.
-CREATE FUNCTION deck_won(ns text, q text, worker_name text, request text)
+CREATE OR REPLACE FUNCTION deck_leased_by(ns text, q text, worker_name text, request text)
 RETURNS SETOF deck_job LANGUAGE sql STABLE AS $$
     SELECT * FROM deck_job
     WHERE namespace = ns AND queue = q AND state = 'running' AND request_id = request
@@ -27,7 +27,7 @@ RETURNS SETOF deck_job LANGUAGE sql STABLE AS $$
 $$;
 
 -- Those jobs, as `queues.dispatch.claim.Lease` takes them.
-CREATE FUNCTION deck_leases(ns text, q text, worker_name text, request text)
+CREATE OR REPLACE FUNCTION deck_leases(ns text, q text, worker_name text, request text)
 RETURNS TABLE (
     id bigint, attempt integer, spent integer, max_attempts integer, task text, payload text,
     priority smallint, reference text, nonce bigint, options text, errors text,
@@ -44,13 +44,13 @@ BEGIN
         j.task, deck_payload(j.id, j.payload), j.priority, j.reference, j.nonce, j.options::text,
         j.errors::text, j.enqueued_at, j.run_after, nullif(j.first_started_at, j.started_at),
         j.started_at, CASE WHEN j.engine = 'http' THEN j.lease_expires_at END, j.close_by
-    FROM deck_won(ns, q, worker_name, request) j
+    FROM deck_leased_by(ns, q, worker_name, request) j
     ORDER BY j.priority DESC, j.ready_at, j.id;
 END $$;
 
 -- The only way a job is leased. It returns one word and no job: a large reply to a frozen client
 -- would keep the lock. The caller reads its leases by request id after the commit.
-CREATE FUNCTION deck_claim(
+CREATE OR REPLACE FUNCTION deck_claim(
     ns text, q text, worker_engine text, worker_name text, worker_build text,
     request text, slots integer, tasks text[], default_zombie_timeout integer
 ) RETURNS text LANGUAGE plpgsql VOLATILE
@@ -60,13 +60,13 @@ DECLARE
     limits "Queues";
     exclusive boolean;
     moment timestamptz;
-    room integer;
+    startable integer;
     chosen bigint[];
     lease integer;
 BEGIN
     -- A repeated request waits for the first, which may still be about to commit.
     PERFORM pg_advisory_xact_lock(hashtextextended('deck request/' || worker_name || request, 0));
-    IF EXISTS (SELECT FROM deck_won(ns, q, worker_name, request)) THEN
+    IF EXISTS (SELECT FROM deck_leased_by(ns, q, worker_name, request)) THEN
         RETURN 'leased';
     END IF;
 
@@ -99,8 +99,8 @@ BEGIN
     IF EXISTS (SELECT FROM deck_holds(moment) WHERE namespace = ns AND scope IN (q, '')) THEN
         RETURN 'held';
     END IF;
-    room := CASE WHEN exclusive THEN deck_room(limits, slots, moment) ELSE slots END;
-    IF room = 0 THEN
+    startable := CASE WHEN exclusive THEN deck_startable(limits, slots, moment) ELSE slots END;
+    IF startable = 0 THEN
         RETURN 'limited';
     END IF;
 
@@ -110,7 +110,7 @@ BEGIN
         WHERE namespace = ns AND queue = q AND engine = worker_engine AND state = 'waiting'
             AND (overdue_at IS NULL OR overdue_at > moment)
             AND (tasks IS NULL OR task = ANY (tasks))
-        ORDER BY priority DESC, ready_at, id LIMIT room FOR UPDATE SKIP LOCKED
+        ORDER BY priority DESC, ready_at, id LIMIT startable FOR UPDATE SKIP LOCKED
     );
     IF chosen = '{}' THEN
         RETURN 'empty';

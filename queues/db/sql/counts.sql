@@ -1,5 +1,5 @@
 -- One row per statement and (queue, state), in the job's own transaction.
-CREATE FUNCTION deck_count_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION deck_count_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF TG_OP = 'UPDATE' THEN
         INSERT INTO deck_count_change (namespace, queue, engine, state, change, at, retried)
@@ -32,7 +32,7 @@ CREATE TRIGGER deck_count_delete AFTER DELETE ON deck_finished_job
     REFERENCING OLD TABLE AS changed EXECUTE FUNCTION deck_count_jobs();
 
 -- Exact counts, at a cost that does not depend on the number of jobs.
-CREATE FUNCTION deck_counts()
+CREATE OR REPLACE FUNCTION deck_counts()
 RETURNS TABLE (namespace text, queue text, engine text, state text, total bigint, entered bigint)
 LANGUAGE sql STABLE AS $$
     SELECT namespace::text, queue::text, engine::text, state::text,

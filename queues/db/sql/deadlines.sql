@@ -1,15 +1,15 @@
 -- The named timeout, counted from `since`. Null if the job has none, which `least` ignores.
-CREATE FUNCTION deck_deadline(options jsonb, timeout text, since timestamptz)
+CREATE OR REPLACE FUNCTION deck_deadline(options jsonb, timeout text, since timestamptz)
 RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT since + (options ->> timeout)::float8 * interval '1 second'
 $$;
 
-CREATE FUNCTION deck_waiting_deadline(options jsonb, close_by timestamptz, ready_at timestamptz)
+CREATE OR REPLACE FUNCTION deck_waiting_deadline(options jsonb, close_by timestamptz, ready_at timestamptz)
 RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT least(close_by, deck_deadline(options, 'schedule_to_start', ready_at))
 $$;
 
-CREATE FUNCTION deck_running_deadline(
+CREATE OR REPLACE FUNCTION deck_running_deadline(
     options jsonb, close_by timestamptz, started_at timestamptz, progress_at timestamptz
 ) RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT least(
@@ -19,12 +19,12 @@ CREATE FUNCTION deck_running_deadline(
     )
 $$;
 
-CREATE FUNCTION deck_may_go_on(job deck_job, at timestamptz) RETURNS boolean LANGUAGE sql STABLE AS $$
+CREATE OR REPLACE FUNCTION deck_may_go_on(job deck_job, at timestamptz) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT NOT job.cancel_requested AND coalesce(job.overdue_at > at, true)
 $$;
 
 -- Why the job should not go on at that time, or null.
-CREATE FUNCTION deck_stop_reason(job deck_job, at timestamptz)
+CREATE OR REPLACE FUNCTION deck_stop_reason(job deck_job, at timestamptz)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN deck_may_go_on(job, at) THEN NULL

@@ -1,5 +1,5 @@
 -- A job as it starts out, when it is enqueued or retried. The planner inlines it into each caller.
-CREATE FUNCTION deck_fresh(options jsonb, run_after timestamptz, at timestamptz)
+CREATE OR REPLACE FUNCTION deck_initial_state(options jsonb, run_after timestamptz, at timestamptz)
 RETURNS TABLE (ready_at timestamptz, state text, close_by timestamptz, overdue_at timestamptz)
 LANGUAGE sql STABLE AS $$
     SELECT due, CASE WHEN due > at THEN 'scheduled' ELSE 'waiting' END,
@@ -10,7 +10,7 @@ $$;
 
 -- One job, with nothing to unpack. A reference that is taken raises unique_violation. Returns its
 -- id and its time in microseconds: one value is much quicker to plan and to read than a row.
-CREATE FUNCTION deck_enqueue(
+CREATE OR REPLACE FUNCTION deck_enqueue(
     ns text, job_engine text, q text, job_task text, job_payload text, job_nonce bigint,
     wake boolean, job_priority integer, job_options jsonb, after timestamptz, job_reference text
 ) RETURNS text LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
@@ -23,8 +23,8 @@ BEGIN
         reference, enqueued_at, ready_at, state, close_by, overdue_at
     )
     SELECT ns, job_engine, q, job_task, job_payload, nullif(job_nonce, 0), job_priority,
-        job_options, after, job_reference, at, fresh.*
-    FROM deck_fresh(job_options, after, at) fresh
+        job_options, after, job_reference, at, initial.*
+    FROM deck_initial_state(job_options, after, at) initial
     RETURNING id INTO job_id;
     IF wake THEN
         PERFORM deck_wake(ns, q);
@@ -34,7 +34,7 @@ END $$;
 
 -- `series` is a JSON list of `queues.dispatch.enqueue.Kind`, each with the payloads and nonces of
 -- its jobs. Ids rise in that order.
-CREATE FUNCTION deck_enqueue_many(
+CREATE OR REPLACE FUNCTION deck_enqueue_many(
     ns text, job_engine text, series json, wake json, OUT ids bigint[], OUT at timestamptz
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 BEGIN
@@ -45,11 +45,11 @@ BEGIN
             enqueued_at, ready_at, state, close_by, overdue_at
         )
         SELECT ns, job_engine, queue, task, string_to_table(payloads, E'\x1e'),
-            unnest(nonces::bigint[]), coalesce(priority, 0), options, run_after, at, fresh.*
+            unnest(nonces::bigint[]), coalesce(priority, 0), options, run_after, at, initial.*
         FROM json_to_recordset(series) AS kind (
             queue text, task text, priority smallint, options jsonb, run_after timestamptz,
             payloads text, nonces text
-        ), deck_fresh(options, run_after, at) fresh
+        ), deck_initial_state(options, run_after, at) initial
         RETURNING id
     )
     SELECT array_agg(id) INTO ids FROM added;

@@ -5,7 +5,7 @@
 -- The only way a job enters history. A verdict is [state, time, error]. With none, the attempts
 -- succeeded, and any that is over or should have stopped is left alone. Returns the ids that it
 -- moved, a row for each queue.
-CREATE FUNCTION deck_retire(ids bigint[], attempts integer[], results jsonb, verdicts jsonb)
+CREATE OR REPLACE FUNCTION deck_move_to_history(ids bigint[], attempts integer[], results jsonb, verdicts jsonb)
 RETURNS SETOF bigint[] LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -40,12 +40,12 @@ BEGIN
     HAVING CASE WHEN count(*) > 0 AND EXISTS (
         SELECT FROM "Queues" q
         WHERE q.namespace = stored.namespace AND q.name = stored.queue
-            AND q.max_workers IS NOT NULL AND deck_room(q, 1, moment) = 0
+            AND q.max_workers IS NOT NULL AND deck_startable(q, 1, moment) = 0
     ) THEN deck_wake(namespace, queue) ELSE true END;
 END $$;
 
 -- The jobs are locked already. A verdict's time is when the next attempt is due.
-CREATE FUNCTION deck_reschedule(ids bigint[], verdicts jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION deck_reschedule(ids bigint[], verdicts jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE deck_job SET
         state = 'scheduled', request_id = NULL, lease_expires_at = NULL,
@@ -63,7 +63,7 @@ END $$;
 -- Ends attempts, for workers, the sweep and cancels alike: each job is retried or retired.
 -- `reports` is a JSON list in id order; see `queues.dispatch.finish.Report`.
 -- A report that names any attempt but the current one changes nothing and is not returned.
-CREATE FUNCTION deck_finish(reports json) RETURNS TABLE (job_id bigint, new_state text)
+CREATE OR REPLACE FUNCTION deck_finish(reports json) RETURNS TABLE (job_id bigint, new_state text)
 LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
@@ -129,14 +129,14 @@ BEGIN
         IF outcome.retried THEN
             PERFORM deck_reschedule(outcome.ids, outcome.verdicts);
         ELSE
-            PERFORM deck_retire(outcome.ids, outcome.attempts, outcome.results, outcome.verdicts);
+            PERFORM deck_move_to_history(outcome.ids, outcome.attempts, outcome.results, outcome.verdicts);
         END IF;
         RETURN QUERY SELECT unnest(outcome.ids), jsonb_array_elements(outcome.verdicts) ->> 0;
     END LOOP;
 END $$;
 
 -- Renews the leases that a worker still holds, and says which jobs should stop.
-CREATE FUNCTION deck_heartbeat(
+CREATE OR REPLACE FUNCTION deck_heartbeat(
     ids bigint[], attempts integer[], progress boolean, default_zombie_timeout integer
 ) RETURNS TABLE (job_id bigint, stop text, expires_at timestamptz, renewed_at timestamptz)
 LANGUAGE plpgsql

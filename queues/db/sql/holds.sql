@@ -3,7 +3,7 @@
 --
 -- `scope` is the queue's name, or '' for the whole namespace. `version` changes whenever a gate
 -- would have to act differently. `ahead` adds the window occurrences that open within that time.
-CREATE FUNCTION deck_holds(at timestamptz, ahead interval DEFAULT '0')
+CREATE OR REPLACE FUNCTION deck_holds(at timestamptz, ahead interval DEFAULT '0')
 RETURNS TABLE (
     namespace text, scope text, version text, pause_id bigint, key text, reason text,
     since timestamptz, actor jsonb, moved_by jsonb, deadline timestamptz,
@@ -29,7 +29,7 @@ $$;
 
 -- For `queues.dispatch.holds.read`. Planning this takes longer than running it, and a function
 -- keeps its plan. The outer join gives the time even when nothing is held.
-CREATE FUNCTION deck_read_holds(at timestamptz, ahead interval, namespaces text[], scopes text[])
+CREATE OR REPLACE FUNCTION deck_read_holds(at timestamptz, ahead interval, namespaces text[], scopes text[])
 RETURNS TABLE (
     moment timestamptz, namespace text, queue text, version text, pause_id bigint, key text,
     reason text, since timestamptz, actor text, moved_by text, deadline timestamptz,
@@ -48,7 +48,7 @@ END $$;
 
 -- The lock that orders claims against controls: the namespace first, then the queue. A null queue
 -- locks the whole namespace. Advisory locks queue fairly, so busy claimers cannot starve a pause.
-CREATE FUNCTION deck_lock(ns text, q text, exclusive boolean) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION deck_lock(ns text, q text, exclusive boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     namespace_key bigint := hashtextextended('deck/' || ns, 0);
     queue_key bigint := hashtextextended('deck/' || ns || '/' || q, 0);

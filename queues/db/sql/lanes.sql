@@ -1,7 +1,7 @@
 -- Waiting jobs are indexed in the order in which they are claimed. So they are in order of time only
 -- within a lane: the jobs of one queue, engine and priority. This steps from each lane to the next,
 -- over the queues named `first` to `last`, and says when each lane's longest-waiting job became due.
-CREATE FUNCTION deck_lanes(ns text, first text, last text)
+CREATE OR REPLACE FUNCTION deck_lanes(ns text, first text, last text)
 RETURNS TABLE (queue text, engine text, priority smallint, oldest timestamptz)
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off

@@ -1,18 +1,18 @@
 -- A rate limit spaces starts evenly, so nothing is saved up while a queue is paused or idle.
 -- One claim may take 50 ms' worth, which keeps high rates reachable.
-CREATE FUNCTION deck_rate_batch(limits "Queues") RETURNS integer LANGUAGE sql IMMUTABLE AS $$
+CREATE OR REPLACE FUNCTION deck_rate_batch(limits "Queues") RETURNS integer LANGUAGE sql IMMUTABLE AS $$
     SELECT greatest(1, limits.rate_limit / (20 * limits.rate_period_seconds))
 $$;
 
 -- The time that each start buys. With N starts allowed per period and batches of at most B, the
 -- batches before the last one in any period hold at most N - B starts, so the period holds N.
-CREATE FUNCTION deck_rate_spacing(limits "Queues") RETURNS interval LANGUAGE sql IMMUTABLE AS $$
+CREATE OR REPLACE FUNCTION deck_rate_spacing(limits "Queues") RETURNS interval LANGUAGE sql IMMUTABLE AS $$
     SELECT ceil(limits.rate_period_seconds * 1e6 / (limits.rate_limit - deck_rate_batch(limits) + 1))
         * interval '1 microsecond'
 $$;
 
 -- How many of `wanted` jobs the limits let start. Exact only under the queue's exclusive lock.
-CREATE FUNCTION deck_room(limits "Queues", wanted integer, at timestamptz)
+CREATE OR REPLACE FUNCTION deck_startable(limits "Queues", wanted integer, at timestamptz)
 RETURNS integer LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF limits.rate_limit IS NOT NULL THEN
@@ -30,13 +30,13 @@ BEGIN
     RETURN greatest(wanted, 0);
 END $$;
 
-CREATE FUNCTION deck_max_attempts(options jsonb, queue_max integer)
+CREATE OR REPLACE FUNCTION deck_max_attempts(options jsonb, queue_max integer)
 RETURNS integer LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce((options ->> 'max_attempts')::integer, queue_max, 1)
 $$;
 
 -- The job's own list, whose last entry repeats; else 1 s, doubling up to an hour, with jitter.
-CREATE FUNCTION deck_backoff(options jsonb, spent integer) RETURNS interval LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION deck_backoff(options jsonb, spent integer) RETURNS interval LANGUAGE sql AS $$
     SELECT interval '1 second' * coalesce(
         (options -> 'backoff_seconds' ->> (spent - 1))::float8,
         (options -> 'backoff_seconds' ->> -1)::float8,

@@ -1,28 +1,28 @@
 -- PostgreSQL compresses or moves out a row's long values each time it is inserted. So a payload that
 -- would bring its job near that size, about 2 KB, goes in a table of its own.
 
-CREATE FUNCTION deck_set_payload_apart() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION deck_store_large_payload() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO deck_large_payload VALUES (NEW.id, NEW.payload);
     NEW.payload := NULL;
     RETURN NEW;
 END $$;
 
-CREATE TRIGGER deck_set_payload_apart BEFORE INSERT ON deck_job FOR EACH ROW
-    WHEN (octet_length(NEW.payload) > 1500) EXECUTE FUNCTION deck_set_payload_apart();
+CREATE TRIGGER deck_store_large_payload BEFORE INSERT ON deck_job FOR EACH ROW
+    WHEN (octet_length(NEW.payload) > 1500) EXECUTE FUNCTION deck_store_large_payload();
 
-CREATE FUNCTION deck_large_payload(job bigint) RETURNS text LANGUAGE plpgsql STABLE
+CREATE OR REPLACE FUNCTION deck_large_payload(job bigint) RETURNS text LANGUAGE plpgsql STABLE
 SET enable_seqscan = off AS $$
 BEGIN
     RETURN (SELECT payload FROM deck_large_payload WHERE job_id = job);
 END $$;
 
-CREATE FUNCTION deck_payload(job bigint, own text) RETURNS text LANGUAGE sql STABLE AS $$
+CREATE OR REPLACE FUNCTION deck_payload(job bigint, own text) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT coalesce(own, deck_large_payload(job))
 $$;
 
 -- A retried job leaves history too, but lives on.
-CREATE FUNCTION deck_drop_payloads() RETURNS trigger LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION deck_drop_payloads() RETURNS trigger LANGUAGE plpgsql
 SET enable_seqscan = off AS $$
 BEGIN
     DELETE FROM deck_large_payload WHERE job_id = ANY (ARRAY(

@@ -1,5 +1,5 @@
 -- A hint to look sooner, sent on commit. A null queue means the whole namespace.
-CREATE FUNCTION deck_wake(ns text, q text) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION deck_wake(ns text, q text) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_notify('deck', ns || '/' || coalesce(q, ''));
     RETURN true;
@@ -7,7 +7,7 @@ END $$;
 
 -- Whether claims are worth trying, without a lock or a write: for each of `wants`, how many jobs
 -- a claim would get, and the seconds until the clock alone may change that.
-CREATE FUNCTION deck_ready(wants json) RETURNS TABLE (jobs integer, changes_in float8)
+CREATE OR REPLACE FUNCTION deck_ready(wants json) RETURNS TABLE (jobs integer, changes_in float8)
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -47,7 +47,7 @@ BEGIN
             ELSE
                 SELECT * INTO limits FROM "Queues"
                 WHERE namespace = want.namespace AND name = want.queue;
-                jobs := deck_room(limits, jobs, moment);
+                jobs := deck_startable(limits, jobs, moment);
                 IF limits.next_start_at > moment THEN
                     changes_at := limits.next_start_at;
                 END IF;

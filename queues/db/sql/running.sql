@@ -1,6 +1,6 @@
 -- A queue's running jobs, or with a null queue a namespace's. Statistics taken while every job was
 -- running would otherwise make a reader scan the whole backlog.
-CREATE FUNCTION deck_running(ns text, q text)
+CREATE OR REPLACE FUNCTION deck_running(ns text, q text)
 RETURNS TABLE (
     id bigint, attempt integer, spent integer, engine text, task text, worker text,
     ready_at timestamptz, started_at timestamptz, heartbeat_at timestamptz,

@@ -9,7 +9,7 @@ from queues import names
 from queues.access import Permission
 from queues.reports import activity
 from queues.web.forms import Form, MomentField
-from queues.web.frame import render
+from queues.web.layout import render
 from queues.web.page import Page, page_view
 
 

@@ -5,8 +5,8 @@ from django.http import HttpResponse
 from queues.models import Repair, State
 from queues.reports import failures
 from queues.reports.repairs import running_repairs
-from queues.web.frame import render
 from queues.web.jobs.filters import FilterForm
+from queues.web.layout import render
 from queues.web.page import Page, page_view
 
 # Beyond this many failed jobs, grouping them costs too much to repeat every two seconds.

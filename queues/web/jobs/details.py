@@ -11,8 +11,8 @@ from queues import names
 from queues.models import Engine
 from queues.reports.job_details import find_job, job_details
 from queues.tasks.results import result_id, split_result_id
-from queues.web.frame import render
 from queues.web.jobs.buttons import buttons
+from queues.web.layout import render
 from queues.web.page import Page, page_view
 
 MOST_SHOWN = 100_000

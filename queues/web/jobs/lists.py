@@ -5,9 +5,9 @@ from django.http import HttpResponse, HttpResponseRedirect
 from queues.models import State
 from queues.reports import jobs
 from queues.reports.repairs import running_repairs
-from queues.web.frame import render
 from queues.web.jobs.buttons import buttons
 from queues.web.jobs.filters import FilterForm, position_in, state_in
+from queues.web.layout import render
 from queues.web.page import Page, page_view
 
 # With no state in the URL, the first of these that has any jobs.

@@ -14,10 +14,10 @@ from queues.reports import repairs as reports
 from queues.reports.job_details import job_details
 from queues.web.confirm import Done, Step, confirm
 from queues.web.forms import ReasonForm
-from queues.web.frame import render
 from queues.web.jobs import wording
 from queues.web.jobs.details import readable
 from queues.web.jobs.filters import FilterForm, state_in
+from queues.web.layout import render
 from queues.web.page import Page, action_view, page_view
 
 MOST_QUEUES_LISTED = 5

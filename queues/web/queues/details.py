@@ -9,7 +9,7 @@ from queues.reports.builds import builds_of
 from queues.reports.queue_state import GATED
 from queues.reports.queues import overview_under
 from queues.reports.recent import QUIET, RECENT_MINUTES, recent
-from queues.web.frame import render
+from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues import labels
 

@@ -16,7 +16,7 @@ from queues.reports.queues import queue_state
 from queues.reports.workers import longest_silence
 from queues.web.confirm import Done, Step, confirm, way_back
 from queues.web.forms import DurationField, Form, ReasonForm
-from queues.web.frame import render_dialog
+from queues.web.layout import render_dialog
 from queues.web.page import Page, action_view
 
 RATE = {"rate_limit", "rate_period_seconds"}

@@ -4,7 +4,7 @@ from queues.db.targets import Target
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import QUIET, recent
 from queues.reports.verdict import Finding, findings, verdict
-from queues.web.frame import render
+from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues.rows import Rows
 

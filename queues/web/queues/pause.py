@@ -14,7 +14,7 @@ from queues.reports.queue_state import GATED
 from queues.reports.queues import overview_of
 from queues.web.confirm import Done, Step, confirm, done, way_back
 from queues.web.forms import DurationField, ReasonForm
-from queues.web.frame import render_dialog
+from queues.web.layout import render_dialog
 from queues.web.page import Page, action_view, page_view
 from queues.web.queues.holds import name_of, own_timed_pause
 

@@ -18,7 +18,7 @@ from queues.schedules.occurrences import HORIZON
 from queues.schedules.schedule import Occurrence, Schedule
 from queues.web.confirm import Done, Step, confirm, way_back
 from queues.web.forms import Form, ReasonForm
-from queues.web.frame import render_dialog
+from queues.web.layout import render_dialog
 from queues.web.page import Page, action_view
 
 PREVIEWED = 5

@@ -9,7 +9,7 @@ from queues.reports import windows
 from queues.web.confirm import Done, Step, confirm
 from queues.web.formats import exact_time
 from queues.web.forms import ReasonForm
-from queues.web.frame import render
+from queues.web.layout import render
 from queues.web.page import Page, action_view, page_view
 
 

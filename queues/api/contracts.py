@@ -6,15 +6,17 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Plane:
+class Contract:
     name: str
     header: str
     version: str
     accepted: re.Pattern[str]
 
 
-CONTROL = Plane("control_plane", "X-Durable-Workflow-Control-Plane-Version", "2", re.compile("2"))
-WORKER = Plane(
+CONTROL = Contract(
+    "control_plane", "X-Durable-Workflow-Control-Plane-Version", "2", re.compile("2")
+)
+WORKER = Contract(
     "protocol", "X-Durable-Workflow-Protocol-Version", "1.20", re.compile(r"1\.(1?[0-9]|20)")
 )
 
@@ -23,7 +25,7 @@ UNVERSIONED = (DEBUG_PREFIX, "api/gates/", "api/health", "api/ready", "metrics")
 SERVER_CAPABILITIES = {"activity_lease_renewal": True}
 
 
-def plane_of(route: str) -> Plane | None:
+def contract_of(route: str) -> Contract | None:
     if route.startswith("api/worker/"):
         return WORKER
     return None if route.startswith(UNVERSIONED) else CONTROL
@@ -31,6 +33,6 @@ def plane_of(route: str) -> Plane | None:
 
 def completed(route: str, body: dict[str, Any]) -> dict[str, Any]:
     """Every answer to a worker, refusals included, says what the server can do."""
-    if plane_of(route) is not WORKER:
+    if contract_of(route) is not WORKER:
         return body
     return body | {"protocol_version": WORKER.version, "server_capabilities": SERVER_CAPABILITIES}

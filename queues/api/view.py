@@ -17,7 +17,7 @@ from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 
 from queues import errors
-from queues.api import planes, refusals
+from queues.api import contracts, refusals
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.audit.entries import timestamp
@@ -34,7 +34,9 @@ def answer(request: Request, body: dict[str, Any], status: int = 200) -> HttpRes
 
 
 def _json(request: Request, body: dict[str, Any]) -> str:
-    return json.dumps(planes.completed(request.route, body), default=_time, separators=(",", ":"))
+    return json.dumps(
+        contracts.completed(request.route, body), default=_time, separators=(",", ":")
+    )
 
 
 def _time(value: object) -> str | None:
@@ -69,7 +71,7 @@ class Api(NinjaAPI):
 def view_of(api: Api) -> Any:
     routes = [route for route in api.urls[0] if str(route.pattern)]
     # They are tried one by one, and workers send most requests.
-    routes.sort(key=lambda route: planes.plane_of(str(route.pattern)) is not planes.WORKER)
+    routes.sort(key=lambda route: contracts.contract_of(str(route.pattern)) is not contracts.WORKER)
     resolver = URLResolver(RoutePattern(""), routes)
 
     @transaction.non_atomic_requests
@@ -79,8 +81,8 @@ def view_of(api: Api) -> Any:
             response = _dispatch(resolver, request)
         except Exception as error:
             response = _refuse(request, _refusal_for(request, error))
-        if plane := planes.plane_of(request.route):
-            response[plane.header] = plane.version
+        if contract := contracts.contract_of(request.route):
+            response[contract.header] = contract.version
         response["Cache-Control"] = "no-store"
         return response
 
@@ -131,7 +133,7 @@ def _refusal_for(request: Request, error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
-        case ValidationError() if request.route.startswith(planes.DEBUG_PREFIX):
+        case ValidationError() if request.route.startswith(contracts.DEBUG_PREFIX):
             return refusals.invalid_duration(error.errors[0], request.json)
         case ValidationError():
             return refusals.invalid_schema(error.errors)
@@ -161,9 +163,9 @@ def _refusal_for(request: Request, error: Exception) -> Refusal:
 
 def _refuse(request: Request, refusal: Refusal) -> HttpResponse:
     body, status = refusal.body, refusal.status
-    if planes.plane_of(request.route) is planes.WORKER:
+    if contracts.contract_of(request.route) is contracts.WORKER:
         body = {"error": body["message"], **body}
-    elif request.route.startswith(planes.DEBUG_PREFIX):
+    elif request.route.startswith(contracts.DEBUG_PREFIX):
         body = {"detail": body["message"], **body}
         if body["reason"] == "malformed_json":
             status = 422

@@ -14,7 +14,7 @@ class NotAnswering(psycopg.OperationalError):
     pass
 
 
-class WatchfulConnection(psycopg.Connection[Any]):
+class ProbingConnection(psycopg.Connection[Any]):
     """Lets a query take any time, for as long as the server also answers new connections."""
 
     def wait(self, gen: Generator[Any, Any, Any], *args: Any, **kwargs: Any) -> Any:
