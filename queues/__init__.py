@@ -1,0 +1,1 @@
+__version__ = "0.1.0"  # Both distributions read theirs here.

@@ -3,7 +3,6 @@
 import re
 from datetime import timedelta
 
-import click
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
@@ -22,6 +21,8 @@ CONNECTION_DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 20_000,
 }
+_TRUE = ("true", "t", "yes", "y", "on", "1")
+_FALSE = ("false", "f", "no", "n", "off", "0", "")
 
 
 def _seconds(name: str, value: str | int | timedelta, least: int, most: int) -> int:
@@ -63,10 +64,10 @@ def remind_after() -> int:
 
 def consume_pause_enabled() -> bool:
     name = "DECK_CONSUME_PAUSE_ENABLED"
-    try:
-        return bool(click.BOOL(_text(name) or False))
-    except click.BadParameter:
-        raise ImproperlyConfigured(f"{name} must be true or false.") from None
+    word = _text(name).lower()
+    if word not in _TRUE + _FALSE:
+        raise ImproperlyConfigured(f"{name} must be true or false.")
+    return word in _TRUE
 
 
 def environment() -> str:

@@ -11,12 +11,13 @@ from deck.cli.database import backup, database_url, migrate, restore
 from deck.cli.manage import manage, token, worker
 from deck.cli.serve import demo, serve
 from deck.cli.users import user
+from queues import __version__
 
 
 @click.group(
     commands=[backup, database_url, demo, manage, migrate, restore, serve, token, user, worker]
 )
-@click.version_option(package_name="queue-deck")
+@click.version_option(__version__)
 def main() -> None:
     """Pause, throttle and resume background work without a deploy.
 

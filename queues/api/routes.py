@@ -1,5 +1,6 @@
 """Every router, in the order that paths are tried."""
 
+from queues import __version__
 from queues.api import health, metrics
 from queues.api.control import (
     activities,
@@ -19,7 +20,7 @@ from queues.api.worker import leases, polls, registrations
 
 api = Api(
     title="Deck",
-    version=cluster.VERSION,
+    version=__version__,
     description="Pause, throttle and resume background work, and run jobs in any language. "
     "Make a token with `deck token create NAME --role ROLE`, and enter it under Authorize.",
 )

@@ -1,18 +1,16 @@
 """What this server can do, and a clear answer for what it cannot."""
 
-from importlib.metadata import version
 from typing import Any, NoReturn
 
 from ninja import Router
 
-from queues import names
+from queues import __version__, names
 from queues.api import auth, contracts
 from queues.api.refusals import Refusal
 from queues.api.requests import LARGEST_BODY, Request
 
 router = Router(tags=["Cluster"], auth=auth.Token(None, namespaced=False, version_required=False))
 
-VERSION = version("queue-deck")
 # The SDK's workers refuse to start unless every key of this is present.
 AUTH_CONTRACT = {
     "schema": "durable-workflow.v2.auth-composition.contract",
@@ -43,7 +41,7 @@ def cluster_info(request: Request) -> dict[str, Any]:
     """Capabilities and protocol versions. Any role may ask."""
     return {
         "server_id": "deck",
-        "version": VERSION,
+        "version": __version__,
         "default_namespace": names.DEFAULT_NAMESPACE,
         "capabilities": {
             "task_queue_activity_dispatch_pause": True,
