@@ -15,13 +15,13 @@ from queues.dispatch import enqueue
 from queues.dispatch.enqueue import Kind, NewJob
 from queues.errors import Invalid
 from queues.models import Engine, FinishedJob, Job
-from queues.tasks import declared, results, signals
+from queues.tasks import declared, results
 from queues.tasks.compat import (
     BaseTaskBackend,
     InvalidTask,
     TaskResult,
     TaskResultDoesNotExist,
-    normalize_json,
+    TaskResultStatus,
     task_enqueued,
 )
 from queues.tasks.declared import AnyTask, DeckTask
@@ -29,13 +29,26 @@ from queues.tasks.declared import AnyTask, DeckTask
 Call = tuple[AnyTask, Sequence[Any], Mapping[str, Any]]
 
 
-def _draft(task: AnyTask, alias: str, args: object, kwargs: object) -> tuple[Any, str]:
-    """The result to be, and the job's payload."""
+def _unsaved(task: AnyTask, alias: str, args: Any, kwargs: Any) -> tuple[TaskResult[Any], str]:
+    """The result, whose id and time the database has yet to give, and the job's payload."""
     if not isinstance(args, (tuple, list)) or not isinstance(kwargs, (dict, Mapping)):
         raise TypeError("A call is a task, a list or tuple of arguments, and a dict of keywords.")
-    # The framework is slow to find out that a list is one, or that there is nothing to do.
-    listed, named = list(map(normalize_json, args)), normalize_json(kwargs) if kwargs else {}
-    return results.draft(task, alias, listed, named), to_json({"args": listed, "kwargs": named})
+    result: TaskResult[Any] = TaskResult(
+        task=task,
+        id="",
+        status=TaskResultStatus.READY,
+        enqueued_at=None,
+        started_at=None,
+        last_attempted_at=None,
+        finished_at=None,
+        args=list(args),
+        kwargs=dict(kwargs),
+        backend=alias,
+        errors=[],
+        worker_ids=[],
+    )
+    # The constructor has turned the arguments into JSON's types, or refused them.
+    return result, to_json({"args": result.args, "kwargs": result.kwargs})
 
 
 def _nonces(count: int) -> list[int]:
@@ -75,29 +88,29 @@ class DeckBackend(BaseTaskBackend):
         self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> TaskResult[Any]:
         """The job joins the caller's transaction, and exists only if that commits."""
-        draft, payload = _draft(task, self.alias, args, kwargs)
+        result, payload = _unsaved(task, self.alias, args, kwargs)
         [nonce] = _nonces(1)
         added = enqueue.enqueue(
             self.namespace, Engine.DJANGO, (self._kind_of(task), payload, nonce)
         )
-        return self._announce(draft, nonce, added)
+        return self._announce(result, nonce, added)
 
     def enqueue_many(self, calls: Iterable[Call]) -> list[TaskResult[Any]]:
         """Enqueue every (task, args, kwargs) or none, and return their results in order."""
         calls = list(calls)  # They may come from a query, which cannot share the connection.
-        nonces, drafts = _nonces(len(calls)), []
+        nonces, unsaved = _nonces(len(calls)), []
 
         def jobs() -> Iterator[NewJob]:
             last_task = None
             for (task, args, kwargs), nonce in zip(calls, nonces, strict=True):
                 if task is not last_task:
                     last_task, kind = task, self._kind_of(task)
-                draft, payload = _draft(task, self.alias, args, kwargs)
-                drafts.append(draft)
+                result, payload = _unsaved(task, self.alias, args, kwargs)
+                unsaved.append(result)
                 yield kind, payload, nonce
 
         added = enqueue.enqueue_many(self.namespace, Engine.DJANGO, jobs())
-        return list(map(self._announce, drafts, nonces, added))
+        return list(map(self._announce, unsaved, nonces, added))
 
     def get_result(self, result_id: str) -> TaskResult[Any]:
         job = self._find(str(result_id))
@@ -110,9 +123,14 @@ class DeckBackend(BaseTaskBackend):
             raise InvalidTask(f"Result {result_id} is of {job.task}, which is not a task here.")
         return results.from_job(job, task, self.alias)
 
-    def _announce(self, draft: Any, nonce: int, added: tuple[int, datetime]) -> TaskResult[Any]:
-        result = results.seal(draft, added[0], nonce, added[1])
-        signals.send(task_enqueued, type(self), result, robust=False)
+    def _announce(
+        self, result: TaskResult[Any], nonce: int, added: tuple[int, datetime]
+    ) -> TaskResult[Any]:
+        job_id, enqueued_at = added
+        object.__setattr__(result, "id", results.result_id(job_id, nonce))
+        object.__setattr__(result, "enqueued_at", enqueued_at)
+        # As in the framework's own backends, a receiver's exception reaches the caller.
+        task_enqueued.send(type(self), task_result=result)
         return result
 
     def _kind_of(self, task: AnyTask) -> Kind:
@@ -131,7 +149,7 @@ class DeckBackend(BaseTaskBackend):
         if (parts := results.split_result_id(result_id)) is None:
             return None
         match = {"namespace": self.namespace, "id": parts[0], "nonce": parts[1], "engine": "django"}
-        # A job moves to the finished table, and back when retried: a second look catches either.
+        # A job moves to the finished table, and back when retried: a second read catches either.
         return (
             Job.objects.filter(**match).first()
             or FinishedJob.objects.filter(**match).first()

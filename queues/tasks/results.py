@@ -13,7 +13,6 @@ from queues.models import FinishedJob, Job, State
 from queues.tasks.compat import TaskError, TaskResult, TaskResultStatus
 from queues.tasks.declared import AnyTask
 
-READY = TaskResultStatus.READY
 STATUSES = {
     State.SCHEDULED: TaskResultStatus.READY,
     State.WAITING: TaskResultStatus.READY,
@@ -48,6 +47,8 @@ def task_error(entry: dict[str, Any]) -> TaskError:
 
 def worker_ids(entries: list[dict[str, Any]], attempt: int, worker: str | None) -> list[str]:
     """One for each attempt that started. Only the latest can be missing from the errors."""
+    if not entries:
+        return [worker] if worker else []
     workers = {entry["attempt"]: entry["worker"] for entry in entries} | {attempt: worker}
     return [name for name in workers.values() if name]
 
@@ -65,44 +66,27 @@ def as_enqueued(
     return replace(task, backend=alias, queue_name=queue, priority=priority, run_after=run_after)
 
 
-class Draft(TaskResult):  # type: ignore[type-arg]  # Django 6's is not generic at run time.
-    """A result whose fields are still being set.
-
-    The framework's constructor takes longer than all the rest of a small job: it is frozen, and
-    it copies arguments that came from JSON into JSON's types again.
-    """
-
-    __slots__ = ()
-    __init__ = object.__init__
-    __setattr__ = object.__setattr__
-    __delattr__ = object.__delattr__
-
-
-def draft(task: AnyTask, alias: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
-    """A ready result with no id yet. Set its other fields, then call `seal`."""
-    result: Any = Draft()
-    result.task, result.backend, result.args, result.kwargs = task, alias, args, kwargs
-    result.status, result.errors, result.worker_ids = READY, [], []
-    result.started_at = result.last_attempted_at = result.finished_at = result._return_value = None
+def from_job(job: Job | FinishedJob, task: AnyTask, alias: str) -> TaskResult[Any]:
+    payload, entries = json.loads(job.payload), job.errors or []
+    result: TaskResult[Any] = TaskResult(
+        task=as_enqueued(task, alias, job.queue, job.priority, job.run_after),
+        id=result_id(job.id, job.nonce),
+        status=STATUSES[State(job.state)],
+        enqueued_at=job.enqueued_at,
+        started_at=job.first_started_at,
+        last_attempted_at=job.started_at,
+        finished_at=job.finished_at if isinstance(job, FinishedJob) else None,
+        args=payload["args"],
+        kwargs=payload["kwargs"],
+        backend=alias,
+        errors=[task_error(entry) for entry in entries],
+        worker_ids=worker_ids(entries, job.attempt, job.worker),
+    )
+    if isinstance(job, FinishedJob) and job.state == State.SUCCEEDED:
+        set_return_value(result, json.loads(job.result or "null"))
     return result
 
 
-def seal(result: Any, job_id: int, nonce: int | None, enqueued_at: datetime) -> TaskResult[Any]:
-    result.id, result.enqueued_at = result_id(job_id, nonce), enqueued_at
-    result.__class__ = TaskResult
-    return result  # type: ignore[no-any-return]
-
-
-def from_job(job: Job | FinishedJob, task: AnyTask, alias: str) -> TaskResult[Any]:
-    task = as_enqueued(task, alias, job.queue, job.priority, job.run_after)
-    payload, entries = json.loads(job.payload), job.errors or []
-    result = draft(task, alias, payload["args"], payload["kwargs"])
-    result.status = STATUSES[State(job.state)]
-    result.started_at, result.last_attempted_at = job.first_started_at, job.started_at
-    result.errors = [task_error(entry) for entry in entries]
-    result.worker_ids = worker_ids(entries, job.attempt, job.worker)
-    if isinstance(job, FinishedJob):
-        result.finished_at = job.finished_at
-        if job.state == State.SUCCEEDED:
-            result._return_value = json.loads(job.result or "null")
-    return seal(result, job.id, job.nonce, job.enqueued_at)
+def set_return_value(result: TaskResult[Any], value: Any) -> None:
+    """The constructor does not take it, so the framework's own backends set it this way too."""
+    object.__setattr__(result, "_return_value", value)

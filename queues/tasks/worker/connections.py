@@ -15,7 +15,7 @@ def _in_transaction(wrapper: BaseDatabaseWrapper) -> bool:
     return status in (TransactionStatus.INTRANS, TransactionStatus.INERROR)
 
 
-def release(*, thread_ends: bool = False) -> TransactionManagementError | None:
+def release(*, close_all: bool = False) -> TransactionManagementError | None:
     """Do as Django does after a request. Returns an error if uncommitted work had to be dropped."""
     dropped = None
     for wrapper in connections.all(initialized_only=True):
@@ -25,7 +25,7 @@ def release(*, thread_ends: bool = False) -> TransactionManagementError | None:
             )
             del connections[wrapper.alias]
         with suppress(Error):
-            if dropped or thread_ends:
+            if dropped or close_all:
                 wrapper.close()
             else:
                 wrapper.close_if_unusable_or_obsolete()

@@ -22,7 +22,7 @@ HEARTBEAT_SECONDS = 1.0
 RETRY_SECONDS = 0.5
 # Below this, a report's delay is not worth sending.
 LATE_SECONDS = 0.1
-# A transaction costs as much as dozens of reports, so the first waits this long for company.
+# A transaction costs as much as dozens of reports, so the first waits this long for others.
 LINGER_SECONDS = 0.001
 ENOUGH = 200
 BATCH_BYTES = 32 * 1024 * 1024
@@ -39,8 +39,8 @@ class Reporter(threading.Thread):
         super().__init__(name="deck-reporter", daemon=True)
         self.on_ended, self.on_reported = on_ended, on_reported
         self.stay_in_touch = stay_in_touch
-        self.held: dict[int, Run] = {}  # By job: the latest attempt, until it is reported.
-        self.holding = threading.Lock()
+        self.leased: dict[int, Run] = {}  # By job: the latest attempt, until it is reported.
+        self.leased_lock = threading.Lock()
         self.ended: deque[Run] = deque()
         self.awaited = 1  # The thread is woken when this many runs have ended, and not for each.
         self.woken: SimpleQueue[None] = SimpleQueue()
@@ -52,12 +52,12 @@ class Reporter(threading.Thread):
             self.awaited = sys.maxsize
             self.woken.put(None)
 
-    def hold(self, runs: list[Run]) -> None:
-        with self.holding:
+    def add_leased(self, runs: list[Run]) -> None:
+        with self.leased_lock:
             for run in runs:
-                if earlier := self.held.get(run.lease.id):
+                if earlier := self.leased.get(run.lease.id):
                     earlier.ask_to_stop("lost")
-                self.held[run.lease.id] = run
+                self.leased[run.lease.id] = run
 
     def run(self) -> None:
         use_own_connection()
@@ -84,7 +84,7 @@ class Reporter(threading.Thread):
         self._wait_for(1, until)
         if not self.ended:
             return []
-        self._wait_for(min(len(self.held), ENOUGH), time.monotonic() + LINGER_SECONDS)
+        self._wait_for(min(len(self.leased), ENOUGH), time.monotonic() + LINGER_SECONDS)
         batch: list[Run] = []
         size = 0
         while self.ended and size < BATCH_BYTES:
@@ -107,10 +107,10 @@ class Reporter(threading.Thread):
             if moment - run.ended > LATE_SECONDS:
                 run.report["ago"] = moment - run.ended
         accepted = finish.finish([run.report for run in batch])
-        with self.holding:
+        with self.leased_lock:
             for run in batch:
-                if self.held.get(run.lease.id) is run:
-                    del self.held[run.lease.id]
+                if self.leased.get(run.lease.id) is run:
+                    del self.leased[run.lease.id]
         if len(accepted) < len(batch):
             # After a failure, the first try may have committed and only its reply been lost.
             event = "results_refused_or_repeated" if self.failing else "results_refused"
@@ -119,8 +119,8 @@ class Reporter(threading.Thread):
         self.on_reported(batch)
 
     def _heartbeat(self) -> None:
-        with self.holding:
-            runs = list(self.held.values())
+        with self.leased_lock:
+            runs = list(self.leased.values())
         if runs:
             renewals = finish.heartbeat((run.lease.id, run.lease.attempt) for run in runs)
             for run in runs:

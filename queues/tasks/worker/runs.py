@@ -18,7 +18,15 @@ from queues.dispatch.claim import Lease
 from queues.dispatch.enqueue import LARGEST_PAYLOAD
 from queues.errors import UnknownTask
 from queues.tasks import declared, results
-from queues.tasks.compat import TaskContext, TaskResult, TaskResultStatus, normalize_json
+from queues.tasks.backend import DeckBackend
+from queues.tasks.compat import (
+    TaskContext,
+    TaskResult,
+    TaskResultStatus,
+    normalize_json,
+    task_finished,
+    task_started,
+)
 from queues.tasks.declared import AnyTask
 
 logger = logging.getLogger("queues.worker")
@@ -80,21 +88,34 @@ class Run:
 
     def prepare(self) -> bool:
         """Build the result that the task and the signals see. If it cannot, the run has failed."""
-        lease, task = self.lease, self.task
+        lease = self.lease
         try:
-            payload = _decode(lease.payload)[0]
-            result = results.draft(task, task.backend, payload["args"], payload["kwargs"])
-            result.status, result.worker_ids = RUNNING, [self.worker]
-            result.last_attempted_at = lease.started_at
-            result.started_at = lease.first_started_at or lease.started_at
-            if lease.errors_json:
-                result.errors = [results.task_error(entry) for entry in lease.errors]
-                result.worker_ids = results.worker_ids(lease.errors, lease.attempt, self.worker)
+            payload, errors = _decode(lease.payload)[0], lease.errors
+            self.result = TaskResult(
+                task=self.task,
+                id=results.result_id(lease.id, lease.nonce),
+                status=RUNNING,
+                enqueued_at=lease.enqueued_at,
+                started_at=lease.first_started_at or lease.started_at,
+                last_attempted_at=lease.started_at,
+                finished_at=None,
+                args=payload["args"],
+                kwargs=payload["kwargs"],
+                backend=self.task.backend,
+                errors=list(map(results.task_error, errors)),
+                worker_ids=results.worker_ids(errors, lease.attempt, self.worker),
+            )
         except Exception as cause:
             self.fail(cause)
             return False
-        self.result = results.seal(result, lease.id, lease.nonce, lease.enqueued_at)
         return True
+
+    def send_started(self) -> None:
+        task_started.send_robust(DeckBackend, task_result=self.result)
+
+    def send_finished(self) -> None:
+        """After a failure, call it while handling the exception, for receivers that report it."""
+        task_finished.send_robust(DeckBackend, task_result=self.result)
 
     def call(self) -> Any:
         result = self.result
@@ -109,7 +130,7 @@ class Run:
             raise ValueError(f"A task's result may take {LARGEST_PAYLOAD} bytes as JSON.")
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "result": text})
         if self.stop is None:
-            object.__setattr__(self.result, "_return_value", value)
+            results.set_return_value(self.result, value)
             self._set_status(TaskResultStatus.SUCCESSFUL)
         else:
             self._set_status(self._status_after_failure())

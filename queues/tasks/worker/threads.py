@@ -6,9 +6,6 @@ from contextlib import suppress
 from contextvars import Context
 from queue import SimpleQueue
 
-from queues.tasks.backend import DeckBackend
-from queues.tasks.compat import task_finished, task_started
-from queues.tasks.signals import only_logs, send
 from queues.tasks.stopping import current_run
 from queues.tasks.worker import connections
 from queues.tasks.worker.runs import Run
@@ -46,7 +43,7 @@ class ThreadRunner:
             return
         current_run.set(run)
         try:
-            send(task_started, DeckBackend, run.result)
+            run.send_started()
             try:
                 value = run.call()
             finally:
@@ -56,10 +53,8 @@ class ThreadRunner:
             run.succeed(value)
         except BaseException as cause:  # Even SystemExit fails only its job.
             run.fail(cause)
-            # Sent while the exception is being handled, for receivers that report it.
-            send(task_finished, DeckBackend, run.result)
+            run.send_finished()
         else:
-            send(task_finished, DeckBackend, run.result)
+            run.send_finished()
         finally:
-            if not only_logs(task_finished):  # Its receivers may have used connections too.
-                connections.release()
+            connections.release()  # The receivers may have used connections too.

@@ -117,7 +117,7 @@ class Worker:
         self.free -= len(leases)
         self.unreported += len(leases)
         runs = [Run(lease, queue, self.name) for lease in leases]
-        self.reporter.hold(runs)
+        self.reporter.add_leased(runs)
         on_loop: list[Run] = []
         on_threads: list[Run] = []
         for run in runs:

@@ -23,7 +23,7 @@ def frequent_switches():
 @pytest.mark.parametrize("threads", [1, 3])
 def test_no_end_is_missed_however_the_threads_interleave(frequent_switches, threads):
     reporter = Reporter(lambda runs: None, lambda runs: None, lambda: None)
-    reporter.held = dict.fromkeys(range(threads))
+    reporter.leased = dict.fromkeys(range(threads))
 
     def end_runs_in_turn():
         run = SimpleNamespace(report={"result": "1"}, taken=threading.Semaphore(0))
