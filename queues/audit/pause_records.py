@@ -3,8 +3,6 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q
-
 from queues.access import SYSTEM, Principal
 from queues.audit import entries
 from queues.db.queries import now, rows, to_json
@@ -15,11 +13,22 @@ from queues.models import Pause
 MOST_TARGETS = 100
 
 # Raw, because claims wait while a control runs, and the ORM would double the time of each.
-BEGUN = """
-    SELECT * FROM dw_task_queue_pauses
-    WHERE namespace = %s AND coalesce(queue, '') = %s AND resumed_at IS NULL
-        AND (window_id IS NULL OR paused_at <= %s)
-    ORDER BY paused_at
+IN_FORCE_OR_EXPIRED = """
+    SELECT pause.*, hold.pause_id IS NOT NULL AS in_force
+    FROM dw_task_queue_pauses pause
+    LEFT JOIN deck_read_holds(%(at)s, '0', ARRAY[%(namespace)s], ARRAY[%(scope)s]) hold
+        ON hold.pause_id = pause.id
+    WHERE pause.namespace = %(namespace)s AND coalesce(pause.queue, '') = %(scope)s
+        AND pause.resumed_at IS NULL AND (hold.pause_id IS NOT NULL OR pause.deadline <= %(at)s)
+    ORDER BY pause.paused_at
+"""
+# A deadline follows its pause's start. The bound on `paused_at` is for deck_pause_begun.
+UNRECORDED = """
+    SELECT namespace, queue FROM dw_task_queue_pauses
+    WHERE resumed_at IS NULL AND deadline <= %(at)s AND paused_at <= %(at)s
+    UNION
+    SELECT namespace, nullif(scope, '') FROM deck_holds(%(at)s) WHERE NOT settled
+    LIMIT %(most)s
 """
 END = "UPDATE dw_task_queue_pauses SET resumed_at = %s, resumed_by = %s WHERE id = %s"
 
@@ -44,10 +53,12 @@ def end(pause: Pause, principal: Principal, at: datetime) -> None:
 def catch_up(target: Target, at: datetime) -> list[Pause]:
     """Record the target's opened windows and expired pauses; return those that are left.
 
-    The caller holds the target's lock, so each is recorded once.
+    The caller has the target's lock, so each is recorded once.
     """
     left = []
-    for pause in Pause.objects.raw(BEGUN, [target.namespace, target.queue or "", at]):
+    pause: Any  # With the query's extra column.
+    asked = {"namespace": target.namespace, "scope": target.queue or "", "at": at}
+    for pause in Pause.objects.raw(IN_FORCE_OR_EXPIRED, asked):
         if not pause.settled:
             pause.settled = True
             pause.save(update_fields=["settled"])
@@ -60,7 +71,7 @@ def catch_up(target: Target, at: datetime) -> list[Pause]:
                 after=describe(pause),
                 reason=pause.reason,
             )
-        if pause.deadline is None or pause.deadline > at:
+        if pause.in_force:
             left.append(pause)
             continue
         end(pause, SYSTEM, pause.deadline)
@@ -76,11 +87,7 @@ def catch_up(target: Target, at: datetime) -> list[Pause]:
 
 
 def catch_up_all() -> bool:
-    at = now()
-    behind = Pause.objects.filter(
-        Q(deadline__lte=at) | Q(settled=False), resumed_at=None, paused_at__lte=at
-    )
-    targets = list(behind.values_list("namespace", "queue").distinct()[:MOST_TARGETS])
+    targets = rows(UNRECORDED, {"at": now(), "most": MOST_TARGETS})
     for namespace, queue in targets:
         target = Target(namespace, queue)
         with short_transaction():

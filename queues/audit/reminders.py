@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from django.db.models import Q
+from django.db.models.expressions import RawSQL
 
 from queues import conf, durations, names
 from queues.audit import entries, outbox
@@ -16,14 +17,15 @@ from queues.models import Pause
 AGAIN_AFTER = timedelta(days=1)
 BATCH = 20
 
+OPEN_ENDED = "SELECT pause_id FROM deck_holds(%s) WHERE deadline IS NULL AND since <= %s"
+
 
 def remind() -> None:
     at = now()
     due = Pause.objects.filter(
         Q(reminded_at=None) | Q(reminded_at__lte=at - AGAIN_AFTER),
-        resumed_at=None,
-        deadline=None,
-        paused_at__lte=at - timedelta(seconds=conf.remind_after()),
+        id__in=RawSQL(OPEN_ENDED, [at, at - timedelta(seconds=conf.remind_after())]),
+        resumed_at=None,  # Only a condition on the row itself is checked again once it is locked.
     )
     if not due.exists():
         return

@@ -1,20 +1,20 @@
 from queues.db.queries import rows
 from queues.db.targets import Target
-from queues.models import Engine
+from queues.models.engines import STORED, Engine
 
 ENGINES = """
     SELECT engine FROM deck_counts() WHERE namespace = %(namespace)s AND queue = %(queue)s
     UNION
     SELECT engine FROM deck_worker WHERE namespace = %(namespace)s AND queues ? %(queue)s
-        AND engine IN ('django', 'http')
+        AND engine = ANY (%(stored)s)
     UNION
     SELECT jsonb_array_elements_text(gated_engines) FROM "Queues"
     WHERE namespace = %(namespace)s AND name = %(queue)s
-    ORDER BY 1
 """
 
 
-def engines_of(target: Target) -> list[Engine]:
+def engines_of(target: Target) -> set[Engine]:
     """Those that have had jobs or workers on the queue."""
-    found = rows(ENGINES, {"namespace": target.namespace, "queue": target.queue})
-    return [Engine(engine) for (engine,) in found]
+    stored = [engine.value for engine in STORED]
+    found = rows(ENGINES, {"namespace": target.namespace, "queue": target.queue, "stored": stored})
+    return {Engine(engine) for (engine,) in found}

@@ -26,7 +26,7 @@ STORE = """
 PARTITIONS = """
     SELECT DISTINCT jsonb_array_elements_text(queue.value #> '{partitions,assigned}')
     FROM deck_worker, jsonb_each(details -> 'queues') queue
-    WHERE namespace = %(namespace)s AND engine = 'kafka' AND gone_at IS NULL
+    WHERE namespace = %(namespace)s AND engine = %(engine)s AND gone_at IS NULL
         AND (%(queue)s::text IS NULL OR queue.key = %(queue)s)
     ORDER BY 1
 """
@@ -90,21 +90,21 @@ def report(
 
 def partitions(target: Target) -> list[str]:
     """The Kafka partitions that the target's gates last reported as theirs."""
-    found = rows(PARTITIONS, {"namespace": target.namespace, "queue": target.queue})
-    return [partition for (partition,) in found]
+    asked = {"namespace": target.namespace, "queue": target.queue, "engine": Engine.KAFKA}
+    return [partition for (partition,) in rows(PARTITIONS, asked)]
 
 
 def instructions(namespace: str, queues: Collection[str]) -> Instructions:
     at, found = holds.read([namespace], queues, ahead=WINDOWS_AHEAD)
-    return Instructions(
-        version(found, queues),
-        at,
-        {queue: [hold for hold in found if hold.queue in (None, queue)] for queue in queues},
-    )
+    by_queue: dict[str, list[holds.Hold]] = {queue: [] for queue in queues}
+    for hold in found:
+        for queue in hold.covered(by_queue):
+            by_queue[queue].append(hold)
+    return Instructions(version(found, queues), at, by_queue)
 
 
 def version(found: Collection[holds.Hold], queues: Collection[str]) -> str:
     """Differs whenever a gate on these queues should hear of `found`, a namespace's holds."""
-    wanted = {None, *queues}
-    versions = sorted(hold.version for hold in found if hold.queue in wanted)
+    wanted = set(queues)
+    versions = sorted(hold.version for hold in found if hold.covered(wanted))
     return hashlib.sha256(to_json(versions).encode()).hexdigest()[:32]

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -12,10 +12,13 @@ from queues.db.queries import rows, to_json
 from queues.db.targets import Target
 
 HOLDS = "SELECT * FROM deck_read_holds(%(at)s, %(ahead)s, %(namespaces)s, %(scopes)s)"
+# A queue that was made inactive in SQL has no actor stored.
+UNKNOWN: Actor = {"type": "unknown", "id": "", "label": "someone unknown"}
 
 
 @dataclass(frozen=True)
 class Hold:
+    at: datetime = field(compare=False)  # The database's clock when this was read.
     namespace: str
     queue: str | None  # None holds the whole namespace.
     version: str  # Names this hold with this deadline.
@@ -29,6 +32,7 @@ class Hold:
     duration_seconds: int | None
     window_id: int | None
     settled: bool  # No claim from before it can still commit.
+    in_force_from: datetime
 
     @property
     def kind(self) -> Literal["pause", "window", "inactive"]:
@@ -36,8 +40,16 @@ class Hold:
             return "inactive"
         return "pause" if self.window_id is None else "window"
 
-    def covers(self, target: Target) -> bool:
-        return self.namespace == target.namespace and self.queue in (None, target.queue)
+    @property
+    def in_force(self) -> bool:
+        """False only for a window that was read ahead of its opening."""
+        return self.in_force_from <= self.at
+
+    def covered(self, queues: Collection[str]) -> Collection[str]:
+        """Those that it holds, among these queues of its namespace."""
+        if self.queue is None:
+            return queues
+        return [self.queue] if self.queue in queues else []
 
 
 def read(
@@ -63,8 +75,9 @@ def read(
     holds = []
     for row in found:
         if row[1] is not None:
-            values = list(row[1:])
-            values[7:9] = (actor and json.loads(actor) for actor in values[7:9])
+            values = list(row)
+            actor, moved_by = (text and json.loads(text) for text in values[8:10])
+            values[8:10] = actor or UNKNOWN, moved_by
             holds.append(Hold(*values))
     return found[0][0], holds
 
@@ -72,6 +85,11 @@ def read(
 def on(target: Target, at: datetime | None = None) -> list[Hold]:
     """Everything that holds all of the target."""
     return read([target.namespace], [] if target.queue is None else [target.queue], at=at)[1]
+
+
+def with_key(found: Iterable[Hold], queue: str | None, key: str) -> Hold | None:
+    """The pause on exactly this queue, or for None on the namespace, that has this key."""
+    return next((hold for hold in found if (hold.queue, hold.key) == (queue, key)), None)
 
 
 def fingerprint(found: Collection[Hold], limits: Mapping[str, object]) -> str:

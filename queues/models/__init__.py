@@ -1,7 +1,8 @@
 from queues.models.access import Binding, Token
 from queues.models.audit import AuditEntry, Delivery
 from queues.models.counts import Count, CountChange, Minute, Sweep
-from queues.models.jobs import Engine, FinishedJob, Job, LargePayload, State
+from queues.models.engines import Engine
+from queues.models.jobs import FinishedJob, Job, LargePayload, State
 from queues.models.pauses import Pause, Window
 from queues.models.queues import Namespace, Queue
 from queues.models.repairs import Repair, RepairBatch

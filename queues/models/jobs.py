@@ -5,19 +5,6 @@ from django.db.models.lookups import Exact
 from queues.models.fields import PayloadField, optional_unbounded_name_field, unbounded_name_field
 
 
-class Engine(models.TextChoices):
-    DJANGO = "django", "Django"
-    HTTP = "http", "HTTP"
-    KAFKA = "kafka", "Kafka"
-    CELERY = "celery", "Celery"
-    RQ = "rq", "RQ"
-
-    @property
-    def gated(self) -> bool:
-        """Another system holds the jobs, and a gate applies Deck's holds to its workers."""
-        return self not in (Engine.DJANGO, Engine.HTTP)
-
-
 class State(models.TextChoices):
     SCHEDULED = "scheduled"
     WAITING = "waiting"

@@ -2,7 +2,8 @@
 
 from queues.access import Permission, Principal
 from queues.db.queries import rows
-from queues.reports.queue_state import GATED, Limits, QueueState
+from queues.models.engines import GATED
+from queues.reports.queue_state import Limits, QueueState
 
 # Throughput says nothing of a queue that is paused or was idle, but its jobs' run times do.
 # Failures are left out: an outage makes them much quicker or slower than real work.

@@ -114,7 +114,7 @@ def banners(
     shown = [
         Banner(
             hold,
-            queues if hold.queue is None else [by_name[hold.queue]],
+            [by_name[name] for name in hold.covered(by_name)],
             is_own_timed(principal, hold),
         )
         for hold in sorted(here, key=lambda hold: hold.queue is not None)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from queues.models import BuildDrain, Worker
-from queues.reports.queue_state import GATED, QueueState
+from queues.models.engines import GATED
+from queues.reports.queue_state import QueueState
 
 
 @dataclass

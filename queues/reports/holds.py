@@ -22,5 +22,5 @@ def holds_in(principal: Principal, namespaces: Iterable[str]) -> Holds:
     at, found = holds.read(visible, ahead=AHEAD)
     read = Holds(at, [], [])
     for hold in found:
-        (read.coming if hold.kind == "window" and hold.since > at else read.live).append(hold)
+        (read.live if hold.in_force else read.coming).append(hold)
     return read

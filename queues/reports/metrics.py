@@ -45,8 +45,8 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
     "deck_jobs_scheduled": ("Jobs that are not due yet.", lambda q: q.counts["scheduled"]),
     "deck_jobs_running": ("Jobs running, on gated workers too.", lambda q: q.running),
     "deck_oldest_wait_seconds": (
-        "How long the oldest job that Deck holds has been due, or 0.",
-        lambda q: (q.oldest_wait_seconds or 0) if q.offers_limits else None,
+        "How long the oldest job that Deck stores has been due, or 0.",
+        lambda q: (q.oldest_wait_seconds or 0) if q.stores_jobs else None,
     ),
     "deck_max_workers": ("The cap, where there is one.", lambda q: q.limits.max_workers),
     "deck_rate_limit_per_second": ("The rate limit, where there is one.", _rate),
@@ -83,7 +83,7 @@ class Metrics:
             "deck_jobs_finished", "Jobs that Deck saw end.", labels=[*LABELS, "outcome"]
         )
         for labels, queue in queues:
-            for outcome in FINISHED_STATES if queue.offers_limits else ():
+            for outcome in FINISHED_STATES if queue.stores_jobs else ():
                 finished.add_metric([*labels, outcome.value], queue.entered.get(outcome, 0))
         yield finished
 

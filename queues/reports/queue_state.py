@@ -11,9 +11,8 @@ from queues.dispatch import holds as dispatch_holds
 from queues.dispatch.gates import QueueReport
 from queues.dispatch.holds import Hold
 from queues.models import Engine, Worker
+from queues.models.engines import GATED
 from queues.models.queues import LIMIT_FIELDS
-
-GATED = frozenset(engine for engine in Engine if engine.gated)
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class QueueState:
     workers: list[Worker] = field(default_factory=list)  # Silent ones too, but none that left.
     live_workers: list[Worker] = field(default_factory=list)
     gates: list[Gate] = field(default_factory=list)  # Of the gated workers.
-    counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck holds, by state.
+    counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
     entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
     oldest_wait_seconds: float | None = None  # None when no job waits.
 
@@ -75,6 +74,15 @@ class QueueState:
         return [hold for hold in self.holds if hold.kind != "inactive"]
 
     @property
+    def gated_engines(self) -> set[Engine]:
+        return self.engines & GATED
+
+    @property
+    def stores_jobs(self) -> bool:
+        """False where only gated engines have used it, so that Deck sees none of its jobs."""
+        return not self.engines or not self.engines <= GATED
+
+    @property
     def offers_limits(self) -> bool:
         return not self.engines or not self.engines <= GATED
 
@@ -89,7 +97,7 @@ class QueueState:
     @property
     def engines_without_gate(self) -> list[Engine]:
         """Deck cannot speak for these: their workers may be running with no gate."""
-        if not (gated := self.engines & GATED):
+        if not (gated := self.gated_engines):
             return []
         return sorted(gated - {gate.worker.engine for gate in self.gates})
 
@@ -104,7 +112,7 @@ class QueueState:
     def waiting(self) -> int:
         """Deck's waiting jobs and the gates' backlogs."""
         total = self.counts["waiting"]
-        for engine in self.engines & GATED:
+        for engine in self.gated_engines:
             gates = [g for g in self.gates if g.worker.engine == engine and not g.silent]
             if engine == Engine.KAFKA:  # Each consumer knows only its own partitions' lag.
                 total += sum(gate.report["backlog"] or 0 for gate in gates)

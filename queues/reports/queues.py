@@ -12,8 +12,9 @@ from queues.dispatch import holds
 from queues.dispatch.holds import Hold
 from queues.errors import NamespaceNotFound
 from queues.models import Engine, Namespace, Queue, Worker
+from queues.models.engines import GATED
 from queues.reports.holds import Holds
-from queues.reports.queue_state import GATED, Gate, Limits, QueueState
+from queues.reports.queue_state import Gate, Limits, QueueState
 
 SWEEP_IS_LATE_SECONDS = 15
 ENGINES = {engine.value: engine for engine in Engine}
@@ -145,10 +146,10 @@ def overview_under(
         held = [hold.queue for hold in here if hold.queue is not None]
         only = set(states).union(held, *(worker.queues for worker in workers))
     queues = {name: states[name] for name in sorted(only)}
-    found = [hold for hold in here if hold.queue is None or hold.queue in queues]
+    found = [hold for hold in here if hold.queue is None or hold.covered(queues)]
     for hold in found:
-        for state in queues.values() if hold.queue is None else [queues[hold.queue]]:
-            state.holds.append(hold)
+        for name in hold.covered(queues):
+            queues[name].holds.append(hold)
     for worker in workers:
         _add_worker(worker, [queues[name] for name in worker.queues if name in queues], read.at)
     return Overview(namespace, read.at, found, list(queues.values()), swept[0][0])

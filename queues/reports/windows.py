@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from queues.access import Permission, Principal
-from queues.db.queries import now
 from queues.db.targets import Target
+from queues.dispatch import holds
 from queues.errors import NamespaceNotFound, NotFound
 from queues.models import Namespace, Pause, Window
 from queues.schedules import occurrences
@@ -39,13 +39,13 @@ def windows(principal: Principal, namespace: str) -> list[WindowState]:
     principal.require(Permission.VIEW, namespace)
     if not Namespace.objects.filter(name=namespace).exists():
         raise NamespaceNotFound(namespace)
-    at = now()
-    return _states(occurrences.windows_ahead(namespace, at), at)
+    at, live = holds.read([namespace])
+    return _states(occurrences.windows_ahead(namespace, at), at, live)
 
 
 def state_of(window: Window) -> WindowState:
     """For a window that a control has just returned."""
-    return _states(Window.objects.filter(id=window.id), now())[0]
+    return _states(Window.objects.filter(id=window.id), *holds.read([window.namespace]))[0]
 
 
 def window(principal: Principal, namespace: str, window_id: int) -> WindowState:
@@ -55,22 +55,20 @@ def window(principal: Principal, namespace: str, window_id: int) -> WindowState:
     raise NotFound(f"There is no window {window_id} here. It may be over, or removed.")
 
 
-def _states(listed: QuerySet[Window], at: datetime) -> list[WindowState]:
-    unfinished = Pause.objects.filter(window=OuterRef("id"), resumed_at=None, deadline__gt=at)
-    first = unfinished.order_by("deadline").values("id")
-    found = list(
-        listed.annotate(first=Subquery(first[:1]), second=Subquery(first[1:2])).order_by("id")
+def _states(listed: QuerySet[Window], at: datetime, live: list[holds.Hold]) -> list[WindowState]:
+    # Where two occurrences overlap, the later one says when the window closes.
+    current = {h.window_id: _occurrence(h.since, h.deadline) for h in live if h.kind == "window"}
+    coming = Pause.objects.filter(window=OuterRef("id"), resumed_at=None, paused_at__gt=at)
+    first = coming.order_by("deadline")[:1]  # Served by deck_pause_of_window.
+    found = listed.annotate(
+        opens=Subquery(first.values("paused_at")), closes=Subquery(first.values("deadline"))
     )
-    pauses = Pause.objects.in_bulk([id_ for row in found for id_ in (row.first, row.second) if id_])
-    states = []
-    for window in found:
-        own = [pauses[id_] for id_ in (window.first, window.second) if id_ in pauses]
-        current = [_occurrence(pause) for pause in own if pause.paused_at <= at]
-        coming = [_occurrence(pause) for pause in own if pause.paused_at > at]
-        states.append(WindowState(window, next(reversed(current), None), next(iter(coming), None)))
-    return states
+    return [
+        WindowState(one, current.get(one.id), one.opens and _occurrence(one.opens, one.closes))
+        for one in found.order_by("id")
+    ]
 
 
-def _occurrence(pause: Pause) -> Occurrence:
-    assert pause.deadline
-    return Occurrence(pause.paused_at.astimezone(UTC), pause.deadline.astimezone(UTC))
+def _occurrence(opens: datetime, closes: datetime | None) -> Occurrence:
+    assert closes
+    return Occurrence(opens.astimezone(UTC), closes.astimezone(UTC))

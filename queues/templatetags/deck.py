@@ -6,6 +6,7 @@ from typing import Any
 from django import template
 from django.utils.safestring import SafeString
 
+from queues.models import engines
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_names
 from queues.web import formats
@@ -29,6 +30,17 @@ for format_ in (
     labels.rate,
 ):
     register.filter(format_)
+register.filter("engine_names", engines.in_words)
+
+
+@register.simple_tag
+def gated_engines(conjunction: str) -> str:
+    return engines.in_words(engines.GATED, conjunction)
+
+
+@register.simple_tag
+def stored_engines(conjunction: str) -> str:
+    return engines.in_words(engines.STORED, conjunction)
 
 
 @register.simple_tag(takes_context=True)

@@ -70,9 +70,7 @@ def terms(hold: Hold, now: datetime) -> SafeString:
     if hold.kind == "window":
         said = f"for a maintenance window that opened {ago(hold.since, now)}"
     else:
-        # A queue that was switched off in SQL has no actor.
-        by = f"by {escape(hold.actor['label'])} " if hold.actor else ""
-        said = f"{by}{ago(hold.since, now)}"
+        said = f"by {escape(hold.actor['label'])} {ago(hold.since, now)}"
     if hold.kind == "inactive":
         return SafeString(f"switched off {said}")
     if hold.kind == "pause" and hold.key and hold.key != names.DEFAULT_KEY:

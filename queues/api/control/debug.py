@@ -79,7 +79,7 @@ def _refuse_misplaced_queue(request: Request) -> None:
 
 
 def _answer(target: Target, found: Sequence[holds.Hold]) -> ConsumePause:
-    own = next((hold for hold in found if (hold.queue, hold.key) == (target.queue, KEY)), None)
+    own = holds.with_key(found, target.queue, KEY)
     return {
         "enabled": conf.consume_pause_enabled(),
         "durations_seconds": [preset for preset in conf.pause_durations() if preset <= LONGEST],

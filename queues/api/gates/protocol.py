@@ -1,7 +1,6 @@
 """What a gate in a Kafka, Celery or RQ worker calls: report, watch, and goodbye."""
 
 import math
-from datetime import datetime
 from typing import Annotated, Any, Literal, cast
 
 from ninja import Router
@@ -14,7 +13,6 @@ from queues.api.fields import WHOLE, Body, Name, OptionalName, QueueName, WaitSe
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.dispatch import gates, workers
-from queues.dispatch.holds import Hold
 from queues.models import Engine
 
 router = Router(tags=["Gates"], auth=WORKER)
@@ -24,6 +22,7 @@ MOST_PARTITIONS = 10_000
 MOST_HOLDS = 1000
 DEFAULT_WAIT_SECONDS = 25
 
+GatedEngine: Any = Literal[tuple(engine.value for engine in Engine if engine.gated)]
 Count = Annotated[int, Field(ge=0, le=2**53), WHOLE]
 # A topic's name has at most 249 characters.
 Partitions = Annotated[
@@ -47,7 +46,7 @@ class GateQueue(Body):
 
 class GateReport(Body):
     worker_id: Name
-    engine: Literal["kafka", "celery", "rq"]
+    engine: GatedEngine
     host: OptionalName = None
     build: OptionalName = None
     sequence: Count
@@ -119,11 +118,6 @@ def _absent(queue: GateQueue) -> set[str]:
     return set() if queue.partitions else {"partitions"}
 
 
-def _start(hold: Hold, at: datetime) -> datetime:
-    """Only a window waits for its start, even if the database's clock has stepped back."""
-    return hold.since if hold.kind == "window" else min(hold.since, at)
-
-
 def _answer(found: gates.Instructions) -> dict[str, Any]:
     return {
         "version": found.version,
@@ -134,7 +128,7 @@ def _answer(found: gates.Instructions) -> dict[str, Any]:
                     "version": hold.version,
                     "key": hold.key,
                     # Rounded outwards, so that a gate never holds for less than Deck does.
-                    "starts_at_ms": int(_start(hold, found.at).timestamp() * 1000),
+                    "starts_at_ms": int(hold.in_force_from.timestamp() * 1000),
                     "ends_at_ms": hold.deadline and math.ceil(hold.deadline.timestamp() * 1000),
                 }
                 for hold in holds

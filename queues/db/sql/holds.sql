@@ -3,26 +3,29 @@
 --
 -- `scope` is the queue's name, or '' for the whole namespace. `version` changes whenever a gate
 -- would have to act differently. `ahead` adds the window occurrences that open within that time.
+-- `in_force_from` is later than `at` only for those.
 CREATE OR REPLACE FUNCTION deck_holds(at timestamptz, ahead interval DEFAULT '0')
 RETURNS TABLE (
     namespace text, scope text, version text, pause_id bigint, key text, reason text,
     since timestamptz, actor jsonb, moved_by jsonb, deadline timestamptz,
-    duration_seconds integer, window_id bigint, settled boolean
+    duration_seconds integer, window_id bigint, settled boolean, in_force_from timestamptz
 ) LANGUAGE sql STABLE AS $$
     SELECT namespace::text, coalesce(queue, '')::text,
         concat(id, ':', extract(epoch FROM deadline)), id, key::text, reason,
-        paused_at, paused_by, moved_by, deadline, duration_seconds, window_id, settled
+        paused_at, paused_by, moved_by, deadline, duration_seconds, window_id, settled, in_force_from
     FROM (
         -- Only a window waits for its start, so a clock that steps back lifts no pause.
-        SELECT * FROM dw_task_queue_pauses WHERE window_id IS NULL
+        SELECT *, least(paused_at, at) AS in_force_from FROM dw_task_queue_pauses
+        WHERE window_id IS NULL
         UNION ALL
-        SELECT * FROM dw_task_queue_pauses WHERE window_id IS NOT NULL AND paused_at <= at + ahead
+        SELECT *, paused_at FROM dw_task_queue_pauses
+        WHERE window_id IS NOT NULL AND paused_at <= at + ahead
     ) begun
     WHERE resumed_at IS NULL AND (deadline IS NULL OR deadline > at)
     UNION ALL
     SELECT namespace::text, name::text,
         concat('inactive:', extract(epoch FROM deactivated_at)), NULL, NULL, deactivation_reason,
-        deactivated_at, deactivated_by, NULL, NULL, NULL, NULL, true
+        deactivated_at, deactivated_by, NULL, NULL, NULL, NULL, true, least(deactivated_at, at)
     FROM "Queues"
     WHERE NOT active
 $$;
@@ -33,13 +36,14 @@ CREATE OR REPLACE FUNCTION deck_read_holds(at timestamptz, ahead interval, names
 RETURNS TABLE (
     moment timestamptz, namespace text, queue text, version text, pause_id bigint, key text,
     reason text, since timestamptz, actor text, moved_by text, deadline timestamptz,
-    duration_seconds integer, window_id bigint, settled boolean
+    duration_seconds integer, window_id bigint, settled boolean, in_force_from timestamptz
 ) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     at := coalesce(at, clock_timestamp());
     RETURN QUERY
     SELECT at, h.namespace, nullif(h.scope, ''), h.version, h.pause_id, h.key, h.reason, h.since,
-        h.actor::text, h.moved_by::text, h.deadline, h.duration_seconds, h.window_id, h.settled
+        h.actor::text, h.moved_by::text, h.deadline, h.duration_seconds, h.window_id, h.settled,
+        h.in_force_from
     FROM (SELECT) one LEFT JOIN deck_holds(at, ahead) h
         ON (namespaces IS NULL OR h.namespace = ANY (namespaces))
             AND (scopes IS NULL OR h.scope = ANY (scopes))

@@ -13,8 +13,9 @@ from django.utils.safestring import mark_safe
 
 from queues import durations
 from queues.db.targets import Target
+from queues.models.engines import in_words
 from queues.reports import charts
-from queues.reports.queue_state import GATED, QueueState
+from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.web.page import Page, page_view
 from queues.web.queues import plots
@@ -45,8 +46,8 @@ def charts_fragment(page: Page) -> HttpResponse:
 def context(page: Page, state: QueueState) -> dict[str, Any]:
     chosen = page.request.GET.get("period", "").strip().lower()
     chosen = chosen if chosen in charts.PERIODS else DEFAULT_PERIOD
-    gated = " and ".join(sorted(engine.label for engine in state.engines & GATED))
-    if not state.offers_limits:
+    gated = in_words(state.gated_engines)
+    if not state.stores_jobs:
         return {"gated": gated}
 
     history = charts.history(page.principal, state.target, charts.PERIODS[chosen])

@@ -6,7 +6,6 @@ from queues.reports import verdict, workers
 from queues.reports.activity import recent_changes
 from queues.reports.banners import Banner, is_own_timed
 from queues.reports.builds import builds_of
-from queues.reports.queue_state import GATED
 from queues.reports.queues import overview_under
 from queues.reports.recent import QUIET, RECENT_MINUTES, recent
 from queues.web.layout import render
@@ -27,7 +26,6 @@ def queue(page: Page) -> HttpResponse:
         "badges": labels.badges(state, found),
         "calm": labels.calm_state(state),
         "engines": labels.engines(state),
-        "gated": [engine.label for engine in sorted(state.engines & GATED)],
         "rate": labels.rate(state),
         "lately": lately,
         "recent_minutes": RECENT_MINUTES,

@@ -11,7 +11,7 @@ from queues.audit.sentences import limits_in_words
 from queues.controls import limits as controls
 from queues.db.targets import Target
 from queues.errors import Conflict, Invalid
-from queues.reports.queue_state import GATED, Limits, QueueState
+from queues.reports.queue_state import Limits, QueueState
 from queues.reports.queues import queue_state
 from queues.reports.workers import longest_silence
 from queues.web.confirm import Done, Step, confirm, way_back
@@ -100,7 +100,7 @@ def limits(page: Page) -> HttpResponse:
     context = {
         "title": f"Limits of {queue.name}",
         "form": form,
-        "gated": [engine.label for engine in sorted(queue.engines & GATED)],
+        "queue": queue,
         "opened_with": post.get("opened_with", _pack(queue.limits)),
         "back": way_back(page),
     }
@@ -157,5 +157,4 @@ def _effects(page: Page, queue: QueueState, wanted: dict[str, Any]) -> dict[str,
         "leased": queue.counts["running"],
         "timeout": timeout,
         "silence": silence,
-        "gated": [engine.label for engine in sorted(queue.engines & GATED)],
     }

@@ -10,7 +10,6 @@ from queues.access import Permission
 from queues.controls import pauses
 from queues.db.targets import Target
 from queues.errors import Changed
-from queues.reports.queue_state import GATED
 from queues.reports.queues import overview_of
 from queues.web.confirm import Done, Step, confirm, done, way_back
 from queues.web.forms import DurationField, ReasonForm
@@ -95,16 +94,14 @@ def _pause(page: Page, target: Target) -> HttpResponse:
             title, verb = f"Change the pause on {name_of(target)}", "Change the pause"
         elif current:
             title, verb = f"Already paused: {name_of(target)}", ""
-        engines = {engine for queue in read.queues for engine in queue.engines}
         context = {
             "now": read.at,
             "queue": read.queues[0] if target.queue else None,
             "queues": len(read.queues),
             "running": sum(queue.running for queue in read.queues),
             "waiting": sum(queue.waiting for queue in read.queues),
-            "engines": engines,
-            "gated": [engine.label for engine in sorted(engines & GATED)],
-            "ungoverned": sorted({e.label for q in read.queues for e in q.engines_without_gate}),
+            "gated": {engine for queue in read.queues for engine in queue.gated_engines},
+            "without_gate": {e for queue in read.queues for e in queue.engines_without_gate},
             "current": current,
             "others": [hold for hold in holds if hold is not current],
         }

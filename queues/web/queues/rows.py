@@ -70,9 +70,9 @@ class Rows:
         if total := queue.counts["failed"]:
             failed = f'<a href="{self.links["jobs"]}{quoted}&amp;state=failed">{total:,}</a>'
         else:
-            failed = count(0) if queue.offers_limits else NOTHING  # Gates report no failures.
+            failed = count(0) if queue.stores_jobs else NOTHING  # Gates report no failures.
         waiting, running = count(queue.waiting), count(queue.running)
-        if not queue.offers_limits and not queue.gates:  # Nobody is there to report them.
+        if not queue.stores_jobs and not queue.gates:  # Nobody is there to report them.
             waiting = running = NOTHING
         return (
             f'<td class="num" data-label="Waiting">{waiting}</td>'

@@ -5,8 +5,8 @@ from django.http import HttpResponse
 from queues.controls import workers as controls
 from queues.db.targets import Target
 from queues.errors import Invalid, NotFound
+from queues.models.engines import GATED, in_words
 from queues.reports import workers as reports
-from queues.reports.queue_state import GATED
 from queues.web.confirm import Done, Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.layout import render
@@ -60,7 +60,7 @@ def forget_engine(page: Page) -> HttpResponse:
     target = Target(page.namespace, page.queue)
     engine = next((one for one in GATED if one == page.request.GET.get("engine")), None)
     if engine is None:
-        raise Invalid("engine", "The engine must be kafka, celery or rq.")
+        raise Invalid("engine", f"The engine must be {in_words(GATED, 'or')}.")
 
     def describe() -> Step:
         title, template = (

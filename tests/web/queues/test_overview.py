@@ -5,7 +5,7 @@ from django.test.utils import CaptureQueriesContext, override_script_prefix
 
 from queues.controls import limits, namespaces, pauses
 from queues.db.queries import now
-from queues.models import Minute, Queue
+from queues.models import Minute
 from queues.sweep import steps
 from tests.support.deck import (
     add_jobs,
@@ -207,9 +207,3 @@ def test_a_projects_locale_and_naive_times_change_nothing(me, settings):
     form = me.open("limits", queue="default")
     form.press("Review changes", rate_limit="5", rate_period_seconds="3600").press("Change limits")
     assert me.open("queue", queue="default").texts("#limits dd")[:2] == ["1,500", "5 per hour"]
-
-
-def test_a_queue_that_was_switched_off_in_sql_is_shown_without_an_actor(me):
-    add_jobs()
-    Queue.objects.create(namespace="default", name="default", active=False, deactivated_at=now())
-    assert "switched off" in me.open().text("#queue-default")

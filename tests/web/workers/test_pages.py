@@ -96,7 +96,7 @@ def test_a_shared_name_is_one_row_whose_limits_say_what_they_cover(me):
     add_jobs(2)
     assert me.open().texts("tbody th") == ["default Celery, Django"]
     assert me.open().text("[data-label=Waiting]") == "12"
-    assert "only the jobs that Deck holds" in me.open("queue", queue="default").text("#limits")
+    assert "only the jobs that Deck stores" in me.open("queue", queue="default").text("#limits")
 
 
 def test_kafka_shows_which_cause_holds_which_partitions(me):
