@@ -1,7 +1,7 @@
 # Each target sets up what it needs in $(VENV). It takes only Python 3.11+ and make.
 
 NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
-PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+PYTHON ?= $(shell for p in python3 python3.15 python3.14 python3.13 python3.12 python3.11; do \
 	$$p $(NEW_ENOUGH) && echo $$p && break; done)
 BENCH_PYTHON ?= $(PYTHON)
 VENV ?= .venv

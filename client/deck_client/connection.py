@@ -29,7 +29,8 @@ class Connection:
         self.user_agent = user_agent
         # No redirect handler: following one would hand the token to whatever address it names.
         self._opener = request.OpenerDirector()
-        self._opener.add_handler(request.ProxyHandler())
+        # Only the environment's proxies: asking macOS for its own can crash a worker that forks.
+        self._opener.add_handler(request.ProxyHandler(request.getproxies_environment()))
         self._opener.add_handler(request.HTTPHandler())
         if settings.url.startswith("https:"):
             self._opener.add_handler(request.HTTPSHandler())

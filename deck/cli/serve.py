@@ -3,6 +3,7 @@
 import io
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -71,6 +72,9 @@ def _web_site(*, upgrade: bool) -> Iterator[None]:
     from deck import environment
     from deck.startup import ready_site
 
+    if sys.platform == "darwin":
+        # There, libpq's search for Kerberos credentials can crash a forked web process.
+        os.environ.setdefault("PGGSSENCMODE", "disable")
     os.environ["DECK_DATABASE_POOL_SIZE"] = str(environment.count("DECK_DATABASE_POOL_SIZE", 10))
     with ready_site(upgrade=upgrade):
         call_command("check", stdout=io.StringIO())

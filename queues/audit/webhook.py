@@ -9,6 +9,7 @@ import threading
 import time
 from contextvars import ContextVar
 from typing import Any
+from urllib.request import getproxies_environment
 
 import httpx
 from django.db import connection
@@ -106,9 +107,12 @@ async def _post(content: bytes) -> int:
     if secret := conf.webhook_secret():
         headers["Deck-Timestamp"] = timestamp = str(int(time.time()))
         headers["Deck-Signature"] = f"v1={signature(secret, timestamp, content)}"
+    # With no proxy variable and no transport, httpx asks macOS for the system's proxies, which
+    # can crash a forked process.
+    transport = None if getproxies_environment() else httpx.AsyncHTTPTransport()
     async with (
         asyncio.timeout(TIMEOUT_SECONDS),
-        httpx.AsyncClient(timeout=None, follow_redirects=False) as client,
+        httpx.AsyncClient(timeout=None, follow_redirects=False, transport=transport) as client,
         client.stream("POST", conf.webhook_url(), content=content, headers=headers) as response,
     ):
         return response.status_code  # The body is never read.
