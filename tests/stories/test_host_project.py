@@ -10,7 +10,8 @@ import pytest
 from django.core.management import call_command
 
 from deck.environment import database_settings
-from tests.support import free_port, wait_until
+from tests.support import free_port, require_program, wait_until
+from tests.support.environments import install, run
 from tests.support.manual import ROOT, examples
 
 SETTINGS, URLS, TASKS, GRANT, ASGI, SWEEPER = examples("docs/host-project.md", "python")
@@ -54,9 +55,14 @@ call_command("deck_token", "create", "script", "--role=operator")
 assert not {{"deck", "axes", "whitenoise"}} & set(sys.modules)
 """
 SERVERS = {
-    "wsgi": ["shop.wsgi"],
-    "asgi": ["--worker-class=asgi", "shop.asgi"],
+    "wsgi": ["--no-control-socket", "shop.wsgi"],
+    "asgi": ["--no-control-socket", "--worker-class=asgi", "shop.asgi"],
+    "gunicorn 23": ["shop.wsgi"],
 }
+STATIC_FILES = """
+from django.contrib.staticfiles.urls import staticfiles_urlpatterns
+urlpatterns += staticfiles_urlpatterns()
+"""
 
 
 def append(path, text):
@@ -68,19 +74,40 @@ def append(path, text):
 def project(tmp_path):
     call_command("startproject", "shop", tmp_path)
     append(tmp_path / "shop/settings.py", SETTINGS)
-    append(tmp_path / "shop/urls.py", URLS)
+    append(tmp_path / "shop/urls.py", URLS + STATIC_FILES)
     append(tmp_path / "shop/asgi.py", ASGI)
     append(tmp_path / "shop/wsgi.py", SWEEPER)
     return tmp_path
 
 
 @pytest.fixture
-def python(project, spawn):
+def interpreter(request, tmp_path_factory):
+    if getattr(request, "param", None) != "app alone":
+        return sys.executable
+    require_program("psql")  # It comes with the system's libpq, which plain psycopg needs.
+    programs = install(tmp_path_factory.mktemp("environment"), ROOT / "app", "gunicorn==23.0.0")
+    installed = run(programs / "pip", "list", "--format=freeze").lower()
+    assert not re.search("axes|binary|click|pgserver|platformdirs|psutil|whitenoise", installed)
+    return programs / "python"
+
+
+@pytest.fixture
+def python(project, spawn, interpreter):
     env = {"DJANGO_SETTINGS_MODULE": None, "DATABASE_URL": None, "DECK_SECRET_KEY": None}
-    return lambda *arguments: spawn("python", *arguments, env=env, cwd=project)
+    return lambda *arguments: spawn(interpreter, *arguments, env=env, cwd=project)
 
 
-@pytest.mark.parametrize("interface", ["wsgi", pytest.param("asgi", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("interpreter", "interface"),
+    [
+        ("full install", "wsgi"),
+        pytest.param("full install", "asgi", marks=pytest.mark.slow),
+        pytest.param(
+            "app alone", "gunicorn 23", marks=[pytest.mark.slow, pytest.mark.timeout(900)]
+        ),
+    ],
+    indirect=["interpreter"],
+)
 def test_deck_runs_under_a_prefix_with_the_projects_own_users(
     project, python, empty_database_url, sign_in_over_http, spawn, interface
 ):
@@ -94,7 +121,7 @@ def test_deck_runs_under_a_prefix_with_the_projects_own_users(
     )
 
     address = f"127.0.0.1:{free_port()}"
-    python("-m", "gunicorn", "--no-control-socket", f"--bind={address}", *SERVERS[interface])
+    python("-m", "gunicorn", f"--bind={address}", *SERVERS[interface])
 
     def anonymous():
         with suppress(httpx.TransportError):
@@ -118,6 +145,8 @@ def test_deck_runs_under_a_prefix_with_the_projects_own_users(
     assert all(link.startswith((PREFIX, "/static/", "/admin/")) for link in links)
     for link in re.findall(r'href="([^"]*)"', re.search("<nav.*?</nav>", page, re.DOTALL)[0]):
         assert person.get(link).status_code == 200
+    assets = re.findall(r'"(/static/[^"]+)"', page + person.get(f"{PREFIX}/api/docs").text)
+    assert {person.get(asset).status_code for asset in assets} == {200}
     assert "Welcome" not in worker.output()
 
     deckctl("resume", "emails")

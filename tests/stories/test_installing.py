@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 import sys
 import tarfile
 import zipfile
@@ -12,16 +11,11 @@ import pytest
 
 from deck.postgres.cluster import Cluster
 from tests.support import free_port, require_program
+from tests.support.environments import install, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).parents[2]
-
-
-def run(*argv, cwd=None):
-    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -36,18 +30,20 @@ def repository(tmp_path_factory):
     return copy
 
 
-@pytest.fixture(scope="module")
-def built(repository, tmp_path_factory):
+def build(project, folder):
     """The source archive, and the wheel built from it."""
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--outdir", folder, repository)
+    run(sys.executable, "-m", "build", "--outdir", folder, project)
     return next(folder.glob("*.tar.gz")), next(folder.glob("*.whl"))
 
 
-def install(folder, *requirements):
-    run(sys.executable, "-m", "venv", folder)
-    run(folder / "bin/pip", "install", "--no-compile", *requirements)
-    return folder / "bin"
+@pytest.fixture(scope="module")
+def built(repository, tmp_path_factory):
+    return build(repository, tmp_path_factory.mktemp("dist"))
+
+
+def files_in(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if "dist-info" not in name}
 
 
 def test_builds_hold_every_template_and_static_file_as_a_real_file(repository, built):
@@ -56,9 +52,18 @@ def test_builds_hold_every_template_and_static_file_as_a_real_file(repository, b
         for folder in ("templates", "static")
         for path in (repository / folder).rglob("*.*")
     }
-    with tarfile.open(built[0]) as archive, zipfile.ZipFile(built[1]) as wheel:
+    with tarfile.open(built[0]) as archive:
         assert expected <= {one.name.partition("/")[2] for one in archive if one.isfile()}
-        assert expected <= set(wheel.namelist())
+    assert expected <= files_in(built[1]).keys()
+
+
+def test_the_app_alone_has_the_same_app_from_its_archive_and_from_git(repository, built, tmp_path):
+    app = {name: data for name, data in files_in(built[1]).items() if name.startswith("queues/")}
+    url = f"git+{repository.as_uri()}#subdirectory=app"
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, url)
+
+    assert files_in(next(tmp_path.glob("*.whl"))) == app
+    assert files_in(build(repository / "app", tmp_path / "dist")[1]) == app
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
