@@ -34,7 +34,7 @@ CLONE_WORKER = """
     FROM deck_worker, generate_series(0, %s - 1) n
 """
 ADD_JOBS = """
-    SELECT deck_enqueue(
+    SELECT deck_enqueue_one(
         'default', 'http', %s, 'echo', '[1]', 0, false, 0, NULL, NULL, gen_random_uuid()::text
     ) FROM generate_series(1, %s::integer)
 """

@@ -1,5 +1,5 @@
 from django.apps import AppConfig
-from django.db.models.signals import post_migrate
+from django.db.models.signals import post_migrate, pre_migrate
 
 
 class QueuesConfig(AppConfig):
@@ -9,6 +9,7 @@ class QueuesConfig(AppConfig):
 
     def ready(self) -> None:
         from queues import checks  # noqa: F401  Importing registers the checks.
-        from queues.db import schema
+        from queues.db import migrating
 
-        post_migrate.connect(schema.install, sender=self)
+        pre_migrate.connect(migrating.before_migrate, sender=self)
+        post_migrate.connect(migrating.after_migrate, sender=self)

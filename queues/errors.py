@@ -1,6 +1,7 @@
 """Refusals. Each message is written for the person who will read it."""
 
 from django.core.exceptions import PermissionDenied
+from django.db import DatabaseError
 
 
 class DeckError(Exception):
@@ -45,8 +46,8 @@ class Busy(DeckError):
         )
 
 
-class SchemaOutdated(DeckError):
-    pass
+class SchemaOutdated(DeckError, DatabaseError):
+    """Threads that wait out an outage wait this out too."""
 
 
 class Zombie(DeckError):

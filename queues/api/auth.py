@@ -8,6 +8,7 @@ from queues.api import contracts, refusals
 from queues.api.fields import trimmed
 from queues.api.refusals import Refusal
 from queues.api.requests import Caller, Request, read_json
+from queues.db import schema
 from queues.db.targets import namespace_exists
 from queues.errors import Invalid
 
@@ -36,6 +37,7 @@ class Token(AuthBase):
 
     def __call__(self, request: Request) -> Caller:  # type: ignore[override]
         read_json(request)
+        schema.require_unchanged()
         principal = _principal(request)
         named = _named_namespace(request)
         namespace = named or names.DEFAULT_NAMESPACE

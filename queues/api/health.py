@@ -3,7 +3,7 @@
 from ninja import Router
 
 from queues.api.requests import Request
-from queues.db.queries import rows
+from queues.db import schema
 
 router = Router(tags=["Monitoring"])
 
@@ -16,8 +16,8 @@ def health(request: Request) -> dict[str, str]:
 
 @router.get("/ready")
 def ready(request: Request) -> dict[str, str]:
-    """This process can reach its database. Otherwise 503."""
-    rows("SELECT 1")
+    """This process can reach its database, and serves the schema that is there. Otherwise 503."""
+    schema.require_unchanged()
     return {"status": "ready"}
 
 

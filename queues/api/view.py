@@ -147,6 +147,8 @@ def _refusal_for(request: Request, error: Exception) -> Refusal:
             return Refusal(404, "not_found", str(error))
         case errors.Conflict():
             return Refusal(409, "conflict", str(error))
+        case errors.SchemaOutdated():
+            return Refusal(503, "schema_changed", str(error), retry_after_seconds=RETRY_SECONDS)
         case errors.Busy():
             return Refusal(503, "busy", str(error), retry_after_seconds=RETRY_SECONDS)
         case SuspiciousOperation():

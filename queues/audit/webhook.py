@@ -16,6 +16,7 @@ from django.db import connection
 
 from queues import conf, durations, names
 from queues.audit import outbox, reminders
+from queues.db import schema
 from queues.db.connections import use_own_connection
 from queues.db.queries import to_json
 
@@ -42,6 +43,7 @@ def run(stopping: threading.Event) -> None:
     busy = failing = False
     while not stopping.wait(0 if busy else EVERY_SECONDS):
         try:
+            schema.require_unchanged()
             reminders.remind()
             busy, failing = send_next(), False
         except Exception as error:  # The thread must outlive a database restart.

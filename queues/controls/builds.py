@@ -22,7 +22,7 @@ def drain_build(principal: Principal, target: Target, build: str, reason: str = 
             namespace=target.namespace,
             queue=target.queue,
             build=build,
-            defaults={"drained_at": at, "drained_by": principal.actor},
+            defaults={"started_at": at, "started_by": principal.actor},
         )
         if created:
             changes.keep_listed(target)

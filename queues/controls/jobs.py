@@ -26,7 +26,11 @@ def cancel_job(
     principal.require(Permission.CONTROL, namespace)
     reason = names.reason(reason)
     match = {"namespace": namespace, "id": job_id}
-    live = Job.objects.filter(**match).only("queue", "attempt", "state").select_for_update()
+    live = (
+        Job.objects.filter(**match)
+        .select_for_update()
+        .values_list("id", "queue", "attempt", "state", named=True)
+    )
     with short_transaction():
         job = live.first()
         if job is None and FinishedJob.objects.filter(**match).exists():

@@ -55,11 +55,7 @@ def preview_jobs(
     principal.require(permission_for(action), namespace)
     if not 1 <= len(ids) <= MOST_TICKED:
         raise Invalid("jobs", f"Tick from 1 to {MOST_TICKED} jobs first.")
-    size = Func(
-        Func("id", "payload", function="deck_payload"),
-        function="octet_length",
-        output_field=IntegerField(),
-    )
+    size = Func("payload", function="octet_length", output_field=IntegerField())
     matches = [
         Match(*row)
         for model in (Job, FinishedJob)

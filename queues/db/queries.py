@@ -13,6 +13,8 @@ from django.db import (
     transaction,
 )
 
+from queues.db.version import refusing_others
+
 Row = tuple[Any, ...]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -30,14 +32,19 @@ def to_array(numbers: Sequence[int]) -> str:
 
 
 def rows(sql: str, params: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+    with refusing_others(), connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(sql, params or None)
         return cursor.fetchall() if cursor.pgresult.nfields else []
 
 
 def pipelined(sql: str, each: Iterable[Sequence[Any]]) -> list[Row]:
     """Run `sql` with each set of parameters, in one transaction, without waiting in between."""
-    with transaction.atomic(), connection.wrap_database_errors, ExitStack() as cursors:
+    with (
+        refusing_others(),
+        transaction.atomic(),
+        connection.wrap_database_errors,
+        ExitStack() as cursors,
+    ):
         with connection.connection.pipeline():
             sent = []
             for params in each:

@@ -1,82 +1,40 @@
-"""Installs the database functions, and tells whether a database fits this code.
+"""Tells whether a database fits this code."""
 
-The functions hold no data, so they are replaced whole by `migrate` whenever their text differs.
-"""
+from typing import Literal
 
-import hashlib
-import re
-from pathlib import Path
-from typing import Any, Literal
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
 
-from django.apps import AppConfig
-from django.contrib.auth.management import create_permissions
-from django.db import DEFAULT_DB_ALIAS, connection, transaction
-from django.db.migrations.executor import MigrationExecutor
-
-from queues import names
-from queues.access.roles import create_groups
+from queues.db import functions, version
+from queues.db.queries import rows
 from queues.errors import SchemaOutdated
-from queues.models import Namespace
 
 Status = Literal["empty", "current", "older", "newer"]
 
-SQL_FOLDER = Path(__file__).parent / "sql"
-# Later files call earlier ones.
-SQL_FILES = (
-    "holds",
-    "limits",
-    "deadlines",
-    "counts",
-    "lanes",
-    "running",
-    "payloads",
-    "ready",
-    "enqueue",
-    "claim",
-    "finish",
-    "audit",
-)
 
-DROP_FUNCTIONS = """
-    DO $$ DECLARE old record; BEGIN
-        FOR old IN SELECT oid::regprocedure AS signature FROM pg_proc
-            WHERE pronamespace = current_schema()::regnamespace AND proname = ANY ('{%s}')
-        LOOP EXECUTE format('DROP FUNCTION IF EXISTS %%s CASCADE', old.signature); END LOOP;
-    END $$
-"""
-
-
-def _source() -> str:
-    return "\n".join((SQL_FOLDER / f"{name}.sql").read_text("utf-8") for name in SQL_FILES)
-
-
-def _functions_are_current() -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT obj_description(to_regproc('deck_claim'), 'pg_proc')")
-        return bool(cursor.fetchone()[0] == _digest())
-
-
-def _digest() -> str:
-    return hashlib.sha256(_source().encode()).hexdigest()
-
-
-def _migrations() -> Status:
-    loader = MigrationExecutor(connection).loader
+def tables() -> Status:
+    """By the record of migrations."""
+    loader = MigrationLoader(connection)
     known = {key for key in loader.disk_migrations if key[0] == "queues"}
     applied = {key for key in loader.applied_migrations if key[0] == "queues"}
-    if not applied:
-        return "empty"
     if applied - known:
         return "newer"
+    if not applied:
+        # A test database that was made straight from the models has tables and no record.
+        return "current" if rows("SELECT to_regclass('deck_job')")[0][0] else "empty"
     return "older" if known - applied else "current"
 
 
 def status() -> Status:
-    found = _migrations()
-    return "older" if found == "current" and not _functions_are_current() else found
+    # In this order, an upgrade that begins meanwhile shows in one or the other.
+    installed, found = functions.installed(), tables()
+    if installed and installed[0] > version.VERSION:
+        return "newer"
+    return "older" if found == "current" and not functions.are_current() else found
 
 
 def require_current() -> None:
+    """For a process that is starting."""
     match status():
         case "empty":
             raise SchemaOutdated(
@@ -93,15 +51,6 @@ def require_current() -> None:
             raise SchemaOutdated("This database was set up by a newer Deck. Upgrade this one.")
 
 
-def install(app_config: AppConfig, using: str, **kwargs: Any) -> None:
-    if using != DEFAULT_DB_ALIAS or _migrations() != "current":
-        return
-    create_permissions(app_config, verbosity=0)
-    with transaction.atomic(), connection.cursor() as cursor:
-        if not _functions_are_current():
-            source = _source()
-            cursor.execute(DROP_FUNCTIONS % ",".join(re.findall(r"FUNCTION (deck_\w+)", source)))
-            cursor.execute(source)
-            cursor.execute(f"COMMENT ON FUNCTION deck_claim IS '{_digest()}'")
-        create_groups()
-        Namespace.objects.get_or_create(name=names.DEFAULT_NAMESPACE)
+def require_unchanged() -> None:
+    """For a process that is running. One cheap query."""
+    rows(version.REQUIRE)

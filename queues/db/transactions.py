@@ -13,19 +13,20 @@ from django.db import (
     transaction,
 )
 
+from queues.db import version
 from queues.db.queries import Row, rows
 from queues.errors import Busy
 
-LARGEST_KEPT = 64 * 1024
 # Django's isolation option does not cover autocommit, and the server's default may be stricter.
 BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 # A frozen process must not keep a lock that claims wait for, nor wait for ever itself. The idle
 # limit is the shorter, so that a control outlasts a frozen rival instead of failing.
-GUARDS = """
+GUARDS = f"""
     SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '5s';
     SET LOCAL lock_timeout = '8s';
-    SET LOCAL jit = off
+    SET LOCAL jit = off;
+    {version.REQUIRE}
 """
 # Django wraps psycopg's compiled loader in a Python one, which would double the cost of a claim.
 _TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
@@ -42,35 +43,27 @@ def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[lis
         raise RuntimeError("This commits for itself, so it cannot run inside a transaction.")
     database.close_if_health_check_failed()
     database.ensure_connection()
-    with database.wrap_database_errors:
-        # Setting a cursor up costs as much as a small query, so the connection keeps its last.
-        kept = vars(database.connection)
-        cursor = kept.pop("deck_cursor", None) or _client_cursor(database.connection)
+    # Only a cursor that binds on the client can send several statements in one message.
+    with (
+        version.refusing_others(),
+        database.wrap_database_errors,
+        psycopg.ClientCursor(database.connection) as cursor,
+    ):
+        cursor.adapters.register_loader(_TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
         try:
             cursor.execute(f"{BEGIN}; {sql}; COMMIT; {then}", params)
         except psycopg.Error:
             if not cursor.connection.broken:
                 cursor.connection.rollback()
             raise
-        # It holds on to its parameters.
-        if sum(len(value) for value in params.values() if isinstance(value, str)) < LARGEST_KEPT:
-            kept["deck_cursor"] = cursor
         return _results(cursor)
-
-
-def _client_cursor(raw: psycopg.Connection[Row]) -> psycopg.Cursor[Row]:
-    """Only a cursor that binds on the client can send several statements in one message."""
-    cursor = psycopg.ClientCursor(raw)
-    cursor.adapters.register_loader(_TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
-    return cursor
 
 
 def _results(cursor: psycopg.Cursor[Row]) -> list[list[Row]]:
     results = []
     while True:
-        if (result := cursor.pgresult) and result.nfields:
+        if cursor.pgresult and cursor.pgresult.nfields:
             results.append(cursor.fetchall())
-            result.clear()  # Else a kept cursor would hold on to it.
         if not cursor.nextset():
             return results
 

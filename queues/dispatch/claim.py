@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from queues import conf
 from queues.db.transactions import commit_at_once
+from queues.db.version import VERSION
 from queues.models import Engine
 
-CLAIM = """
+CLAIM = f"""
     SELECT deck_claim(
         %(namespace)s, %(queue)s, %(engine)s, %(worker)s, %(build)s,
-        %(request)s, %(slots)s, %(tasks)s::text[], %(timeout)s
+        %(request)s, %(slots)s, %(tasks)s::text[], %(timeout)s, {VERSION}
     )
 """
 LEASES = "SELECT * FROM deck_leases(%(namespace)s, %(queue)s, %(worker)s, %(request)s)"
@@ -26,7 +27,7 @@ class Status(StrEnum):
     EMPTY = "empty"
     HELD = "held"
     LIMITED = "limited"  # At its max workers or its rate limit.
-    DRAINING = "draining"  # This worker's build is drained.
+    DRAINING = "draining"  # This worker's build is draining.
     UNREGISTERED = "unregistered"  # Only HTTP workers are checked.
 
 
@@ -44,6 +45,7 @@ class Lease(NamedTuple):
     attempt: int  # Every later write must name it.
     spent: int  # This attempt's number, as people count.
     max_attempts: int
+    will_retry: bool  # If this attempt fails. Each renewal says so again.
     task: str
     payload: str
     priority: int

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import NotRequired, TypedDict
 
 from django.db import IntegrityError
 
-from queues.db.queries import EPOCH, pipelined, rows, to_array, to_json
+from queues.db.queries import pipelined, rows, to_array, to_json
 from queues.db.transactions import short_transaction
 from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob
@@ -18,7 +18,7 @@ LARGEST_PAYLOAD = 8 * 1024 * 1024
 MOST_ATTEMPTS = 1000
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
 BATCH_JOBS = 500
-ONE = "SELECT deck_enqueue(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
+ONE = "SELECT * FROM deck_enqueue_one(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
 MANY = "SELECT * FROM deck_enqueue_many(%s, %s, %s, %s)"
 BETWEEN = "\x1e"  # Separates payloads. No JSON text can contain it.
 # NOTIFY serialises commits, so a process sends one per queue in this time. A woken worker looks
@@ -58,7 +58,7 @@ def enqueue(
     kind, payload, nonce = job
     _size(payload)
     queue, options = kind["queue"], kind.get("options")
-    [(added,)] = rows(
+    [(job_id, at)] = rows(
         ONE,
         (
             *(namespace, engine.value, queue, kind["task"], payload, nonce),
@@ -66,8 +66,7 @@ def enqueue(
             *(to_json(options) if options else None, kind.get("run_after"), reference),
         ),
     )
-    job_id, microseconds = map(int, added.split())
-    return job_id, EPOCH + timedelta(microseconds=microseconds)
+    return job_id, at
 
 
 def enqueue_many(

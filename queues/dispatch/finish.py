@@ -33,6 +33,7 @@ class Report(TypedDict):
 
 class Renewal(NamedTuple):
     stop: str | None  # "cancelled", or the name of the deadline that passed.
+    will_retry: bool  # If this attempt fails, or is stopped for that reason.
     expires_at: datetime
     renewed_at: datetime
 
@@ -92,12 +93,12 @@ def heartbeat(attempts: Iterable[tuple[int, int]], *, progress: bool = False) ->
 
     `progress` says that the task itself is alive, and restarts its heartbeat deadline.
     """
-    held = sorted(attempts)
+    leased = sorted(attempts)
     [renewed] = commit_at_once(
         "SELECT * FROM deck_heartbeat(%(ids)s, %(attempts)s, %(progress)s, %(timeout)s)",
         {
-            "ids": to_array([job_id for job_id, _ in held]),
-            "attempts": to_array([attempt for _, attempt in held]),
+            "ids": to_array([job_id for job_id, _ in leased]),
+            "attempts": to_array([attempt for _, attempt in leased]),
             "progress": progress,
             "timeout": conf.zombie_timeout(),
         },

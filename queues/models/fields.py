@@ -22,14 +22,4 @@ def optional_unbounded_name_field() -> "models.TextField[str | None, str | None]
 
 
 class PayloadField(models.TextField):
-    """JSON as text: jsonb would refuse NUL, reorder keys and rewrite numbers.
-
-    The column is null for a `LargePayload`, which is read in its place.
-    """
-
-    def __init__(self, **options: Any) -> None:
-        options["null"] = True
-        super().__init__(**options)
-
-    def select_format(self, compiler: Any, sql: str, params: Any) -> tuple[str, Any]:
-        return f"deck_payload({sql.rpartition('.')[0]}.id, {sql})", params
+    """JSON as text: jsonb would refuse NUL, reorder keys and rewrite numbers."""

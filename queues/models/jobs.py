@@ -1,5 +1,7 @@
+from typing import ClassVar, Self, TypeVar, cast
+
 from django.db import models
-from django.db.models import ExpressionWrapper, Q
+from django.db.models import ExpressionWrapper, Func, Q
 from django.db.models.lookups import Exact
 
 from queues.models.fields import PayloadField, optional_unbounded_name_field, unbounded_name_field
@@ -18,6 +20,18 @@ LIVE_STATES = (State.SCHEDULED, State.WAITING, State.RUNNING)
 FINISHED_STATES = (State.SUCCEEDED, State.FAILED, State.CANCELLED)
 HAS_REFERENCE = Q(reference__isnull=False)
 
+AnyJob = TypeVar("AnyJob", bound=models.Model)
+
+
+class JobManager(models.Manager[AnyJob]):
+    """Gives each job its `payload`, wherever that is stored."""
+
+    def get_queryset(self) -> models.QuerySet[AnyJob]:
+        payload = Func(
+            "id", "own_payload", function="deck_payload", output_field=models.TextField()
+        )
+        return cast("models.QuerySet[AnyJob]", super().get_queryset().annotate(payload=payload))
+
 
 class JobFields(models.Model):
     """What a job keeps when it moves from the live table to the finished one."""
@@ -27,7 +41,7 @@ class JobFields(models.Model):
     engine = unbounded_name_field()
     state = unbounded_name_field()
     task = unbounded_name_field()
-    payload = PayloadField()
+    own_payload = PayloadField(db_column="payload", null=True)  # Null for a `LargePayload`.
     priority = models.SmallIntegerField()
     # The caller's own id for an HTTP job, unique in its namespace.
     reference = optional_unbounded_name_field()
@@ -49,6 +63,9 @@ class JobFields(models.Model):
     heartbeat_at = models.DateTimeField(null=True)
     # A list of {attempt, worker, started_at, finished_at, type, message, traceback}.
     errors = models.JSONField(null=True)
+
+    payload: str
+    objects: ClassVar[JobManager[Self]] = JobManager()
 
     class Meta:
         abstract = True
@@ -100,6 +117,9 @@ class Job(JobFields):
                 name="deck_job_reference",
                 fields=["namespace", "reference"],
                 condition=HAS_REFERENCE,
+            ),
+            models.CheckConstraint(
+                name="deck_job_state", condition=Q(state__in=[state.value for state in LIVE_STATES])
             ),
             models.CheckConstraint(
                 name="deck_job_leased_when_running",

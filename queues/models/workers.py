@@ -42,8 +42,8 @@ class BuildDrain(models.Model):
     namespace = name_field(128)
     queue = name_field()
     build = name_field(blank=True)
-    drained_at = models.DateTimeField()
-    drained_by = models.JSONField()
+    started_at = models.DateTimeField()
+    started_by = models.JSONField()
 
     class Meta:
         db_table = "deck_build_drain"

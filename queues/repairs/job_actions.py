@@ -106,9 +106,9 @@ def edit(namespace: str, jobs: Sequence[Seen], rewrite: Callable[[str], str | No
     """Retry each job with the payload that `rewrite` makes of its own. None leaves it alone."""
     stored = FinishedJob.objects.filter(id__in=_lock(Action.EDIT, namespace, jobs))
     payloads = {
-        job_id: payload
-        for job_id, old in stored.values_list("id", "payload")
-        if (payload := rewrite(old)) is not None
+        job.id: payload
+        for job in stored.only("id")
+        if (payload := rewrite(job.payload)) is not None
     }
     LargePayload.objects.filter(job_id__in=payloads).delete()
     rows(RETRY, {"ids": to_array(list(payloads)), "payloads": to_json(payloads)})

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from django.db.models import QuerySet
+
 from queues import names
 from queues.access import Permission, Principal
 from queues.db.queries import rows, to_json
@@ -43,14 +45,17 @@ class Details:
 def find_job(principal: Principal, namespace: str, **match: Any) -> int | None:
     """The id of the job with these values of indexed fields."""
     principal.require(Permission.VIEW, namespace)
-    job = _read(namespace, match, only=("id",))
-    return job.id if job else None
+    for stored in _places(namespace, **match):
+        for job_id in stored.values_list("id", flat=True)[:1]:
+            return int(job_id)
+    return None
 
 
 def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
     namespace = names.namespace(namespace)
     principal.require(Permission.VIEW, namespace)
-    if (job := _read(namespace, {"id": job_id})) is None:
+    found = (job for stored in _places(namespace, id=job_id) for job in stored)
+    if (job := next(found, None)) is None:
         raise NotFound(
             f"There is no job {job_id} in this namespace. It may have been pruned or purged."
         )
@@ -58,7 +63,7 @@ def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
     queue = queue_state(principal, Target(namespace, job.queue))
     attempts = [_attempt(entry, inspectable, queue.at) for entry in job.errors or []]
     if not inspectable:
-        job.payload, job.errors = "", None
+        job.payload, job.own_payload, job.errors = "", None, None
         if isinstance(job, FinishedJob):
             job.result = None
     [(most,)] = rows(MAX_ATTEMPTS, [to_json(job.options), queue.limits.max_attempts])
@@ -68,15 +73,9 @@ def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
     return Details(job, inspectable, attempts, most, queue, obstacles)
 
 
-def _read(
-    namespace: str, match: dict[str, Any], only: tuple[str, ...] = ()
-) -> Job | FinishedJob | None:
+def _places(namespace: str, **match: Any) -> list[QuerySet[Job] | QuerySet[FinishedJob]]:
     # A job moves to the finished table, and back when retried: a second look catches either.
-    for model in (Job, FinishedJob, Job):
-        stored = model.objects.filter(namespace=namespace, **match)
-        for job in (stored.only(*only) if only else stored)[:1]:
-            return job
-    return None
+    return [model.objects.filter(namespace=namespace, **match) for model in (Job, FinishedJob, Job)]
 
 
 def _attempt(entry: dict[str, Any], inspectable: bool, like: datetime) -> Attempt:

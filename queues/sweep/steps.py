@@ -13,7 +13,7 @@ from django.db import InterfaceError, OperationalError
 from queues.audit import outbox, pause_records
 from queues.db.queries import rows
 from queues.db.transactions import short_transaction
-from queues.errors import Busy
+from queues.errors import Busy, SchemaOutdated
 from queues.repairs import batches
 from queues.schedules import occurrences
 from queues.sweep import counts, pruning, recovery
@@ -76,7 +76,7 @@ def run_due(unfinished: frozenset[str] = frozenset()) -> frozenset[str]:
             try:
                 if run_step(step):
                     left.add(step.name)
-            except (OperationalError, InterfaceError):
+            except (OperationalError, InterfaceError, SchemaOutdated):
                 raise
             except Busy:
                 logger.warning("sweep_step_busy", extra={"fields": {"step": step.name}})

@@ -23,6 +23,7 @@ from django_htmx.middleware import HtmxDetails
 
 from queues import errors, names
 from queues.access import Permission, Principal, principal_of
+from queues.db import schema
 from queues.db.targets import Target
 from queues.reports import queues
 from queues.reports.holds import Holds, holds_in
@@ -153,6 +154,7 @@ def policy() -> str:
 
 
 def _admit(request: HttpRequest, permission: Permission) -> Page:
+    schema.require_unchanged()
     principal = principal_of(request)
     if asked := request.GET.get("namespace"):
         namespace = names.namespace(asked)

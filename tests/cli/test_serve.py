@@ -102,7 +102,7 @@ def test_first_starts_that_race_set_the_database_up_once(empty_database_url, spa
 
 def test_an_older_schema_is_refused_until_deck_migrate_has_run(database_url, spawn):
     with psycopg.connect(database_url) as connection:
-        connection.execute("COMMENT ON FUNCTION deck_claim IS 'from an older Deck'")
+        connection.execute("DROP VIEW deck_schema")
     try:
         refusal = spawn("deck", "serve", "--bind", "127.0.0.1:0").finish(status=1)
     finally:

@@ -37,7 +37,7 @@ def drain_build(
     """Refuse this build's workers new jobs. A null `build_id` means unversioned workers."""
     target = request.auth.target(task_queue)
     drain = builds.drain_build(request.auth.principal, target, body.build_id or "")
-    intent = _intent(body.build_id, drain.drained_at)
+    intent = _intent(body.build_id, drain.started_at)
     return {"namespace": target.namespace, "task_queue": task_queue, **intent}
 
 
@@ -64,7 +64,7 @@ def _entry(build: Build) -> dict[str, Any]:
 
     status = "active" if build.live else "stale_only"
     return {
-        **_intent(build.name, build.drain.drained_at if build.drain else None),
+        **_intent(build.name, build.drain.started_at if build.drain else None),
         "rollout_status": "draining" if build.drain else status,
         "runtimes": reported("runtime"),
         "sdk_versions": reported("sdk_version"),

@@ -18,7 +18,7 @@ BEGIN
     RETURN cardinality(due);
 END $$;
 
--- The jobs that a request won and still holds. Served by deck_job_running, and inlined.
+-- The jobs that a request leased, and that are still running. Served by deck_job_running, and inlined.
 CREATE OR REPLACE FUNCTION deck_leased_by(ns text, q text, worker_name text, request text)
 RETURNS SETOF deck_job LANGUAGE sql STABLE AS $$
     SELECT * FROM deck_job
@@ -29,18 +29,21 @@ $$;
 -- Those jobs, as `queues.dispatch.claim.Lease` takes them.
 CREATE OR REPLACE FUNCTION deck_leases(ns text, q text, worker_name text, request text)
 RETURNS TABLE (
-    id bigint, attempt integer, spent integer, max_attempts integer, task text, payload text,
-    priority smallint, reference text, nonce bigint, options text, errors text,
-    enqueued_at timestamptz, run_after timestamptz, first_started_at timestamptz,
+    id bigint, attempt integer, spent integer, max_attempts integer, will_retry boolean,
+    task text, payload text, priority smallint, reference text, nonce bigint, options text,
+    errors text, enqueued_at timestamptz, run_after timestamptz, first_started_at timestamptz,
     started_at timestamptz, expires_at timestamptz, close_by timestamptz
 ) LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    queue_max integer := (
+        SELECT l.max_attempts FROM "Queues" l WHERE l.namespace = ns AND l.name = q
+    );
 BEGIN
     RETURN QUERY
-    SELECT j.id, j.attempt, j.spent, deck_max_attempts(j.options, (
-            SELECT l.max_attempts FROM "Queues" l WHERE l.namespace = ns AND l.name = q
-        )),
+    SELECT j.id, j.attempt, j.spent, deck_max_attempts(j.options, queue_max),
+        deck_will_retry(j.spent, deck_max_attempts(j.options, queue_max)),
         j.task, deck_payload(j.id, j.payload), j.priority, j.reference, j.nonce, j.options::text,
         j.errors::text, j.enqueued_at, j.run_after, nullif(j.first_started_at, j.started_at),
         j.started_at, CASE WHEN j.engine = 'http' THEN j.lease_expires_at END, j.close_by
@@ -48,11 +51,12 @@ BEGIN
     ORDER BY j.priority DESC, j.ready_at, j.id;
 END $$;
 
--- The only way a job is leased. It returns one word and no job: a large reply to a frozen client
+-- The only way a job is leased. It returns only a status: a large reply to a frozen client
 -- would keep the lock. The caller reads its leases by request id after the commit.
 CREATE OR REPLACE FUNCTION deck_claim(
     ns text, q text, worker_engine text, worker_name text, worker_build text,
-    request text, slots integer, tasks text[], default_zombie_timeout integer
+    request text, slots integer, tasks text[], default_zombie_timeout integer,
+    served_version integer DEFAULT 1  -- Release 0.1 sends none, and is told why it is refused.
 ) RETURNS text LANGUAGE plpgsql VOLATILE
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -64,6 +68,8 @@ DECLARE
     chosen bigint[];
     lease integer;
 BEGIN
+    PERFORM deck_require_schema(served_version);
+
     -- A repeated request waits for the first, which may still be about to commit.
     PERFORM pg_advisory_xact_lock(hashtextextended('deck request/' || worker_name || request, 0));
     IF EXISTS (SELECT FROM deck_leased_by(ns, q, worker_name, request)) THEN

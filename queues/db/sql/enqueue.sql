@@ -8,16 +8,14 @@ LANGUAGE sql STABLE AS $$
         LATERAL (SELECT deck_deadline(options, 'schedule_to_close', due) AS close_by) c
 $$;
 
--- One job, with nothing to unpack. A reference that is taken raises unique_violation. Returns its
--- id and its time in microseconds: one value is much quicker to plan and to read than a row.
-CREATE OR REPLACE FUNCTION deck_enqueue(
+-- One job, with nothing to unpack. A reference that is taken raises unique_violation.
+CREATE OR REPLACE FUNCTION deck_enqueue_one(
     ns text, job_engine text, q text, job_task text, job_payload text, job_nonce bigint,
-    wake boolean, job_priority integer, job_options jsonb, after timestamptz, job_reference text
-) RETURNS text LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-    at timestamptz := clock_timestamp();
-    job_id bigint;
+    wake boolean, job_priority integer, job_options jsonb, after timestamptz, job_reference text,
+    OUT job_id bigint, OUT at timestamptz
+) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
+    at := clock_timestamp();
     INSERT INTO deck_job (
         namespace, engine, queue, task, payload, nonce, priority, options, run_after,
         reference, enqueued_at, ready_at, state, close_by, overdue_at
@@ -29,7 +27,6 @@ BEGIN
     IF wake THEN
         PERFORM deck_wake(ns, q);
     END IF;
-    RETURN concat(job_id, ' ', (extract(epoch FROM at) * 1000000)::bigint);
 END $$;
 
 -- `series` is a JSON list of `queues.dispatch.enqueue.Kind`, each with the payloads and nonces of

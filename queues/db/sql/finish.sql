@@ -60,7 +60,7 @@ BEGIN
     PERFORM deck_wake(namespace, queue) FROM deck_job WHERE id = ANY (ids) GROUP BY namespace, queue;
 END $$;
 
--- Ends attempts, for workers, the sweep and cancels alike: each job is retried or retired.
+-- Ends attempts, for workers, the sweep and cancels alike: each job is retried or moved to history.
 -- `reports` is a JSON list in id order; see `queues.dispatch.finish.Report`.
 -- A report that names any attempt but the current one changes nothing and is not returned.
 CREATE OR REPLACE FUNCTION deck_finish(reports json) RETURNS TABLE (job_id bigint, new_state text)
@@ -91,12 +91,10 @@ BEGIN
             CASE
                 WHEN stop IS NULL AND error IS NULL THEN 'succeeded'
                 WHEN stop = 'cancelled' THEN 'cancelled'
-                WHEN stop IN ('schedule_to_start', 'schedule_to_close') THEN 'failed'
-                WHEN final AND stop IS NULL THEN 'failed'
-                WHEN spent < deck_max_attempts(options, (
+                WHEN deck_will_retry(spent, deck_max_attempts(options, (
                     SELECT max_attempts FROM "Queues" q
                     WHERE q.namespace = locked.namespace AND q.name = locked.queue
-                )) THEN 'scheduled'
+                )), stop, final) THEN 'scheduled'
                 ELSE 'failed'
             END AS verdict,
             CASE WHEN stop IS NOT NULL OR error IS NOT NULL THEN
@@ -135,11 +133,12 @@ BEGIN
     END LOOP;
 END $$;
 
--- Renews the leases that a worker still holds, and says which jobs should stop.
+-- Renews the leases that a worker still has, and says which jobs should stop.
 CREATE OR REPLACE FUNCTION deck_heartbeat(
     ids bigint[], attempts integer[], progress boolean, default_zombie_timeout integer
-) RETURNS TABLE (job_id bigint, stop text, expires_at timestamptz, renewed_at timestamptz)
-LANGUAGE plpgsql
+) RETURNS TABLE (
+    job_id bigint, stop text, will_retry boolean, expires_at timestamptz, renewed_at timestamptz
+) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -161,5 +160,9 @@ BEGIN
     -- Naming the state would let a plan read deck_job_running instead, and lock out of order.
     WHERE j.id = ANY (ids) AND j.attempt = attempts[width_bucket(j.id, ids)]
         AND j.request_id IS NOT NULL
-    RETURNING j.id, deck_stop_reason(j, moment), j.lease_expires_at, moment;
+    RETURNING j.id, deck_stop_reason(j, moment),
+        deck_will_retry(j.spent, deck_max_attempts(j.options, (
+            SELECT max_attempts FROM "Queues" q WHERE q.namespace = j.namespace AND q.name = j.queue
+        )), deck_stop_reason(j, moment)),
+        j.lease_expires_at, moment;
 END $$;

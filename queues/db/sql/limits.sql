@@ -35,6 +35,14 @@ RETURNS integer LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce((options ->> 'max_attempts')::integer, queue_max, 1)
 $$;
 
+-- The only answer to "if this attempt ends badly, does the job get another?". `stop` is from
+-- deck_stop_reason, and `final` is the worker's word that its error must not be retried.
+CREATE OR REPLACE FUNCTION deck_will_retry(
+    spent integer, max_attempts integer, stop text DEFAULT NULL, final boolean DEFAULT false
+) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT spent < max_attempts AND coalesce(stop IN ('start_to_close', 'heartbeat'), NOT final)
+$$;
+
 -- The job's own list, whose last entry repeats; else 1 s, doubling up to an hour, with jitter.
 CREATE OR REPLACE FUNCTION deck_backoff(options jsonb, spent integer) RETURNS interval LANGUAGE sql AS $$
     SELECT interval '1 second' * coalesce(

@@ -10,7 +10,7 @@ from django.utils.module_loading import autodiscover_modules
 
 from queues import conf, names
 from queues.db import schema
-from queues.errors import DeckError
+from queues.errors import DeckError, SchemaOutdated
 from queues.tasks import DeckBackend, declared
 from queues.tasks.compat import task_backends
 from queues.tasks.worker.worker import Worker
@@ -62,7 +62,10 @@ class Command(BaseCommand):
             backend.alias, asked or backend.namespace, queues, options["concurrency"], build
         )
         self._stop_on_signals(worker)
-        worker.run()
+        try:
+            worker.run()
+        except SchemaOutdated as error:
+            raise CommandError(error) from None
 
     def _import_tasks(self, modules: list[str]) -> None:
         autodiscover_modules("tasks")

@@ -15,10 +15,11 @@ from queue import Empty, SimpleQueue
 from django.db import Error, connection
 
 from queues import sweeper
+from queues.db import schema
 from queues.db.connections import use_own_connection
 from queues.dispatch import wakeups, workers
 from queues.dispatch.claim import Claimer, Lease, claim
-from queues.errors import Busy
+from queues.errors import Busy, SchemaOutdated
 from queues.models import Engine
 from queues.tasks.worker.loop import LoopRunner
 from queues.tasks.worker.reporter import RETRY_SECONDS, Reporter
@@ -29,6 +30,7 @@ from queues.tasks.worker.turns import Turns
 logger = logging.getLogger("queues.worker")
 
 TOUCH_SECONDS = 5
+SCHEMA_CHECK_SECONDS = 2
 SILENT_AFTER_SECONDS = 15
 # Claims of this size let the database work on one batch while Python runs another.
 LARGEST_CLAIM = 500
@@ -48,7 +50,8 @@ class Worker:
         self.stopping = False
         self.requests = 0
         self.unanswered: tuple[str, int] | None = None
-        self.touched_at = time.monotonic()
+        self.touched_at = self.schema_checked_at = time.monotonic()
+        self.outdated: SchemaOutdated | None = None
         # Other threads leave calls here, so that only the main thread changes the state above.
         self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.reporter = Reporter(
@@ -65,6 +68,7 @@ class Worker:
         self.inbox.put(partial(self._log, "worker_stopping"))
 
     def run(self) -> None:
+        """If the schema changes, it lets running jobs finish, then raises `SchemaOutdated`."""
         # Each job in flight is dozens of short-lived objects, which the default keeps rescanning.
         gc.freeze()
         gc.set_threshold(20_000)
@@ -79,6 +83,9 @@ class Worker:
         while not self.stopping or self.unanswered or self.unreported:
             try:
                 wait, failing = self._claim(), False
+            except SchemaOutdated as error:
+                self._log("schema_changed", logging.ERROR, error=str(error))
+                self.outdated, self.stopping, self.unanswered, wait = error, True, None, 0
             except Error as error:
                 if not failing:
                     logger.warning("claim_delayed", extra={"fields": {"error": str(error)}})
@@ -90,6 +97,8 @@ class Worker:
         with suppress(Error, Busy):  # It will merely be shown as silent.
             workers.deregister(self.claimer.namespace, self.name)
         self._log("worker_stopped")
+        if self.outdated:
+            raise self.outdated
 
     def _claim(self) -> float:
         """Try one claim. Returns how long there is nothing to do but wait for news."""
@@ -99,6 +108,10 @@ class Worker:
             if self.stopping or not self.free:
                 return wakeups.TICK
             connection.ensure_connection()
+            # Every claim checks, but an idle worker makes none.
+            if time.monotonic() - self.schema_checked_at >= SCHEMA_CHECK_SECONDS:
+                schema.require_unchanged()
+                self.schema_checked_at = time.monotonic()
             if (turn := self.turns.next(self.free)) is None:
                 return self.turns.seconds_to_next_look()
             self.requests += 1
@@ -172,6 +185,6 @@ class Worker:
                 with suppress(Busy):  # It was forgotten or pruned while out of touch.
                     self._register()
 
-    def _log(self, event: str, **fields: object) -> None:
+    def _log(self, event: str, level: int = logging.INFO, **fields: object) -> None:
         identity = {"worker": self.name, "namespace": self.claimer.namespace}
-        logger.info(event, extra={"fields": identity | fields})
+        logger.log(level, event, extra={"fields": identity | fields})
