@@ -10,6 +10,7 @@ from queues.repairs import matching
 from queues.reports import http_jobs
 from queues.reports import workers as reported_workers
 from queues.sweep import counts
+from tests.support import wait_until
 from tests.support.deck import add_jobs, admin, fail, succeed, take, target
 
 BATCH = 200
@@ -23,6 +24,14 @@ INDEX_ENTRIES_READ = """
 def rows_read():
     rows("SELECT pg_stat_force_next_flush()")
     return rows(INDEX_ENTRIES_READ)[0][0]
+
+
+def wait_until_dead_rows_can_go():
+    """While another test's transaction is open, each scan counts them again."""
+    [(latest,)] = rows("SELECT pg_current_xact_id()")
+    wait_until(
+        lambda: rows(f"SELECT pg_snapshot_xmin(pg_current_snapshot()) > '{latest}'")[0][0], 120
+    )
 
 
 def steps():
@@ -62,6 +71,7 @@ def test_no_step_reads_the_backlog_or_every_running_job_for_each_job(analysed, a
         take(50)
     if analysed in ("when empty", "when emptied", "when all ran"):
         rows("ANALYZE deck_job")
+    wait_until_dead_rows_can_go()
     connection.close()
     add_jobs(2 * BATCH if analysed == "when empty" else 2, options=options)
     list(steps())  # A function keeps the plans of its first call.

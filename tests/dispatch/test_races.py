@@ -10,6 +10,7 @@ from queues.access import SYSTEM
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
 from queues.db import queries, transactions
+from queues.db.version import VERSION
 from queues.dispatch import claim, workers
 from queues.errors import Busy
 from queues.models import Engine, Job, Pause, Queue, Window
@@ -52,7 +53,9 @@ def test_a_claim_that_waited_for_a_hold_sees_it_at_any_default_isolation(hold, i
 def test_the_claim_function_refuses_a_stricter_isolation_level():
     with connect() as other, pytest.raises(psycopg.Error, match="not REPEATABLE READ"):
         other.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-        other.execute("SELECT deck_claim('default', 'q', 'django', 'w', '', 'r', 1, NULL, 300)")
+        other.execute(
+            "SELECT deck_claim('default', 'q', 'django', 'w', '', 'r', 1, NULL, 300, %s)", [VERSION]
+        )
 
 
 def test_a_claim_refuses_to_join_a_transaction_that_would_keep_its_lock():
