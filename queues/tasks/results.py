@@ -22,7 +22,11 @@ STATUSES = {
     State.CANCELLED: TaskResultStatus.FAILED,
 }
 # The framework wants an importable exception class for each error, Deck's own verdicts included.
-VERDICTS = {"zombie": errors.Zombie, "cancelled": errors.Cancelled}
+VERDICTS = {
+    "zombie": errors.Zombie,
+    "cancelled": errors.Cancelled,
+    "unknown_state": errors.DeckError,
+}
 
 
 def result_id(job_id: int, nonce: int | None) -> str:

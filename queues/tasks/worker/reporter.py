@@ -124,7 +124,8 @@ class Reporter(threading.Thread):
         if runs:
             renewals = finish.heartbeat((run.lease.id, run.lease.attempt) for run in runs)
             for run in runs:
-                renewal = renewals.get(run.lease.id)
-                if reason := renewal.stop if renewal else "lost":
-                    run.ask_to_stop(reason)
+                if renewal := renewals.get(run.lease.id):
+                    run.renew(renewal)
+                else:
+                    run.ask_to_stop("lost")
         self.stay_in_touch()

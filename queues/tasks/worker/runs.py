@@ -59,6 +59,7 @@ class Run:
         "result",
         "stop",
         "task",
+        "will_retry",
         "worker",
     )
 
@@ -70,7 +71,13 @@ class Run:
     def __init__(self, lease: Lease, queue: str, worker: str) -> None:
         self.lease, self.queue, self.worker = lease, queue, worker
         self.stop: str | None = None
+        self.will_retry = lease.will_retry
         self.interrupt: Callable[[Run], None] | None = None
+
+    def renew(self, renewal: finish.Renewal) -> None:
+        self.will_retry = renewal.will_retry  # First: a stop may end the task at once.
+        if renewal.stop:
+            self.ask_to_stop(renewal.stop)
 
     def ask_to_stop(self, reason: str) -> None:
         if self.stop is None:
@@ -160,10 +167,7 @@ class Run:
         self.report, self.ended = report, time.monotonic()
 
     def _status_after_failure(self) -> TaskResultStatus:
-        retried = self.lease.spent < self.lease.max_attempts
-        if retried and self.stop not in ("cancelled", "schedule_to_close"):
-            return TaskResultStatus.READY
-        return TaskResultStatus.FAILED
+        return TaskResultStatus.READY if self.will_retry else TaskResultStatus.FAILED
 
     def _set_status(self, status: TaskResultStatus) -> None:
         object.__setattr__(self.result, "status", status)

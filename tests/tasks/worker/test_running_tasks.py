@@ -1,8 +1,10 @@
 import pytest
+from django.db.models.functions import Now
 
 from queues.controls.limits import set_limits
+from queues.controls.pauses import pause
 from queues.errors import Overdue, UnknownTask
-from queues.models import FinishedJob, Worker
+from queues.models import FinishedJob, Job, Worker
 from queues.tasks import enqueue_many
 from tests.support import tasks, wait_until
 from tests.support.deck import add_jobs, operator, state, target
@@ -113,6 +115,23 @@ def test_receivers_hear_each_attempt_and_may_use_the_database(worker, tmp_path):
         "RUNNING None 1",
         "FAILED ValueError 1",
     ]
+
+
+@pytest.mark.parametrize(("before", "after", "status"), [(1, 2, "READY"), (2, 1, "FAILED")])
+def test_a_receiver_hears_of_a_retry_by_the_limit_that_the_database_applies(
+    worker, tmp_path, before, after, status
+):
+    log = tmp_path / "log"
+    set_limits(operator, target(), {"max_attempts": before})
+    worker("--import", "tests/tasks/worker/receivers.py", env={"SIGNAL_LOG": log})
+    tasks.until_stopped.enqueue(str(tmp_path / "task"))
+    wait_until(lambda: tasks.lines(log))
+    set_limits(operator, target(), {"max_attempts": after})
+    pause(operator, target())
+    Job.objects.update(overdue_at=Now())
+    wait_until(lambda: state().running == 0)
+    assert tasks.lines(log)[1].split()[0] == status
+    assert Job.objects.exists() == (status == "READY")
 
 
 @pytest.mark.parametrize(
