@@ -77,10 +77,10 @@ def ready_site(*, upgrade: bool = False) -> Iterator[None]:
 @contextmanager
 def setup_lock() -> Iterator[None]:
     """One process at a time sets up a database, on whichever node."""
-    # Held by a transaction on a connection of its own, so that it works through PgBouncer.
-    with connect() as holder:
-        holder.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_SETUP_LOCK])
+    # Taken by a transaction on a connection of its own, so that it works through PgBouncer.
+    with connect() as own:
+        own.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        own.execute("SELECT pg_advisory_xact_lock(%s)", [_SETUP_LOCK])
         yield
 
 

@@ -42,7 +42,7 @@ class Changed(Conflict):
 class Busy(DeckError):
     def __init__(self) -> None:
         super().__init__(
-            "Another database session held the lock for too long. Nothing was changed: try again."
+            "Another database session kept the lock for too long. Nothing was changed: try again."
         )
 
 

@@ -1,4 +1,4 @@
-"""JSON from outside, held to what a worker in any language can be sent back."""
+"""JSON from outside, limited to what a worker in any language can be sent back."""
 
 import json
 import math

@@ -60,9 +60,9 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
 
     @admin.display
     def access(self, user: User) -> str:
-        held = access_of(user)
-        role = "superuser" if user.is_superuser else held["role"]
-        where = ", ".join(held["namespaces"]) or "every namespace"
+        given = access_of(user)
+        role = "superuser" if user.is_superuser else given["role"]
+        where = ", ".join(given["namespaces"]) or "every namespace"
         return f"{role} in {where}" if role else "no access"
 
     @admin.display(description="Password")

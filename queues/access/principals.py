@@ -46,9 +46,9 @@ class Principal:
 
     @property
     def role(self) -> Role | None:
-        """The widest role whose permissions are all held."""
-        held = [role for role in Role if PERMISSIONS[role] <= self.permissions]
-        return held[-1] if held else None
+        """The widest role whose permissions it all has."""
+        roles = [role for role in Role if PERMISSIONS[role] <= self.permissions]
+        return roles[-1] if roles else None
 
     def is_actor(self, actor: Actor | None) -> bool:
         return actor is not None and (actor["type"], actor["id"]) == (self.type, self.id)

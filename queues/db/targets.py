@@ -20,7 +20,7 @@ class Target:
             names.queue(self.queue)
 
     def lock(self) -> datetime:
-        """Wait for claims in flight and hold off new ones until the commit; then read the clock."""
+        """Wait for claims in flight and block new ones until the commit; then read the clock."""
         moment: datetime = rows(
             "SELECT clock_timestamp() FROM deck_lock(%s, %s, true)", [self.namespace, self.queue]
         )[0][0]

@@ -45,7 +45,7 @@ RECOUNT_LIVE_JOBS = """
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "085e8b7ae1fd510f"
+    functions_checksum = "9597df27af741703"
 
     dependencies = [("queues", "0002_live_states")]
 

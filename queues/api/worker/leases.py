@@ -1,4 +1,4 @@
-"""What an HTTP worker says about a job that it holds."""
+"""What an HTTP worker says about a job that it has leased."""
 
 import json
 import re
@@ -135,7 +135,7 @@ def _attempt(request: Request, task_id: str, body: Leased) -> Attempt:
     if not parts or not 1 <= int(parts[2]) <= latest.attempt:
         raise Refusal(404, "attempt_not_found", "The task has no such attempt.", **ids)
     if int(parts[2]) == latest.attempt and latest.worker not in (None, body.lease_owner):
-        message = "Another worker holds this attempt."
+        message = "Another worker has leased this attempt."
         raise Refusal(409, "lease_owner_mismatch", message, lease_owner=latest.worker, **ids)
     return Attempt(int(task_id), int(parts[2]), latest, ids)
 

@@ -91,7 +91,7 @@ BEGIN
     );
     PERFORM deck_lock(ns, q, exclusive);
 
-    -- Each statement below takes a new snapshot, so it sees any control that held the lock first.
+    -- Each statement below takes a new snapshot, so it sees any control that had the lock first.
     moment := clock_timestamp();
     SELECT * INTO limits FROM "Queues" WHERE namespace = ns AND name = q;
     IF NOT exclusive AND (limits.max_workers IS NOT NULL OR limits.rate_limit IS NOT NULL) THEN
