@@ -12,7 +12,7 @@ from tests.support import tasks, wait_until
 from tests.support.api import queue_path
 from tests.support.deck import state
 from tests.support.races import in_thread
-from tests.tasks.worker.test_running_tasks import finished
+from tests.support.results import finished
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 

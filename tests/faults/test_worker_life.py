@@ -13,7 +13,7 @@ from queues.sweep import steps
 from queues.tasks import enqueue_many
 from tests.support import tasks, wait_until
 from tests.support.deck import operator, state, target
-from tests.tasks.worker.test_running_tasks import finished
+from tests.support.results import finished, other_queue_is_served
 
 QUEUE = target()
 
@@ -26,11 +26,6 @@ def log(tmp_path):
 @pytest.fixture
 def release(tmp_path):
     return tmp_path / "release"
-
-
-def other_queue_is_served():
-    """Proof that a worker has been round its queues, in place of a sleep."""
-    return finished(tasks.echo.using(queue_name="other").enqueue()).status == "SUCCESSFUL"
 
 
 def test_an_idle_worker_takes_nothing_after_a_pause_nor_does_a_restarted_one(worker, log):

@@ -1,8 +1,8 @@
 from queues.models import FinishedJob
 from queues.tasks import enqueue_many
-from tests.faults.test_worker_life import other_queue_is_served
 from tests.support import tasks, wait_until
 from tests.support.deck import state
+from tests.support.results import other_queue_is_served
 
 CONTROL = """
 from queues.controls.limits import set_limits

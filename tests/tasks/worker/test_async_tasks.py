@@ -4,17 +4,13 @@ import pytest
 
 from queues.tasks import enqueue_many
 from tests.support import tasks, wait_until
+from tests.support.results import finished
 from tests.tasks.worker import async_shop as shop
 
 
 @pytest.fixture
 def start(worker):
     return lambda **env: worker("--import", shop.__name__, "--concurrency", "20", env=env)
-
-
-def finished(result):
-    wait_until(lambda: result.refresh() or result.is_finished)
-    return result
 
 
 @pytest.mark.parametrize("signal", ["started", "finished"])

@@ -8,11 +8,7 @@ from queues.models import FinishedJob, Job, Worker
 from queues.tasks import enqueue_many
 from tests.support import tasks, wait_until
 from tests.support.deck import add_jobs, operator, state, target
-
-
-def finished(result):
-    wait_until(lambda: result.refresh() or result.is_finished)
-    return result
+from tests.support.results import finished
 
 
 def test_sync_and_async_tasks_run_and_return_what_they_were_given(worker):
