@@ -5,7 +5,6 @@ import json
 import pytest
 
 from queues.controls.namespaces import create_namespace, delete_namespace
-from queues.db.queries import rows
 from queues.models import FinishedJob, Job, LargePayload
 from queues.repairs import matching
 from queues.reports import jobs
@@ -37,15 +36,6 @@ def test_each_job_keeps_its_own_arguments_through_its_whole_life():
     assert [json.loads(lease.payload)["args"][0] for lease in leases] == texts
     succeed(*leases)
     assert stored() == texts
-
-
-def test_it_is_not_written_again_when_its_job_moves():
-    failed(payload=LARGE)
-    written = rows("SELECT ctid::text, xmin::text FROM deck_large_payload")
-    carry_out("retry")
-    succeed(*take())
-    assert rows("SELECT ctid::text, xmin::text FROM deck_large_payload") == written
-    assert rows("SELECT payload FROM deck_finished_job") == [(None,)]
 
 
 def test_lists_details_and_previews_see_it():

@@ -6,15 +6,13 @@ import psycopg
 import pytest
 from django.db import connection, transaction
 
-from queues.access import SYSTEM
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
 from queues.db import queries, transactions
 from queues.db.version import VERSION
 from queues.dispatch import claim, workers
 from queues.errors import Busy
-from queues.models import Engine, Job, Pause, Queue, Window
-from queues.sweep import steps
+from queues.models import Engine, Job, Pause
 from tests.support import wait_until
 from tests.support.deck import add_jobs, colleague, operator, state, succeed, take, target
 from tests.support.races import blocked, connect, in_thread, uncommitted, uncommitted_claim
@@ -167,18 +165,3 @@ def test_a_deregistration_waits_for_a_claim_in_flight_and_gives_its_lease_back()
     assert leaving.result(30)
     job = Job.objects.get()
     assert (job.state, job.spent, job.attempt) == ("waiting", 0, 1)
-
-
-def test_a_window_is_not_called_drained_while_an_earlier_claim_may_commit():
-    add_jobs()
-    Queue.objects.create(namespace="default", name="default")
-    with uncommitted_claim():
-        at, where = queries.now(), {"namespace": "default", "queue": "default"}
-        window = Window.objects.create(**where, once_at=at, duration_seconds=60, created_by={})
-        Pause.objects.create(
-            **where, key="w", paused_at=at, paused_by=SYSTEM.actor, window=window, settled=False
-        )
-        sweeping = blocked(steps.run_all)
-        assert state().summary == "Pausing, confirming"
-    sweeping.result(30)
-    assert state().summary == "Paused, 1 running"

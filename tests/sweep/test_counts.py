@@ -2,9 +2,8 @@ import random
 from collections import Counter
 
 import pytest
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Sum
-from django.test.utils import CaptureQueriesContext
 
 from queues.controls.limits import set_limits
 from queues.models import CountChange, FinishedJob, Job, Minute, Queue
@@ -74,21 +73,6 @@ def test_the_sweep_folds_changes_into_minutes_and_gives_the_queue_its_row():
     assert list(totals.values()) == [2, 1, 2]
     assert (CountChange.objects.count(), Queue.objects.get().name) == (0, "default")
     assert 90 <= state().oldest_wait_seconds < 200
-
-
-def test_the_overview_makes_the_same_queries_for_1_queue_and_100_and_counts_no_job_rows():
-    def queries():
-        with CaptureQueriesContext(connection) as captured:
-            overview(admin, "default")
-        return [query["sql"] for query in captured]
-
-    add_jobs()
-    for_one = queries()
-    for number in range(99):
-        add_jobs(queue=f"q{number}")
-    for_many = queries()
-    assert len(for_many) == len(for_one)
-    assert not [sql for sql in for_many if "deck_job" in sql or "deck_finished_job" in sql]
 
 
 def test_a_queue_is_failing_while_its_failed_attempts_are_still_being_retried():

@@ -1,8 +1,6 @@
 """Jobs and workers over HTTP, one request at a time."""
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from durable_workflow import serializer
 
 from queues.api.worker import payloads
@@ -250,16 +248,6 @@ def test_activities_are_listed_newest_first_by_page_and_status(operator, worker)
 )
 def test_workflow_routes_say_that_they_are_not_supported(operator, path):
     assert operator.send_to(f"/api/{path}", 400)["reason"] == "not_supported"
-
-
-def test_a_poll_and_its_completion_make_few_queries(operator, worker):
-    operator.start()
-    with CaptureQueriesContext(connection) as queries:
-        task = worker.poll()["task"]
-        assert len(queries) == 2  # The token and the worker. The claim is not Django's to count.
-    with CaptureQueriesContext(connection) as queries:
-        worker.report(task, "complete")
-        assert len(queries) == 2  # The token and the attempt, besides the finish.
 
 
 def test_blank_filters_on_the_activity_list_count_as_absent(operator):

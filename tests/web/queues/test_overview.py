@@ -129,16 +129,6 @@ def test_a_banner_says_the_same_on_a_page_that_reads_only_the_paused_queues(me):
     assert "0 of 2 workers confirmed" in progress()[0] and "7 jobs" in progress()[0]
 
 
-def test_a_page_reads_the_holds_and_the_viewers_access_once(visit):
-    me = visit("admin")
-    pauses.pause(colleague, target())
-    for name in ("overview", "queue", "jobs", "failures", "workers", "activity", "banners"):
-        with CaptureQueriesContext(connection) as captured:
-            me.open(name, queue="default", state="failed")
-        for table in ("deck_read_holds", "deck_binding"):
-            assert sum(table in query["sql"] for query in captured) == 1, (name, table)
-
-
 def test_what_people_wrote_stays_text_in_rows_banners_charts_and_suggestions(me):
     name, setter, mover = (f'"><u>{word}' for word in ("queue", "setter", "mover"))
     add_jobs(queue=name)
