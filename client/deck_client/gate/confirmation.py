@@ -12,7 +12,7 @@ class Confirmation:
 
     def __init__(self) -> None:
         self.live: frozenset[str] = frozenset()
-        self.draining = False
+        self.awaited = False  # held, but not yet both confirmed and drained
         self._confirmed: frozenset[str] = frozenset()
         self._stopped_at: float | None = None
 
@@ -31,5 +31,5 @@ class Confirmation:
             self._confirmed = live
         else:
             self._confirmed = frozenset()
-        self.draining = bool(live) and not (self._confirmed and not status.running)
+        self.awaited = bool(live) and not (self._confirmed and not status.running)
         return self._confirmed

@@ -24,7 +24,7 @@ REQUEST_SECONDS = 5.0
 RETRY_SECONDS = 1.0
 WATCH_SECONDS = 25
 # How often the engine's status is read. Reading it, not being told, costs a message nothing.
-DRAINING_TICK_SECONDS = 0.01
+AWAITED_TICK_SECONDS = 0.01
 IDLE_TICK_SECONDS = 0.2
 
 
@@ -112,8 +112,8 @@ class Gate:
                     self._failed(error)
                     due = monotonic() + RETRY_SECONDS
                 reported = news
-            draining = any(each.draining for each in self._confirmations.values())
-            self._wake.wait(DRAINING_TICK_SECONDS if draining else IDLE_TICK_SECONDS)
+            awaited = any(each.awaited for each in self._confirmations.values())
+            self._wake.wait(AWAITED_TICK_SECONDS if awaited else IDLE_TICK_SECONDS)
 
     @staticmethod
     def _news(status: dict[str, Any]) -> tuple[Any, ...]:

@@ -44,7 +44,7 @@ class Causes:
             return frozenset(self._assigned)
 
     def by_cause(self, *, held: bool) -> dict[str, frozenset[Partition]]:
-        """The partitions that each cause holds. One fetches only when it is under none."""
+        """The partitions that each cause stops. One fetches only when it is under none."""
         with self._lock:
             return {
                 "pause": frozenset(self._assigned if held else ()),

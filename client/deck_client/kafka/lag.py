@@ -15,8 +15,8 @@ _APPLICATION_ONLY = ("error_cb", "group.instance.id", "on_commit", "stats_cb", "
 class Lag:
     """Asks the brokers through a second client, which never joins the group or commits.
 
-    confluent-kafka serves one thread at a time, so a query on the application's client would hold
-    up its polls; and that client's cached end offsets stand still during a pause.
+    confluent-kafka serves one thread at a time, so a query on the application's client would delay
+    its polls; and that client's cached end offsets stand still during a pause.
     """
 
     def __init__(self, config: dict[str, Any]) -> None:

@@ -63,5 +63,14 @@ class Deck:
     def wait_confirmed(self, queue, workers):
         return wait_until(lambda: (row := self.row(queue)).confirmed == workers and row, timeout=90)
 
+    def wait_for_a_report(self, queue):
+        """Return once any of the queue's gates has sent another."""
+
+        def seen():
+            return {(gate.worker.name, gate.worker.last_seen_at) for gate in state(queue).gates}
+
+        before = seen()
+        wait_until(lambda: seen() - before)
+
     def wait_drained(self, queue):
         wait_until(lambda: self.row(queue).drained, timeout=90)

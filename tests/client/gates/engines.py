@@ -1,7 +1,6 @@
 """Each engine behind the same few verbs, so that one contract covers them all."""
 
 import json
-import time
 import uuid
 from collections import Counter
 from pathlib import Path
@@ -37,16 +36,40 @@ class Engine:
         env["DJANGO_SETTINGS_MODULE"] = None  # Celery would load Django
         return self._spawn("python", *arguments, env=env, cwd=cwd)
 
+    def probed_worker(self, *queues, **options):
+        """A worker that also serves, last, a queue that no test pauses."""
+        unpaused = self.queue()
+        worker = self.worker(*queues, unpaused, **options)
+        worker.unpaused = unpaused
+        return worker
+
     def serve(self, *queues):
-        """Start as few workers as it takes to serve these queues."""
-        self.worker(*queues)
+        """Start as few probed workers as it takes to serve these queues, and return the first."""
+        return self.probed_worker(*queues)
+
+    def probe(self, worker):
+        """Return once the worker has had every chance to take what was sent before this call.
+
+        The first message may only end a fetch that was under way, and the second may overtake a
+        leaked job on its way to a pool.
+        """
+        for name in names(f"probe-{uuid.uuid4().hex}", 3):
+            self.send(worker.unpaused, [name])
+            wait_until(lambda name=name: name in self.noted("probe"), timeout=90)
+
+    def probe_while_all_is_held(self, worker):
+        """The same proof, from a worker whose gate lets no queue through."""
+        raise NotImplementedError
 
     def events(self, event):
         lines = self._journal.read_text().split("\n")[:-1]
         return [entry for entry in map(json.loads, lines) if entry["event"] == event]
 
+    def noted(self, event):
+        return [each["name"] for each in self.events(event)]
+
     def started(self, prefix=""):
-        return [each["name"] for each in self.events("start") if each["name"].startswith(prefix)]
+        return [name for name in self.noted("start") if name.startswith(prefix)]
 
     def wait_for(self, expected):
         wait_until(lambda: set(expected) <= set(self.started()), timeout=90)
@@ -66,7 +89,12 @@ class RQ(Engine):
     def worker(self, *queues, worker_class="GatedWorker", options=(), **env):
         worker_class = f"deck_client.rq.{worker_class}"
         argv = ["worker", "--url", self.broker.url, "-w", worker_class, *options, *queues]
-        return self.spawn("-m", "rq.cli", *argv, **env)
+        # It logs each look at its queues, and looks again after its TTL less 15 seconds.
+        return self.spawn("-m", "rq.cli", *argv, "--verbose", "--worker-ttl", 16, **env)
+
+    def probe_while_all_is_held(self, worker):
+        looks = worker.output().count("equeueing jobs")
+        wait_until(lambda: worker.output().count("equeueing jobs") >= looks + 2, timeout=90)
 
     def send(self, queue, jobs):
         for name in jobs:
@@ -100,6 +128,11 @@ class Celery(Engine):
         argv += ["-Q", ",".join(queues)] if queues else []
         env = {"BROKER_URL": self.broker.url, "CELERY_OPTIONS": json.dumps(options or {}), **env}
         return self.spawn("-m", "celery", "-A", "celery_app", *argv, **env)
+
+    def probe_while_all_is_held(self, worker):
+        name = worker.args[worker.args.index("-n") + 1]
+        for _ in range(3):  # the loop that answers is the one that takes tasks
+            wait_until(lambda: self.app.control.ping([name]), timeout=90)
 
     def send(self, queue, jobs, task="handle", **options):
         for name in jobs:
@@ -140,17 +173,26 @@ class Kafka(Engine):
             "group.id": queue,
             "auto.offset.reset": "earliest",
             "auto.commit.interval.ms": 100,
+            "fetch.wait.max.ms": 100,
             **self._protocol,
             **options,
         }
 
-    def worker(self, queue, options=None, **env):
+    def worker(self, queue, *unpaused, options=None, **env):
+        """A consumer has one queue, so a plain one in the same loop reads the unpaused topic."""
         config = json.dumps(self.config(queue, **options or {}))
-        return self.spawn("kafka_app.py", queue, KAFKA_CONFIG=config, **env)
+        return self.spawn("kafka_app.py", queue, *unpaused, KAFKA_CONFIG=config, **env)
 
-    def serve(self, *queues):
-        for queue in queues:
+    def serve(self, first, *others):
+        for queue in others:
             self.worker(queue)
+        return self.probed_worker(first)
+
+    def probe(self, worker):
+        wait_until(lambda: worker.pid in [each["pid"] for each in self.events("assign")], 90)
+        super().probe(worker)
+
+    probe_while_all_is_held = probe
 
     def send(self, queue, jobs, partition=None):
         for number, name in enumerate(jobs):
@@ -167,8 +209,3 @@ class Kafka(Engine):
 
 def on(*engines):
     return pytest.mark.parametrize("engine", engines, indirect=True)
-
-
-def leave_time_for_a_leak():
-    """Longer than a blocking pop, a fetch or a fork takes. A slow machine only hides a leak."""
-    time.sleep(1.5)

@@ -4,7 +4,7 @@ import time
 import pytest
 from kombu import Exchange, Queue
 
-from tests.client.gates.engines import leave_time_for_a_leak, names, on
+from tests.client.gates.engines import names, on
 from tests.support import wait_until
 
 ENGINES = [
@@ -73,20 +73,18 @@ def test_toggling_the_pause_100_times_loses_nothing_and_charges_no_retry(engine,
 
 
 @both_brokers
-def test_a_pause_holds_from_start_up_across_a_reconnect_and_against_add_consumer(engine, deck):
-    queue, other = engine.queue(), engine.queue()
+def test_a_pause_applies_from_start_up_across_a_reconnect_and_against_add_consumer(engine, deck):
+    queue = engine.queue()
     deck.pause(queue)
     engine.send(queue, ["held"])
-    engine.send(other, ["at-start"])
-    worker = engine.worker(queue, other)
-    engine.wait_for(["at-start"])
+    worker = engine.probed_worker(queue)
+    engine.probe(worker)
 
     engine.broker.drop_connections()
     wait_until(lambda: worker.output().count("Connected to") >= 2, timeout=60)
-    engine.send(other, ["reconnected"])
-    engine.wait_for(["reconnected"])
+    engine.probe(worker)
     wait_until(lambda: engine.app.control.add_consumer(queue, reply=True))
-    leave_time_for_a_leak()
+    engine.probe(worker)
     assert engine.started("held") == []
     deck.wait_drained(queue)
 
@@ -160,7 +158,7 @@ def test_a_broadcast_queue_is_left_alone_and_not_shown_as_gated(engine, deck):
 
 
 @on("celery-redis-prefork")
-def test_a_broker_or_a_task_that_the_gate_cannot_hold_is_refused_by_name(engine):
+def test_a_broker_or_a_task_that_the_gate_cannot_pause_is_refused_by_name(engine):
     batching = engine.worker(engine.queue(), STRATEGY="elsewhere:batches")
     in_memory = engine.worker(engine.queue(), BROKER_URL="memory://")
     assert "cannot pause limited, which has its own Strategy" in batching.finish(status=1)

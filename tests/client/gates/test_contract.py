@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.client.gates.engines import leave_time_for_a_leak, names, on
+from tests.client.gates.engines import names, on
 from tests.support import wait_until
 
 ONE_OF_EACH = ["rq", "celery-redis-prefork", "kafka-cooperative"]
@@ -46,23 +46,23 @@ def test_a_busy_worker_stops_and_then_handles_every_message_once(engine, deck):
 @slow
 def test_an_idle_worker_and_one_started_during_the_pause_take_nothing(engine, deck):
     queue = engine.queue()
-    first = engine.worker(queue)
+    first = engine.probed_worker(queue)
     deck.wait_workers(queue, 1)
     deck.pause(queue)
     deck.wait_drained(queue)
     jobs = names("job", 8)
     engine.send(queue, jobs)
-    leave_time_for_a_leak()
+    engine.probe(first)
     first.terminate()
     first.finish()
     deck.wait_workers(queue, 0)  # it said goodbye
     assert not deck.row(queue).drained
     assert deck.row(queue).summary.endswith("gate connected")
 
-    engine.worker(queue)
+    second = engine.probed_worker(queue)
     deck.wait_confirmed(queue, workers=1)
     wait_until(lambda: deck.row(queue).waiting == 8, timeout=60)
-    leave_time_for_a_leak()
+    engine.probe(second)
     assert engine.started() == []
 
     deck.resume(queue)
@@ -85,7 +85,8 @@ def test_a_queue_is_not_drained_while_a_job_runs_or_a_worker_is_frozen(engine, d
     assert (row.running, row.summary) == (1, "Pausing, 1 of 2 workers confirmed")
 
     busy.terminate()  # a warm shutdown says goodbye only after its job
-    leave_time_for_a_leak()
+    wait_until(lambda: "warm shut" in busy.output().lower())
+    deck.wait_for_a_report(queue)
     assert deck.row(queue).running == 1
     engine.release()
     deck.wait_workers(queue, 1)
@@ -99,8 +100,8 @@ def test_a_queue_is_not_drained_while_a_job_runs_or_a_worker_is_frozen(engine, d
 
 @slow
 def test_without_deck_work_goes_on_an_open_pause_stays_and_a_timed_one_ends(engine, deck):
-    free, open_ended, timed = queues = [engine.queue() for _ in range(3)]
-    engine.serve(*queues)
+    open_ended, timed, free = queues = [engine.queue() for _ in range(3)]
+    worker = engine.serve(*queues)
     for queue in queues:
         deck.wait_workers(queue, 1)
     deck.pause(open_ended)
@@ -112,7 +113,7 @@ def test_without_deck_work_goes_on_an_open_pause_stays_and_a_timed_one_ends(engi
     for queue, job in [(open_ended, "held"), (timed, "timed"), (free, "free")]:
         engine.send(queue, [job])
     engine.wait_for(["free", "timed"])
-    leave_time_for_a_leak()
+    engine.probe(worker)
     assert sorted(engine.started()) == ["free", "timed"]
     assert engine.events("start")[engine.started().index("timed")]["at"] >= deadline.timestamp()
 
@@ -141,10 +142,11 @@ def test_a_worker_that_starts_without_deck_holds_unless_told_to_run(engine, deck
     engine.send(careful, ["careful"])
     engine.send(eager, ["eager"])
     deck.kill()
-    engine.worker(careful).wait_for_output("Holding every queue")
+    worker = engine.probed_worker(careful)
+    worker.wait_for_output("Holding every queue")
     engine.worker(eager, DECK_WHEN_UNREACHABLE=" Run ")
     engine.wait_for(["eager"])
-    leave_time_for_a_leak()
+    engine.probe_while_all_is_held(worker)
     assert engine.started() == ["eager"]
 
     deck.start()

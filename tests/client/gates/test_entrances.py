@@ -32,7 +32,7 @@ def test_deckctl_waits_until_the_gated_job_has_ended(engine, deck, spawn, make_t
 
 
 @on("kafka-consumer")
-def test_the_page_and_the_metrics_show_what_holds_each_partition(
+def test_the_page_and_the_metrics_show_what_stops_each_partition(
     engine, deck, page, make_user, make_token
 ):
     queue = engine.queue()

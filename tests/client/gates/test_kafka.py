@@ -1,3 +1,4 @@
+import json
 import time
 from collections import Counter
 
@@ -5,7 +6,7 @@ import pytest
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from deck_client.kafka import GatedConsumer
 
-from tests.client.gates.engines import leave_time_for_a_leak, names, on
+from tests.client.gates.engines import names, on
 from tests.support import wait_until
 
 ENGINES = ["kafka-eager", "kafka-cooperative"]
@@ -46,9 +47,20 @@ def poll_until(consumer, condition):
     return records
 
 
-def poll_for_a_leak(consumer):
-    deadline = time.monotonic() + 1.5
-    return poll_until(consumer, lambda _: time.monotonic() > deadline)
+@pytest.fixture
+def poll_for_a_leak(engine):
+    """The records that arrive while a new plain consumer connects and fetches three times."""
+
+    def poll(consumer):
+        unpaused, records = engine.queue(), []
+        with Consumer(engine.config(unpaused)) as probes:
+            probes.assign([TopicPartition(unpaused, 0)])
+            for name in names("probe", 3):
+                engine.send(unpaused, [name])
+                records += poll_until(consumer, lambda _: probes.poll(0))
+        return records
+
+    return poll
 
 
 def joined(consumer, queue):
@@ -64,14 +76,16 @@ def partitions_of(records):
 def test_a_pause_past_max_poll_interval_moves_no_offset_and_causes_no_rebalance(
     engine, deck, queue
 ):
-    engine.worker(queue, options={"max.poll.interval.ms": 6000})
+    worker = engine.probed_worker(queue, options={"max.poll.interval.ms": 6000})
     engine.send(queue, before := names("before", 8))
     engine.wait_for(before)
     wait_until(lambda: engine.committed(queue) == [2, 2, 2, 2])
     deck.pause(queue)
     deck.wait_drained(queue)
     engine.send(queue, during := names("during", 8))
-    time.sleep(8)
+    overdue = time.monotonic() + 7
+    while time.monotonic() < overdue:
+        engine.probe(worker)
     assert engine.committed(queue) == [2, 2, 2, 2]
     assert deck.row(queue).waiting == 8
 
@@ -88,7 +102,7 @@ def test_consumers_that_join_and_leave_during_a_pause_handle_nothing(engine, dec
                 moves[each["pid"]] += sign * len(each["partitions"])
         return moves[worker.pid]
 
-    first = engine.worker(queue)
+    first = engine.probed_worker(queue)
     engine.send(queue, before := names("before", 4))
     engine.wait_for(before)
     wait_until(lambda: engine.committed(queue) == [1, 1, 1, 1])
@@ -96,12 +110,13 @@ def test_consumers_that_join_and_leave_during_a_pause_handle_nothing(engine, dec
     deck.wait_drained(queue)
     engine.send(queue, during := names("during", 8))
 
-    second = engine.worker(queue)
+    second = engine.probed_worker(queue)
     wait_until(lambda: owned_by(first) == owned_by(second) == 2, timeout=90)
-    leave_time_for_a_leak()
+    engine.probe(first)
+    engine.probe(second)
     first.terminate()
     wait_until(lambda: owned_by(second) == 4, timeout=90)
-    leave_time_for_a_leak()
+    engine.probe(second)
     assert sorted(engine.started()) == before
     assert engine.committed(queue) == [1, 1, 1, 1]
 
@@ -109,7 +124,9 @@ def test_consumers_that_join_and_leave_during_a_pause_handle_nothing(engine, dec
     engine.assert_handled_once(before + during)
 
 
-def test_each_cause_holds_its_partitions_whatever_the_others_do(engine, deck, queue, consumer_for):
+def test_each_cause_stops_its_partitions_whatever_the_others_do(
+    engine, deck, queue, consumer_for, poll_for_a_leak
+):
     consumer = joined(consumer_for(), queue)
     everything = [f"{queue}:{number}" for number in range(4)]
 
@@ -128,7 +145,7 @@ def test_each_cause_holds_its_partitions_whatever_the_others_do(engine, deck, qu
     consumer.resume(consumer.assignment())
     assert shows(pause=everything) + poll_for_a_leak(consumer) == []
 
-    # A resume leaves partitions paused while backpressure holds.
+    # A resume leaves partitions paused while backpressure lasts.
     consumer.set_backpressure(True)
     deck.resume(queue)
     assert shows(backpressure=everything) + poll_for_a_leak(consumer) == []
@@ -149,7 +166,9 @@ def test_each_cause_holds_its_partitions_whatever_the_others_do(engine, deck, qu
     assert partitions_of(poll_until(consumer, len)) == [3]
 
 
-def test_a_callback_that_assigns_its_own_offsets_keeps_them(engine, deck, queue, consumer_for):
+def test_a_callback_that_assigns_its_own_offsets_keeps_them(
+    engine, deck, queue, consumer_for, poll_for_a_leak
+):
     def from_offset_one(consumer, partitions):
         for partition in partitions:
             partition.offset = 1
@@ -167,7 +186,9 @@ def test_a_callback_that_assigns_its_own_offsets_keeps_them(engine, deck, queue,
     assert [record.offset() for record in records] == [1, 1, 1, 1]
 
 
-def test_partitions_arrive_paused_even_if_the_callback_raises(engine, deck, queue, consumer_for):
+def test_partitions_arrive_paused_even_if_the_callback_raises(
+    engine, deck, queue, consumer_for, poll_for_a_leak
+):
     engine.send(queue, names("job", 4))
     deck.pause(queue)
     consumer = consumer_for()
@@ -184,9 +205,15 @@ def test_a_new_group_that_reads_from_the_end_skips_nothing_sent_during_a_pause(
 ):
     engine.send(queue, names("old", 4))
     deck.pause(queue)
-    consumer = joined(consumer_for({"auto.offset.reset": "latest"}), queue)
-    poll_for_a_leak(consumer)
-    poll_for_a_leak(consumer)
+    positioned = set()
+
+    def note_positions(statistics):
+        partitions = json.loads(statistics)["topics"].get(queue, {}).get("partitions", {})
+        positioned.update(n for n, each in partitions.items() if each["fetch_state"] == "active")
+
+    watched = {"stats_cb": note_positions, "statistics.interval.ms": 100}
+    consumer = joined(consumer_for({"auto.offset.reset": "latest", **watched}), queue)
+    poll_until(consumer, lambda _: len(positioned) == 4)
     engine.send(queue, new := names("new", 4))
     deck.resume(queue)
     records = poll_until(consumer, lambda records: len(records) >= 4)
@@ -203,8 +230,9 @@ def test_a_batch_or_work_passed_to_threads_delays_the_confirmation(
     assert len(consumer.consume(8, timeout=90)) == 8
 
     deck.pause("orders")
-    wait_until(lambda: deck.row("orders").running == 8)
-    leave_time_for_a_leak()
+    wait_until(lambda: deck.partitions("orders")["pause"])
+    deck.wait_for_a_report("orders")
+    assert deck.row("orders").running == 8
     assert deck.row("orders").confirmed == 0
     in_flight += ["a", "b"]
     assert consumer.consume(8, timeout=0.5) == []
@@ -219,7 +247,9 @@ def test_a_batch_or_work_passed_to_threads_delays_the_confirmation(
 
 @on("kafka-consumer")
 @pytest.mark.parametrize("call", ["pause", "resume"])
-def test_a_failed_pause_or_resume_call_is_raised_and_retried(engine, deck, queue, call):
+def test_a_failed_pause_or_resume_call_is_raised_and_retried(
+    engine, deck, queue, call, poll_for_a_leak
+):
     failures = []
 
     class Flaky(Consumer):

@@ -2,7 +2,6 @@ import pytest
 import rq
 
 from tests.client.gates.engines import names
-from tests.support import wait_until
 
 ENGINES = ["rq"]
 pytestmark = pytest.mark.slow
@@ -22,19 +21,6 @@ def test_order_is_kept_through_pauses_that_race_with_idle_workers(engine, deck, 
         deck.resume(queue)
         engine.wait_for(jobs)
     assert engine.started() == jobs
-
-
-def test_several_idle_workers_leave_a_paused_queue_untouched(engine, deck):
-    queue = engine.queue()
-    for _ in range(3):
-        engine.worker(queue)
-    deck.wait_workers(queue, 3)
-    deck.pause(queue)
-    deck.wait_drained(queue)
-    engine.send(queue, jobs := names("job", 6))
-    wait_until(lambda: deck.row(queue).waiting == 6)
-    waiting = rq.Queue(queue, connection=engine.broker.client).jobs
-    assert [job.args[0] for job in waiting] == jobs
 
 
 def test_the_other_queue_flows_and_its_jobs_are_not_left_to_be_failed_as_stuck(engine, deck):

@@ -12,7 +12,7 @@ def note(event, **facts):
 
 
 def handle(name, **facts):
-    note("start", name=name, at=time.time(), **facts)
+    note("probe" if name.startswith("probe") else "start", name=name, at=time.time(), **facts)
     release = Path(os.environ["JOURNAL"]).with_name("release")
     while name.startswith("long") and not release.exists():
         time.sleep(0.02)

@@ -4,6 +4,7 @@ import signal
 import sys
 
 import journal
+from confluent_kafka import Consumer, TopicPartition
 from deck_client.kafka import GatedConsumer
 
 
@@ -11,11 +12,23 @@ def noting(event):
     return lambda _, partitions: journal.note(event, partitions=[p.partition for p in partitions])
 
 
+def stop(*_):
+    print("Warm shutdown")
+    stopping.append(True)
+
+
+def handle(message):
+    if message and not message.error():
+        journal.handle(message.value().decode())
+
+
+topic, *unpaused = sys.argv[1:]
+config = json.loads(os.environ["KAFKA_CONFIG"])
 stopping = []
-signal.signal(signal.SIGTERM, lambda *_: stopping.append(True))
-with GatedConsumer(json.loads(os.environ["KAFKA_CONFIG"])) as consumer:
-    consumer.subscribe([sys.argv[1]], on_assign=noting("assign"), on_revoke=noting("revoke"))
+signal.signal(signal.SIGTERM, stop)
+with GatedConsumer(config) as consumer, Consumer(config | {"group.id": "probes"}) as probes:
+    consumer.subscribe([topic], on_assign=noting("assign"), on_revoke=noting("revoke"))
+    probes.assign([TopicPartition(name, 0) for name in unpaused])
     while not stopping:
-        message = consumer.poll(1)
-        if message and not message.error():
-            journal.handle(message.value().decode())
+        handle(consumer.poll(0.1))
+        handle(probes.poll(0))
