@@ -16,12 +16,13 @@ from queues.controls import access, limits, pauses, windows
 from queues.db.queries import now
 from queues.db.targets import Target
 from queues.errors import NotFound
+from queues.limits import ByField
 from queues.models import Pause
 from queues.names import DEFAULT_NAMESPACE
 from queues.schedules.schedule import Schedule
 
 _TOKEN = "demo"
-_LIMITS: dict[str, limits.Limits] = {
+_LIMITS: dict[str, ByField] = {
     "webhooks": {"max_attempts": 2},
     "thumbnails": {"max_workers": 3},
     "payments": {"rate_limit": 3, "rate_period_seconds": 1},

@@ -2,22 +2,14 @@ from django.contrib import admin
 
 from queues.access import Permission
 from queues.admin.bound import NamespaceFilter, ReadOnlyAdmin
+from queues.limits import LIMIT_FIELDS
 from queues.models import Pause, Queue
 
 
 @admin.register(Queue)
 class QueueAdmin(ReadOnlyAdmin):
     permission = Permission.VIEW
-    list_display = (
-        "name",
-        "namespace",
-        "active",
-        "max_workers",
-        "rate_limit",
-        "rate_period_seconds",
-        "zombie_timeout_seconds",
-        "max_attempts",
-    )
+    list_display = ("name", "namespace", "active", *LIMIT_FIELDS)
     list_filter = (NamespaceFilter, "active")
     search_fields = ("name",)
     ordering = ("namespace", "name")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from queues import durations, names
+from queues.limits import LIMITS
 from queues.models import AuditEntry
 
 REPAIRS = {
@@ -85,18 +86,8 @@ def _expire(entry: AuditEntry) -> Sentence:
     return Sentence("", f"The pause by {owner} on", target, f" reached its deadline{_key(entry)}")
 
 
-def limits_in_words(limits: dict[str, Any]) -> dict[str, str]:
-    words = {}
-    if "max_workers" in limits:
-        words["max workers"] = f"{n:,}" if (n := limits["max_workers"]) else "no cap"
-    if "rate_limit" in limits:
-        period = durations.RATE_PERIODS.get(limits["rate_period_seconds"])
-        words["rate limit"] = f"{n:,} per {period}" if (n := limits["rate_limit"]) else "none"
-    if "zombie_timeout_seconds" in limits:
-        seconds = limits["zombie_timeout_seconds"]
-        words["zombie timeout"] = durations.exact(seconds) if seconds else "the default"
-    if "max_attempts" in limits:
-        words["max attempts"] = f"{n:,}" if (n := limits["max_attempts"]) else "the default"
+def _limits_in_words(limits: dict[str, Any]) -> dict[str, str]:
+    words = {one.label.lower(): one.in_words(limits) for one in LIMITS if one.name in limits}
     if "active" in limits:
         words["state"] = "active" if limits["active"] else "inactive"
     return words
@@ -110,7 +101,7 @@ def _changes(before: dict[str, str], after: dict[str, str]) -> str:
 
 
 def _set_limits(entry: AuditEntry) -> Sentence:
-    changes = _changes(limits_in_words(entry.before or {}), limits_in_words(entry.after or {}))
+    changes = _changes(_limits_in_words(entry.before or {}), _limits_in_words(entry.after or {}))
     return _on_target(entry, "changed the limits of", changes)
 
 

@@ -10,13 +10,14 @@ from queues.db.targets import Target
 from queues.dispatch import wakeups
 from queues.errors import Invalid
 from queues.models import BuildDrain
+from queues.models.engines import GATED
 
 
 def drain_build(principal: Principal, target: Target, build: str, reason: str = "") -> BuildDrain:
     """An empty `build` means unversioned workers. A repeat keeps the first drain's time."""
     build, reason = names.text(build.strip(), "build", names.LONGEST_NAME), names.reason(reason)
     with changes.locked(principal, target) as at:
-        if (engines := engines_of(target)) and all(engine.gated for engine in engines):
+        if (engines := engines_of(target)) and engines <= GATED:
             raise Invalid("build", "A gate cannot drain one build. Pause the queue instead.")
         drain, created = BuildDrain.objects.get_or_create(
             namespace=target.namespace,

@@ -10,6 +10,7 @@ from queues.db.targets import Target, create_rows, namespace_exists
 from queues.db.transactions import short_transaction
 from queues.dispatch import holds
 from queues.errors import Changed, NamespaceNotFound
+from queues.limits import DEFAULTS, FIELDS, LimitValues
 from queues.models import Queue
 
 LISTED = 'SELECT 1 FROM "Queues" WHERE namespace = %s AND name = %s'
@@ -28,10 +29,10 @@ def locked(
         yield at
 
 
-def queue_row(target: Target) -> Queue:
+def limits_of(target: Target) -> LimitValues:
     """The target's stored limits, or the defaults."""
-    stored = Queue.objects.filter(namespace=target.namespace, name=target.queue).first()
-    return stored or Queue(namespace=target.namespace, name=target.queue or "")
+    stored = Queue.objects.filter(namespace=target.namespace, name=target.queue)
+    return LimitValues(**(stored.values(*FIELDS).first() or DEFAULTS))
 
 
 def keep_listed(target: Target) -> None:
@@ -43,5 +44,5 @@ def require_as_shown(target: Target, at: datetime, shown: str | None) -> None:
     """Refuse if the controls are not the ones that the operator confirmed against."""
     if shown is None:
         return
-    if shown != holds.fingerprint(holds.on(target, at), queue_row(target).limits()):
+    if shown != holds.fingerprint(holds.on(target, at), limits_of(target).by_field()):
         raise Changed

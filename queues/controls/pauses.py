@@ -8,10 +8,11 @@ from queues import audit, conf, names
 from queues.access import Principal
 from queues.audit.pause_records import catch_up, describe, end
 from queues.controls import changes
-from queues.controls.limits import Limits, set_limits
+from queues.controls.limits import set_limits
 from queues.db.targets import Target
 from queues.dispatch import holds, wakeups
 from queues.errors import Changed, Invalid
+from queues.limits import ByField
 from queues.models import Pause
 
 
@@ -97,7 +98,7 @@ def resume(
     *,
     key: str = names.DEFAULT_KEY,
     reason: str = "",
-    limits: Limits | None = None,
+    limits: ByField | None = None,
     shown: str | None = None,
     version: str | None = None,
 ) -> Result:

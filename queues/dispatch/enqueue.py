@@ -15,7 +15,6 @@ from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob
 
 LARGEST_PAYLOAD = 8 * 1024 * 1024
-MOST_ATTEMPTS = 1000
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
 BATCH_JOBS = 500
 ONE = "SELECT * FROM deck_enqueue_one(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"

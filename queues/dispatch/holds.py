@@ -94,5 +94,5 @@ def with_key(found: Iterable[Hold], queue: str | None, key: str) -> Hold | None:
 
 def fingerprint(found: Collection[Hold], limits: Mapping[str, object]) -> str:
     """Stands for a target's controls, so that a change made meanwhile can be noticed."""
-    state = [sorted(hold.version for hold in found), limits]
+    state = [sorted(hold.version for hold in found), sorted(limits.items())]
     return hashlib.sha256(to_json(state).encode()).hexdigest()[:32]

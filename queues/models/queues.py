@@ -4,15 +4,6 @@ from django.db.models.functions import Now
 
 from queues.models.fields import name_field
 
-LIMIT_FIELDS = (
-    "max_workers",
-    "zombie_timeout_seconds",
-    "max_attempts",
-    "rate_limit",
-    "rate_period_seconds",
-    "active",
-)
-
 
 class Namespace(models.Model):
     """Other tables name their namespace without a foreign key, which would lock this row."""
@@ -37,7 +28,10 @@ class Namespace(models.Model):
 
 
 class Queue(models.Model):
-    """A queue's limits and active flag. A missing row, like a null limit, means the default."""
+    """A queue's limits and active flag. A missing row, like a null limit, means the default.
+
+    Each limit is declared in `queues.limits`.
+    """
 
     namespace = name_field(128)
     name = name_field()
@@ -94,6 +88,3 @@ class Queue(models.Model):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
-
-    def limits(self) -> dict[str, int | bool | None]:
-        return {field: getattr(self, field) for field in LIMIT_FIELDS}

@@ -2,8 +2,9 @@
 
 from queues.access import Permission, Principal
 from queues.db.queries import rows
+from queues.limits import LimitValues
 from queues.models.engines import GATED
-from queues.reports.queue_state import Limits, QueueState
+from queues.reports.queue_state import QueueState
 
 # Throughput says nothing of a queue that is paused or was idle, but its jobs' run times do.
 # Failures are left out: an outage makes them much quicker or slower than real work.
@@ -16,8 +17,8 @@ RUN_TIME = """
 """
 
 
-def seconds_to_clear(principal: Principal, queue: QueueState, limits: Limits) -> float | None:
-    """For the jobs that Deck holds now, under `limits`, with every live worker's slots.
+def seconds_to_clear(principal: Principal, queue: QueueState, limits: LimitValues) -> float | None:
+    """For the jobs that Deck stores now, under `limits`, with every live worker's slots.
 
     None where neither a recent run time nor a rate limit gives anything to go on.
     """
@@ -25,11 +26,11 @@ def seconds_to_clear(principal: Principal, queue: QueueState, limits: Limits) ->
     slots = sum(w.slots or 1 for w in queue.live_workers if w.engine not in GATED)
     if not slots:
         return None
-    paces = []
+    seconds_per_job = []
     if (run_time := rows(RUN_TIME, [queue.namespace, queue.name])[0][0]) is not None:
-        paces.append(
+        seconds_per_job.append(
             run_time / min(slots, limits.max_workers or slots, queue.counts["waiting"] or 1)
         )
     if limits.rate_limit and limits.rate_period_seconds:
-        paces.append(limits.rate_period_seconds / limits.rate_limit)
-    return float(queue.counts["waiting"] * max(paces)) if paces else None
+        seconds_per_job.append(limits.rate_period_seconds / limits.rate_limit)
+    return float(queue.counts["waiting"] * max(seconds_per_job)) if seconds_per_job else None

@@ -3,16 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
 
 from queues import conf
 from queues.db.targets import Target
 from queues.dispatch import holds as dispatch_holds
 from queues.dispatch.gates import QueueReport
 from queues.dispatch.holds import Hold
+from queues.limits import Limit, LimitValues, Line, caveat, enforced_on
 from queues.models import Engine, Worker
 from queues.models.engines import GATED
-from queues.models.queues import LIMIT_FIELDS
 
 
 @dataclass(frozen=True)
@@ -24,27 +23,13 @@ class Gate:
     confirmed: bool
 
 
-class Limits(NamedTuple):
-    """What reports need of a `Queue` row. A page may hold a thousand, and models are slow."""
-
-    pk: int | None = None  # None when the queue has no row.
-    active: bool = True
-    max_workers: int | None = None
-    zombie_timeout_seconds: int | None = None
-    max_attempts: int | None = None
-    rate_limit: int | None = None
-    rate_period_seconds: int | None = None
-
-    def limits(self) -> dict[str, int | bool | None]:
-        return {name: getattr(self, name) for name in LIMIT_FIELDS}
-
-
 @dataclass(slots=True)
 class QueueState:
     namespace: str
     name: str
     at: datetime
-    limits: Limits
+    limits: LimitValues
+    has_row: bool
     holds: list[Hold] = field(default_factory=list)  # Oldest first, the namespace's included.
     engines: set[Engine] = field(default_factory=set)
     engines_waiting: set[Engine] = field(default_factory=set)
@@ -62,7 +47,7 @@ class QueueState:
     @property
     def fingerprint(self) -> str:
         """For `shown` in a control on this queue."""
-        return dispatch_holds.fingerprint(self.holds, self.limits.limits())
+        return dispatch_holds.fingerprint(self.holds, self.limits.by_field())
 
     @property
     def known(self) -> bool:
@@ -83,8 +68,16 @@ class QueueState:
         return not self.engines or not self.engines <= GATED
 
     @property
-    def offers_limits(self) -> bool:
-        return not self.engines or not self.engines <= GATED
+    def enforced_limits(self) -> list[Limit]:
+        return enforced_on(self.engines)
+
+    @property
+    def limit_lines(self) -> list[Line]:
+        return [self.limits.line(limit) for limit in self.enforced_limits]
+
+    @property
+    def limits_caveat(self) -> str:
+        return caveat(self.engines)
 
     @property
     def zombie_timeout_seconds(self) -> int:

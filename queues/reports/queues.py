@@ -11,10 +11,11 @@ from queues.db.targets import Target
 from queues.dispatch import holds
 from queues.dispatch.holds import Hold
 from queues.errors import NamespaceNotFound
-from queues.models import Engine, Namespace, Queue, Worker
+from queues.limits import DEFAULTS, FIELDS, LimitValues
+from queues.models import Engine, Namespace, Worker
 from queues.models.engines import GATED
 from queues.reports.holds import Holds
-from queues.reports.queue_state import Gate, Limits, QueueState
+from queues.reports.queue_state import Gate, QueueState
 
 SWEEP_IS_LATE_SECONDS = 15
 ENGINES = {engine.value: engine for engine in Engine}
@@ -27,10 +28,8 @@ COUNTS = """
 OLDEST = "SELECT queue, date_part('epoch', min(oldest)) FROM deck_lanes(%s, %s, %s) GROUP BY 1"
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
-QUEUES = """
-    SELECT name, nullif(gated_engines, '[]')::text, id, active, max_workers,
-        zombie_timeout_seconds, max_attempts, rate_limit, rate_period_seconds
-    FROM "Queues"
+QUEUES = f"""
+    SELECT name, nullif(gated_engines, '[]')::text, {", ".join(FIELDS)} FROM "Queues"
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR name = ANY (%(only)s))
 """
 WORKERS = """
@@ -66,7 +65,7 @@ class Overview:
     @property
     def fingerprint(self) -> str:
         """For `shown` in a control on the whole namespace."""
-        return holds.fingerprint(self.namespace_holds, Queue().limits())
+        return holds.fingerprint(self.namespace_holds, DEFAULTS)
 
     @property
     def stopped(self) -> bool:
@@ -133,8 +132,9 @@ def overview_under(
         raise NamespaceNotFound(namespace)
     asked = {"namespace": namespace, "only": None if only is None else list(only)}
     states = _States(namespace, read.at)
-    for name, gated, *limits in rows(QUEUES, asked):
-        states[name] = QueueState(namespace, name, read.at, Limits(*limits))
+    for name, gated, *values in rows(QUEUES, asked):
+        limits = LimitValues(**dict(zip(FIELDS, values, strict=True)))
+        states[name] = QueueState(namespace, name, read.at, limits, True)
         if gated:
             states[name].engines.update(map(Engine, json.loads(gated)))
     _add_counts(states, rows(COUNTS, asked))
@@ -162,7 +162,7 @@ class _States(dict[str, QueueState]):
         self.namespace, self.at = namespace, at
 
     def __missing__(self, name: str) -> QueueState:
-        self[name] = QueueState(self.namespace, name, self.at, Limits())
+        self[name] = QueueState(self.namespace, name, self.at, LimitValues(**DEFAULTS), False)
         return self[name]
 
 

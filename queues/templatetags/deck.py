@@ -11,7 +11,7 @@ from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_names
 from queues.web import formats
 from queues.web.queues import charts as chart_page
-from queues.web.queues import labels
+from queues.web.queues import labels, limit_forms
 
 register = template.Library()
 
@@ -28,6 +28,7 @@ for format_ in (
     formats.terms,
     formats.took,
     labels.rate,
+    limit_forms.bound_fields,
 ):
     register.filter(format_)
 register.filter("engine_names", engines.in_words)

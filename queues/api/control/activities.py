@@ -17,6 +17,7 @@ from queues.controls.jobs import CancelOutcome, cancel_job
 from queues.db.queries import to_json
 from queues.dispatch import enqueue
 from queues.errors import Conflict, Invalid
+from queues.limits import MOST_ATTEMPTS
 from queues.models import State
 from queues.models.jobs import LIVE_STATES
 from queues.reports import http_jobs
@@ -48,8 +49,8 @@ Backoff = Annotated[int, Field(ge=0, le=enqueue.LONGEST_TIMEOUT), fields.WHOLE]
 
 
 class RetryPolicy(fields.Body):
-    max_attempts: Annotated[int | None, Field(ge=1, le=enqueue.MOST_ATTEMPTS), fields.WHOLE] = None
-    backoff_seconds: Annotated[list[Backoff] | None, Field(max_length=enqueue.MOST_ATTEMPTS)] = None
+    max_attempts: Annotated[int | None, Field(ge=1, le=MOST_ATTEMPTS), fields.WHOLE] = None
+    backoff_seconds: Annotated[list[Backoff] | None, Field(max_length=MOST_ATTEMPTS)] = None
     non_retryable_error_types: Annotated[list[fields.Name] | None, Field(max_length=100)] = None
 
 

@@ -1,13 +1,14 @@
-from typing import Any, cast
+from typing import Any
 
 from ninja import Router
-from pydantic import StrictBool
+from pydantic import StrictBool, create_model
 
-from queues import conf
 from queues.api import auth, fields
 from queues.api.control import holds
 from queues.api.requests import Request
-from queues.controls import limits
+from queues.controls.limits import set_limits
+from queues.limits import LIMIT_FIELDS, LIMITS
+from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 
 router = Router(tags=["Limits"])
@@ -15,30 +16,18 @@ router = Router(tags=["Limits"])
 PATH = "/task-queues/{path:task_queue}/limits"
 
 
-class LimitChanges(fields.Body):
-    max_workers: fields.OptionalInteger = None
-    zombie_timeout_seconds: fields.OptionalInteger = None
-    max_attempts: fields.OptionalInteger = None
-    rate_limit: fields.OptionalInteger = None
-    rate_period_seconds: fields.OptionalInteger = None
-    active: StrictBool | None = None
-    reason: fields.Reason = None
+_FIELDS: dict[str, Any] = {
+    **dict.fromkeys(LIMIT_FIELDS, (fields.OptionalInteger, None)),
+    "active": (StrictBool | None, None),
+    "reason": (fields.Reason, None),
+}
+LimitChanges: Any = create_model("LimitChanges", __base__=fields.Body, **_FIELDS)
 
 
 @router.get(PATH, auth=auth.VIEWER)
 def read_limits(request: Request, task_queue: fields.QueueName) -> dict[str, Any]:
     """A null limit means that the one in `defaults` applies."""
-    state = queue_state(request.auth.principal, request.auth.target(task_queue))
-    return {
-        "namespace": request.auth.namespace,
-        "task_queue": task_queue,
-        **state.limits.limits(),
-        "defaults": {"zombie_timeout_seconds": conf.zombie_timeout(), "max_attempts": 1},
-        "offers_limits": state.offers_limits,
-        "known": state.known,
-        "holds": holds.listed(state.holds),
-        "server_time": state.at,
-    }
+    return _answer(queue_state(request.auth.principal, request.auth.target(task_queue)))
 
 
 @router.patch(PATH, auth=auth.OPERATOR)
@@ -49,9 +38,25 @@ def change_limits(
 
     `rate_period_seconds` is 1, 60 or 3600.
     """
-    changes = cast(limits.Limits, body.model_dump(exclude_unset=True, exclude={"reason"}))
-    result = limits.set_limits(
-        request.auth.principal, request.auth.target(task_queue), changes, reason=body.reason or ""
-    )
+    principal, target = request.auth.principal, request.auth.target(task_queue)
+    changes = body.model_dump(exclude_unset=True, exclude={"reason"})
+    result = set_limits(principal, target, changes, reason=body.reason or "")
+    state = queue_state(principal, target)
+    state.limits = result.limits  # As the control left them, so that they agree with its outcome.
     outcome = "changed" if result.changed else "unchanged"
-    return read_limits(request, task_queue) | result.queue.limits() | {"outcome": outcome}
+    return _answer(state) | {"outcome": outcome, "message": result.message}
+
+
+def _answer(state: QueueState) -> dict[str, Any]:
+    return {
+        "namespace": state.namespace,
+        "task_queue": state.name,
+        **state.limits.by_field(),
+        "defaults": {limit.name: limit.default() for limit in LIMITS if limit.default},
+        "offers_limits": bool(state.enforced_limits),
+        "limits_in_words": {line.label: line.text for line in state.limit_lines},
+        "caveat": state.limits_caveat or None,
+        "known": state.known,
+        "holds": holds.listed(state.holds),
+        "server_time": state.at,
+    }

@@ -40,7 +40,7 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
     target = request.auth.target(task_queue)
     state = queue_state(request.auth.principal, target)
     # This route takes any tail, and must not call a mistyped `payments/limits/` an active queue.
-    if request.spans_segments and not state.known and state.limits.pk is None:
+    if request.spans_segments and not state.known and not state.has_row:
         raise refusals.no_route()
     last = last_pauses(target.namespace, [task_queue], state.at).get(task_queue)
     leases = http_jobs.running(request.auth.principal, target)
@@ -64,7 +64,7 @@ def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
         "summary": state.summary,
         "known": state.known,
         "engines": sorted(state.engines),
-        "limits": state.limits.limits(),
+        "limits": state.limits.by_field(),
         "gates": [
             {
                 "worker_id": gate.worker.name,

@@ -26,7 +26,6 @@ def queue(page: Page) -> HttpResponse:
         "badges": labels.badges(state, found),
         "calm": labels.calm_state(state),
         "engines": labels.engines(state),
-        "rate": labels.rate(state),
         "lately": lately,
         "recent_minutes": RECENT_MINUTES,
         "holds": [Banner(hold, [state], is_own_timed(principal, hold)) for hold in state.holds],

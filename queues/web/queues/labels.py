@@ -1,6 +1,6 @@
 """A queue's state in a few words, the same in its row and on its page."""
 
-from queues import durations
+from queues.limits import RATE_LIMIT
 from queues.reports.queue_state import QueueState
 from queues.reports.verdict import BEHIND_SECONDS, Finding
 
@@ -16,8 +16,7 @@ def engines(queue: QueueState) -> str:
 
 
 def rate(queue: QueueState) -> str:
-    count, period = queue.limits.rate_limit, queue.limits.rate_period_seconds
-    return f"{count:,} per {durations.RATE_PERIODS[period]}" if count and period else ""
+    return queue.limits.line(RATE_LIMIT).text if queue.limits.rate_limit else ""
 
 
 def calm_state(queue: QueueState) -> str:

@@ -1,4 +1,4 @@
-"""Lifting one pause, gently if need be."""
+"""Lifting one pause, and setting limits in the same step."""
 
 from typing import Any
 
@@ -10,18 +10,14 @@ from queues.access import Permission
 from queues.controls import pauses
 from queues.db.targets import Target
 from queues.errors import Changed
+from queues.limits import LimitValues
 from queues.reports.backlog import seconds_to_clear
-from queues.reports.queue_state import Limits, QueueState
+from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview_of, queue_state
 from queues.web.confirm import Done, Step, confirm, done
-from queues.web.forms import ReasonForm
 from queues.web.page import Page, action_view, page_view
 from queues.web.queues.holds import name_of, own_timed_pause, still_held
-from queues.web.queues.limits import PaceForm, initial_values
-
-
-class GentleForm(PaceForm, ReasonForm):
-    pass
+from queues.web.queues.limit_forms import ResumeForm
 
 
 @action_view()
@@ -34,14 +30,13 @@ def resume(page: Page) -> HttpResponse:
         queue = read.queues[0] if target.queue else None
         holds = queue.holds if queue else read.namespace_holds
         hold = next((h for h in holds if (h.queue, h.key) == (target.queue, key)), None)
-        gentle = bool(queue and queue.offers_limits)
         others = [other for other in holds if (other.queue, other.key) != (target.queue, key)]
         context = {
             "now": read.at,
             "hold": hold,
             "others": others,
             "queue": queue,
-            "gentle": gentle,
+            "throttles": [one for one in queue.enforced_limits if one.throttles] if queue else [],
             "waiting": sum(each.waiting for each in read.queues),
             "held_apart": len({each.queue for each in read.holds if each.queue}),
             **(_estimate(page, queue, queue.limits) if queue else {}),
@@ -54,8 +49,8 @@ def resume(page: Page) -> HttpResponse:
             verb if hold else "",
             "queues/controls/resume.html",
             context,
-            {"shown": queue.fingerprint if queue else read.fingerprint, "gentle": gentle},
-            initial_values(queue.limits) if queue else {},
+            {"shown": queue.fingerprint if queue else read.fingerprint},
+            queue.limits.by_field() if queue else {},
         )
 
     def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
@@ -64,12 +59,12 @@ def resume(page: Page) -> HttpResponse:
             target,
             key=key,
             reason=data["reason"],
-            limits=data["limits"] if record["gentle"] else None,
+            limits=data["limits"] if target.queue else None,
             shown=record["shown"],
         )
         return _outcome(target, result)
 
-    return confirm(page, describe, act, GentleForm)
+    return confirm(page, describe, act, ResumeForm)
 
 
 @page_view(Permission.CONTROL, methods=("POST",))
@@ -89,15 +84,15 @@ def resume_now(page: Page) -> HttpResponse:
 def estimate(page: Page) -> HttpResponse:
     """The dialog's estimate again, under the limits typed so far."""
     queue = queue_state(page.principal, Target(page.namespace, page.queue))
-    form = PaceForm(page.request.GET)
+    form = ResumeForm(page.request.GET)
     if not form.is_valid():
         return HttpResponse(status=204)
-    typed = queue.limits._replace(**form.cleaned_data["limits"])
+    typed = queue.limits.replace(form.cleaned_data["limits"])
     context = {"queue": queue, **_estimate(page, queue, typed)}
     return render(page.request, "queues/controls/estimate.html", context)
 
 
-def _estimate(page: Page, queue: QueueState, under: Limits) -> dict[str, Any]:
+def _estimate(page: Page, queue: QueueState, under: LimitValues) -> dict[str, Any]:
     return {
         "backlog": queue.counts["waiting"],
         "seconds": seconds_to_clear(page.principal, queue, under),

@@ -89,7 +89,7 @@ def test_limits_change_only_where_named_and_null_clears_them(api):
 )
 def test_a_bad_limit_is_refused_with_its_cause(api, body, says):
     assert says in api().limit(status=422, **body)["message"]
-    assert deck.state().limits.pk is None
+    assert not deck.state().has_row
 
 
 def test_the_inactive_flag_is_a_hold_that_resume_does_not_lift(api):

@@ -71,7 +71,7 @@ def test_limits_are_set_shown_and_cleared(deckctl):
     assert "inactive flag, by deploy" in said
 
     deckctl("limits", "default", "--max-workers", "none", "--rate", "none", "--active")
-    assert list(deck.state().limits.limits().values()) == [None, 5400, 3, None, None, True]
+    assert list(deck.state().limits.by_field().values()) == [None, None, None, 5400, 3, True]
     assert "use Pause" in deckctl("limits", "default", "--max-workers", "0", code=1).stderr
 
 

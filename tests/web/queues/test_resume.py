@@ -97,4 +97,4 @@ def test_a_plain_resume_keeps_the_limits(me):
     pauses.pause(colleague, target())
     me.open("resume", queue="default").press("Resume queue")
     assert Pause.objects.get().resumed_by["label"] == "operator"
-    assert kept.items() <= state().limits.limits().items()
+    assert kept.items() <= state().limits.by_field().items()

@@ -86,7 +86,7 @@ def test_limits_are_not_offered_where_they_would_do_nothing(me):
     assert "cannot enforce limits" in page.text("#limits") and "Change limits" not in page.text()
     assert me.open("limits", queue="mail").status == 409
     step = page.follow("Resume")
-    assert not step.html.select("#gently")
+    assert not step.html.select("#throttles")
     step.press("Resume queue")
     assert not state("mail").holds
 
