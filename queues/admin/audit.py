@@ -13,7 +13,7 @@ from queues.admin.export import csv_response
 from queues.audit.entries import Action
 from queues.audit.sentences import sentence
 from queues.models import AuditEntry
-from queues.web.formats import exact_time
+from queues.wording.parts import exact_time
 
 
 class ActionFilter(admin.SimpleListFilter):

@@ -88,7 +88,7 @@ def record(
     reason: str = "",
     left: list[Hold] | None = None,
 ) -> None:
-    """`before` and `after` are logged too, so they must hold no secret and no payload.
+    """`before` and `after` are logged too, so they must contain no secret and no payload.
 
     `left` is what still holds the target, if the caller has read that already.
     """

@@ -17,6 +17,7 @@ from queues.db.targets import Target
 from queues.db.transactions import commit_at_once
 from queues.dispatch import holds
 from queues.models import AuditEntry, Delivery
+from queues.wording.holds import still_held
 
 LIFTS = ("resume", "expire", "activate")
 # Longer than a send can take, so it lapses only if its process died.
@@ -66,8 +67,8 @@ class Owed:
 def announce(entry: AuditEntry, at: str | None, left: list[holds.Hold] | None) -> None:
     target = Target(entry.namespace, entry.queue)
     text = f"{sentence(entry)}."
-    if entry.action in LIFTS and (count := len(holds.on(target) if left is None else left)):
-        text += f" Still held: {count} other {'hold remains' if count == 1 else 'holds remain'}."
+    if entry.action in LIFTS:
+        text += still_held(holds.on(target) if left is None else left)
     add(
         entry.action,
         target,

@@ -5,14 +5,15 @@ from datetime import timedelta
 from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
-from queues import conf, durations, names
+from queues import conf
 from queues.audit import entries, outbox
 from queues.audit.pause_records import describe
-from queues.audit.sentences import target_name
 from queues.db.queries import now
 from queues.db.targets import Target
 from queues.db.transactions import short_transaction
+from queues.dispatch import holds
 from queues.models import Pause
+from queues.wording.holds import sentence
 
 AGAIN_AFTER = timedelta(days=1)
 BATCH = 20
@@ -34,15 +35,14 @@ def remind() -> None:
         for pause in due.select_for_update(skip_locked=True).order_by("id")[:BATCH]:
             pause.reminded_at = at
             pause.save(update_fields=["reminded_at"])
-            actor, age = pause.paused_by["label"], (at - pause.paused_at).total_seconds()
-            key = "" if pause.key == names.DEFAULT_KEY else f" (key {pause.key})"
+            target = Target(pause.namespace, pause.queue)
+            [hold] = [hold for hold in holds.on(target, at) if hold.pause_id == pause.pk]
             outbox.add(
                 "reminder",
-                Target(pause.namespace, pause.queue),
-                f"Still paused: {actor} paused {target_name(pause.queue)} {durations.rough(age)} "
-                f"ago{key}, and the pause will not end by itself.",
+                target,
+                f"Reminder: {sentence(hold)}.",
                 at=entries.timestamp(at),
-                actor=actor,
+                actor=hold.actor["label"],
                 key=pause.key,
                 reason=pause.reason,
                 before=None,

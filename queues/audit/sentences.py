@@ -7,6 +7,7 @@ from typing import Any
 from queues import durations, names
 from queues.limits import LIMITS
 from queues.models import AuditEntry
+from queues.wording.parts import counted, target_name
 
 REPAIRS = {
     "retry": "retrying",
@@ -35,10 +36,6 @@ def sentence(entry: AuditEntry) -> Sentence:
         return write(entry)
     # Written by a newer version of Deck that shares this database.
     return _on_target(entry, f"did {entry.action.replace('_', ' ')} on")
-
-
-def target_name(queue: str | None) -> str:
-    return "all queues" if queue is None else queue
 
 
 def _on_target(entry: AuditEntry, verb: str, rest: str = "") -> Sentence:
@@ -141,19 +138,15 @@ def _grant(entry: AuditEntry) -> Sentence:
 def _jobs(verb: str, entry: AuditEntry) -> Sentence:
     after = entry.after or {}
     count = after.get("count", 1)
-    jobs = f"job {entry.subject}" if count == 1 and entry.subject else _count_of_jobs(count)
+    jobs = f"job {entry.subject}" if count == 1 and entry.subject else counted(count, "job")
     rest = "".join(f", {after[key]:,} {key}" for key in ("skipped", "untouched") if after.get(key))
     return _on_target(entry, f"{verb} {jobs} in", rest)
-
-
-def _count_of_jobs(count: int) -> str:
-    return "1 job" if count == 1 else f"{count:,} jobs"
 
 
 def _repair(verb: str, entry: AuditEntry) -> Sentence:
     after = entry.after or {}
     doing = REPAIRS.get(after.get("action", ""), "repairing")
-    return _on_target(entry, f"{verb} {doing} {_count_of_jobs(after.get('count', 0))} in")
+    return _on_target(entry, f"{verb} {doing} {counted(after.get('count', 0), 'job')} in")
 
 
 WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
@@ -164,7 +157,7 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "set_limits": _set_limits,
     "deactivate": lambda e: _on_target(e, "deactivated"),
     "activate": lambda e: _on_target(e, "activated"),
-    "drain_build": lambda e: _build("drained", e),
+    "drain_build": lambda e: _build("began draining", e),
     "resume_build": lambda e: _build("resumed", e),
     "forget_worker": lambda e: Sentence(e.actor, f"forgot the worker {e.subject}"),
     "forget_engine": lambda e: _on_target(e, f"forgot {e.subject} on"),

@@ -26,7 +26,7 @@ EVERY_SECONDS = 0.5
 TIMEOUT_SECONDS = 10
 LONGEST_DELAY = 5 * durations.MINUTE
 GIVE_UP_AFTER = durations.DAY
-# These refuse the message itself, which must not hold up those behind it for a day.
+# These refuse the message itself, which must not delay those behind it for a day.
 REFUSALS = (400, 413, 422)
 TRIES_WHEN_REFUSED = 3
 

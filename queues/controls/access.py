@@ -113,7 +113,7 @@ def revoke_token(principal: Principal, name: str) -> Token:
         token.save(update_fields=["revoked_at"])
         action = audit.Action.REVOKE_TOKEN
         audit.record(principal, action, None, at, subject=name, before=_describe(token))
-        wakeups.wake_all()  # Ends the requests that are held for it.
+        wakeups.wake_all()  # Ends its long polls.
     return token
 
 

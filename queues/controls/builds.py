@@ -32,7 +32,7 @@ def drain_build(principal: Principal, target: Target, build: str, reason: str = 
 
 
 def resume_build(principal: Principal, target: Target, build: str, reason: str = "") -> bool:
-    """Whether the build was drained."""
+    """Whether the build was draining."""
     build, reason = names.text(build.strip(), "build", names.LONGEST_NAME), names.reason(reason)
     with changes.locked(principal, target) as at:
         drains = BuildDrain.objects.filter(namespace=target.namespace, queue=target.queue)

@@ -29,7 +29,7 @@ class Result:
     def message(self) -> str:
         match self.action:
             case None:
-                return f"Nothing changed: the limits of {self.target.queue} were so already."
+                return f"Nothing changed: {self.target.queue} was already as you asked."
             case audit.Action.ACTIVATE:
                 return f"Activated {self.target.queue}."
             case audit.Action.DEACTIVATE:

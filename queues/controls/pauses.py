@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from queues import audit, conf, names
+from queues import audit, conf, durations, names
 from queues.access import Principal
 from queues.audit.pause_records import catch_up, describe, end
 from queues.controls import changes
@@ -14,6 +14,7 @@ from queues.dispatch import holds, wakeups
 from queues.errors import Changed, Invalid
 from queues.limits import ByField
 from queues.models import Pause
+from queues.wording.parts import target_name, with_key
 
 
 class Outcome(StrEnum):
@@ -27,9 +28,34 @@ class Outcome(StrEnum):
 @dataclass(frozen=True)
 class Result:
     outcome: Outcome
+    target: Target
+    key: str
     pause: Pause | None  # The one made, moved, found or ended.
     holds: list[holds.Hold]  # All that hold the target now.
     at: datetime
+
+    @property
+    def changed(self) -> bool:
+        return self.outcome not in (Outcome.ALREADY_PAUSED, Outcome.NOT_PAUSED)
+
+    @property
+    def message(self) -> str:
+        """Says that a pause is set. Whether work has stopped is for its progress to say."""
+        name = target_name(self.target.queue)
+        on = "".join([f"on {name}", *with_key(self.key)])
+        if self.pause is None:
+            return f"Nothing changed: there is no pause {on}."
+        seconds = self.pause.duration_seconds
+        match self.outcome:
+            case Outcome.ALREADY_PAUSED:
+                owner = self.pause.paused_by["label"]
+                return f"Nothing changed: {owner} has already set a pause {on}, until resumed."
+            case Outcome.DEADLINE_MOVED:
+                return f"The pause {on} now ends in {durations.exact(seconds or 0)}."
+            case Outcome.RESUMED:
+                return f"Lifted the pause {on}." if self.holds else f"Resumed {name}."
+        length = f"for {durations.exact(seconds)}" if seconds else "until resumed"
+        return f"Pause set {on}, {length}."
 
 
 def check_duration(seconds: int | None) -> None:
@@ -60,7 +86,7 @@ def pause(
     with changes.locked(principal, target) as at:
         current = next(iter(_live(target, key, at, shown, version)), None)
         if current and current.deadline is None:
-            return Result(Outcome.ALREADY_PAUSED, current, holds.on(target, at), at)
+            return Result(Outcome.ALREADY_PAUSED, target, key, current, holds.on(target, at), at)
 
         before = describe(current) if current else None
         deadline = at + timedelta(seconds=seconds) if seconds else None
@@ -89,7 +115,7 @@ def pause(
             principal, action, target, at, subject=key, before=before, after=after, reason=reason
         )
         wakeups.wake(target)
-        return Result(outcome, current, holds.on(target, at), at)
+        return Result(outcome, target, key, current, holds.on(target, at), at)
 
 
 def resume(
@@ -110,7 +136,7 @@ def resume(
         if limits:
             set_limits(principal, target, limits, reason=reason)
         if not ended:
-            return Result(Outcome.NOT_PAUSED, None, holds.on(target, at), at)
+            return Result(Outcome.NOT_PAUSED, target, key, None, holds.on(target, at), at)
         for current in ended:
             end(current, principal, at)
             left = holds.on(target, at)
@@ -125,7 +151,7 @@ def resume(
                 left=left,
             )
         wakeups.wake(target)
-        return Result(Outcome.RESUMED, ended[-1], left, at)
+        return Result(Outcome.RESUMED, target, key, ended[-1], left, at)
 
 
 def _live(

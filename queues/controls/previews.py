@@ -41,7 +41,7 @@ def preview_matching(principal: Principal, action: Repair.Action, wanted: Filter
         )
     elif found.next:
         notes.append(
-            f"More jobs match, but a preview holds at most {MOST_JOBS:,}. "
+            f"More jobs match, but a preview covers at most {MOST_JOBS:,}. "
             "Repeat the action for the rest."
         )
     selection = _describe(wanted)

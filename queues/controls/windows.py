@@ -14,6 +14,7 @@ from queues.errors import Conflict, Invalid, NotFound
 from queues.models import Pause, Window
 from queues.schedules import occurrences
 from queues.schedules.schedule import Schedule
+from queues.wording.parts import exact_time, target_name
 
 MOST_WINDOWS = 200  # In one namespace.
 
@@ -23,11 +24,25 @@ class Added:
     window: Window
     created: bool  # False where the same window was there already.
 
+    @property
+    def message(self) -> str:
+        name = target_name(self.window.queue)
+        if not self.created:
+            return f"Nothing changed: that window was already on {name}."
+        return f"Added a window on {name}: {Schedule.of(self.window)}."
+
 
 @dataclass(frozen=True)
 class Removed:
     window: Window
     open_until: datetime | None  # An occurrence that is open runs on until then.
+
+    @property
+    def message(self) -> str:
+        removed = f"Removed the window on {target_name(self.window.queue)}."
+        if self.open_until:
+            return f"{removed} It stays open until {exact_time(self.open_until)}."
+        return f"{removed} It will not open again."
 
 
 def check_ahead(schedule: Schedule, at: datetime) -> None:

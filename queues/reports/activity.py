@@ -26,7 +26,7 @@ CONTROL_CHANGES = (
     Action.ADD_WINDOW,
     Action.REMOVE_WINDOW,
 )
-WAYS: dict[str, str] = {
+ENTRANCES: dict[str, str] = {
     Entrance.PAGE: "on the page",
     Entrance.ADMIN: "in the admin",
     Entrance.API: "by API",
@@ -42,9 +42,8 @@ class Event:
     sentence: Sentence
 
     @property
-    def way(self) -> str:
-        """The entrance, in words."""
-        return WAYS.get(self.entry.entrance, "")
+    def entrance_in_words(self) -> str:
+        return ENTRANCES.get(self.entry.entrance, "")
 
 
 @dataclass(frozen=True)

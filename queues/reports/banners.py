@@ -8,6 +8,7 @@ from datetime import datetime
 from queues.access import Permission, Principal
 from queues.dispatch.holds import Hold
 from queues.models import Engine, Window
+from queues.reports import progress
 from queues.reports.holds import Holds
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview
@@ -17,7 +18,6 @@ from queues.schedules.schedule import Schedule
 NEAR_SHARE = 0.25
 MOST_UNFOLDED = 2
 MOST_LISTED = 50
-MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -32,27 +32,7 @@ class Banner:
 
     @property
     def progress(self) -> str:
-        """How far the pause has taken effect, as sentences."""
-        said = []
-        gates = [gate for queue in self.queues for gate in queue.gates]
-        everyone = {gate.worker.name for gate in gates}
-        if awaited := {g.worker.name: g.silent for g in gates if not g.confirmed}:
-            named = [f"{name} (silent)" if silent else name for name, silent in awaited.items()]
-            more = f" and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
-            said.append(
-                f"{len(everyone) - len(awaited)} of {len(everyone)} "
-                f"worker{'s' * (len(everyone) > 1)} confirmed; "
-                f"waiting for {', '.join(named[:MOST_NAMED])}{more}."
-            )
-        if missing := {e.label for queue in self.queues for e in queue.engines_without_gate}:
-            said.append(f"No {' or '.join(sorted(missing))} gate connected: work may go on.")
-        if running := sum(queue.running for queue in self.queues):
-            said.append(f"{running:,} job{'s' * (running > 1)} still finishing.")
-        elif self.stopped:
-            said.append("Drained: nothing is running.")
-        if gates:
-            said.append("Deck speaks for gated workers only.")
-        return " ".join(said) or "Confirming."
+        return progress.sentences(self.queues, self.stopped)
 
     @property
     def kafka(self) -> bool:
@@ -86,7 +66,7 @@ class Banners:
 
 
 def is_own_timed(principal: Principal, hold: Hold) -> bool:
-    """Nobody else has a stake in it: they set it, and nobody else has moved it."""
+    """A timed pause that they set, and that nobody else has moved."""
     return (
         hold.kind == "pause"
         and hold.deadline is not None

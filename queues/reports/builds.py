@@ -1,4 +1,4 @@
-"""The builds that serve a queue, and which of them are drained."""
+"""The builds that serve a queue, and which of them are draining."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -29,7 +29,7 @@ class Build:
 
 
 def builds_of(state: QueueState) -> list[Build]:
-    """By name. A drained build stays without workers. Gates are left out: they make no claims."""
+    """By name. A draining build stays without workers. Gates are left out: they make no claims."""
     drains = BuildDrain.objects.filter(namespace=state.namespace, queue=state.name)
     builds = {drain.build: Build(drain.build, drain) for drain in drains}
     for worker in state.workers:

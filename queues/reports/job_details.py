@@ -98,7 +98,7 @@ def _attempt(entry: dict[str, Any], inspectable: bool, like: datetime) -> Attemp
 def _obstacles(job: Job, queue: QueueState) -> list[str]:
     limits = queue.limits
     workers = [worker for worker in queue.live_workers if worker.engine == job.engine]
-    drained = BuildDrain.objects.filter(namespace=job.namespace, queue=job.queue)
+    drains = BuildDrain.objects.filter(namespace=job.namespace, queue=job.queue)
     able = [
         worker
         for worker in workers
@@ -114,6 +114,6 @@ def _obstacles(job: Job, queue: QueueState) -> list[str]:
         "rate_limited": due and limits.rate_limit is not None,
         "no_worker": not workers,
         "no_worker_for_task": bool(workers) and not able,
-        "drained_build": bool(able) and builds <= set(drained.values_list("build", flat=True)),
+        "draining_build": bool(able) and builds <= set(drains.values_list("build", flat=True)),
     }
     return [name for name, applies in found.items() if applies] or ["in_line"]

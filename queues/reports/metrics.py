@@ -55,7 +55,7 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
         "Gated workers that have not confirmed a live hold.",
         lambda q: len(q.unconfirmed),
     ),
-    "deck_backpressure_active": ("1 while backpressure holds a Kafka partition.", _backpressure),
+    "deck_backpressure_active": ("1 while backpressure stops a Kafka partition.", _backpressure),
 }
 
 

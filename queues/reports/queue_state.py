@@ -12,6 +12,7 @@ from queues.dispatch.holds import Hold
 from queues.limits import Limit, LimitValues, Line, caveat, enforced_on
 from queues.models import Engine, Worker
 from queues.models.engines import GATED
+from queues.reports import progress
 
 
 @dataclass(frozen=True)
@@ -137,29 +138,15 @@ class QueueState:
         return self.stopped and self.running == 0
 
     @property
-    def progress(self) -> str:
-        """How far the holds have taken effect. Empty when there are none."""
-        if not self.holds:
-            return ""
-        if self.unconfirmed:
-            confirmed = len(self.gates) - len(self.unconfirmed)
-            plural = "s" if len(self.gates) > 1 else ""
-            return f"{confirmed} of {len(self.gates)} worker{plural} confirmed"
-        if missing := self.engines_without_gate:
-            return f"no {' or '.join(engine.label for engine in missing)} gate connected"
-        if self.running:
-            return f"{self.running:,} running"
-        return "drained" if self.drained else "confirming"
-
-    @property
-    def label(self) -> str:
-        if not self.holds:
-            return "Active"
-        if not self.pauses:
-            return "Inactive"
-        return "Paused" if self.stopped else "Pausing"
+    def progress(self) -> str | None:
+        """How far the holds have taken effect. None when there are none."""
+        return progress.sentences([self], self.stopped) if self.holds else None
 
     @property
     def summary(self) -> str:
         """Such as "Pausing, 2 of 3 workers confirmed", "Paused, 4 running", "Paused, drained"."""
-        return f"{self.label}, {self.progress}" if self.holds else self.label
+        if not self.holds:
+            return "Active"
+        stopped = self.stopped
+        label = "Inactive" if not self.pauses else "Paused" if stopped else "Pausing"
+        return f"{label}, {progress.brief([self], stopped)}"

@@ -14,6 +14,7 @@ from queues.errors import NamespaceNotFound
 from queues.limits import DEFAULTS, FIELDS, LimitValues
 from queues.models import Engine, Namespace, Worker
 from queues.models.engines import GATED
+from queues.reports import progress
 from queues.reports.holds import Holds
 from queues.reports.queue_state import Gate, QueueState
 
@@ -76,6 +77,11 @@ class Overview:
     @property
     def drained(self) -> bool:
         return self.stopped and all(queue.drained for queue in self.queues)
+
+    @property
+    def progress(self) -> str | None:
+        """How far the whole namespace's holds have taken effect. None when there are none."""
+        return progress.sentences(self.queues, self.stopped) if self.namespace_holds else None
 
     @property
     def sweep_is_late(self) -> bool:

@@ -12,7 +12,7 @@ RECENT_MINUTES = 5
 SPARKLINE_MINUTES = 15
 
 # Served by deck_minute_age, which needs its bound as a value to be chosen.
-# Each minute holds its largest sample, so the last two say little about the direction.
+# Each minute has its largest sample, so the last two say little about the direction.
 RECENT = f"""
     SELECT queue,
         coalesce(sum(succeeded) FILTER (WHERE age < {RECENT_MINUTES}), 0)::bigint,
@@ -45,11 +45,11 @@ class Recent(NamedTuple):
     failed_for_good: int = 0
 
 
-QUIET = Recent()
+NO_ACTIVITY = Recent()
 
 
 def recent(principal: Principal, target: Target, at: datetime) -> dict[str, Recent]:
-    """A queue that is left out was `QUIET`."""
+    """A queue that is left out was `NO_ACTIVITY`."""
     principal.require(Permission.VIEW, target.namespace)
     last = at.astimezone(UTC).replace(second=0, microsecond=0)
     first = last - timedelta(minutes=SPARKLINE_MINUTES - 1)

@@ -64,12 +64,12 @@ class Clause:
 def findings(queue: QueueState, lately: Recent) -> list[Finding]:
     """A held queue is meant to wait, so its backlog and its lack of workers are no trouble."""
     found = []
-    abandoned = not queue.holds and queue.lacks_worker
-    if abandoned:
+    no_worker = not queue.holds and queue.lacks_worker
+    if no_worker:
         found.append(Finding.NO_WORKER)
     if lately.failed >= max(FAILING_COUNT, FAILING_SHARE * (lately.succeeded + lately.failed)):
         found.append(Finding.FAILING)
-    if not queue.holds and not abandoned and (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS:
+    if not queue.holds and not no_worker and (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS:
         shrinking = queue.counts["waiting"] < max(lately.waiting_earlier, 0.9 * lately.waiting_peak)
         if not shrinking:
             found.append(Finding.BEHIND)

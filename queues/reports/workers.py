@@ -1,4 +1,4 @@
-"""Who is working, what each holds, and whether each has confirmed the holds."""
+"""Who is working, what each runs, and whether each has confirmed the holds."""
 
 from dataclasses import dataclass, field
 
@@ -54,7 +54,7 @@ def workers(principal: Principal, target: Target, queues: list[QueueState]) -> l
 
 
 def longest_silence(principal: Principal, target: Target) -> float | None:
-    """Seconds since the quietest running job was last heard of. None if none is running."""
+    """The most seconds since a running job's last heartbeat. None if none is running."""
     principal.require(Permission.VIEW, target.namespace)
     seconds: float | None = rows(LONGEST_SILENCE, [target.namespace, target.queue])[0][0]
     return seconds
@@ -62,7 +62,7 @@ def longest_silence(principal: Principal, target: Target) -> float | None:
 
 @dataclass(frozen=True)
 class Partitions:
-    """Those of one Kafka consumer that the same causes hold. No causes means fetching."""
+    """Those of one Kafka consumer that the same causes stop. No causes means fetching."""
 
     worker: str
     silent: bool

@@ -6,12 +6,14 @@ from typing import Any
 from django import template
 from django.utils.safestring import SafeString
 
+from queues.dispatch.holds import Hold
 from queues.models import engines
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_names
 from queues.web import formats
 from queues.web.queues import charts as chart_page
 from queues.web.queues import labels, limit_forms
+from queues.wording import holds, parts
 
 register = template.Library()
 
@@ -19,19 +21,24 @@ for format_ in (
     formats.ago,
     formats.count,
     formats.countdown,
-    formats.counted,
+    parts.counted,
     formats.duration,
-    formats.exact_time,
+    parts.exact_time,
     formats.iso,
     formats.number,
     formats.rough,
-    formats.terms,
     formats.took,
     labels.rate,
     limit_forms.bound_fields,
 ):
     register.filter(format_)
 register.filter("engine_names", engines.in_words)
+
+
+@register.simple_tag
+def hold_sentence(hold: Hold, stopped: bool = True, queue_url: str = "") -> SafeString:
+    heading = formats.html(holds.heading(hold, stopped), queue_url)
+    return SafeString(f"<strong>{heading}</strong> {formats.html(holds.terms(hold))}")
 
 
 @register.simple_tag

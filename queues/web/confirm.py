@@ -1,6 +1,6 @@
 """The confirm step. A change runs only for a form that carries a signed record of what was seen.
 
-The record is checked here; the control checks, under its lock, that it still holds.
+The record is checked here; the control checks, under its lock, that it is still true.
 """
 
 from collections.abc import Callable
@@ -89,7 +89,7 @@ def confirm(
         "confirmed": signed if step.verb else "",
         "notice": notice,
         "name_error": name_error,
-        "back": way_back(page),
+        "back": back_url(page),
     }
     return render_dialog(page, step.template, context, section=section, status=status)
 
@@ -106,10 +106,10 @@ def done(page: Page, outcome: Done) -> HttpResponse:
     level = messages.SUCCESS if outcome.changed else messages.WARNING
     messages.add_message(page.request, level, outcome.message)
     redirect = HttpResponseClientRedirect if in_dialog(page.request) else HttpResponseRedirect
-    return redirect(outcome.go_to or way_back(page))
+    return redirect(outcome.go_to or back_url(page))
 
 
-def way_back(page: Page) -> str:
+def back_url(page: Page) -> str:
     """The page that the operator came from."""
     request = page.request
     url = request.POST.get("back") or request.GET.get("back") or request.headers.get("Referer", "")

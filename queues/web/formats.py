@@ -1,13 +1,13 @@
 """Numbers, durations and times, written the same way whatever the project's locale."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from html import escape
 
-from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
 
-from queues import durations, names
-from queues.dispatch.holds import Hold
+from queues import durations
+from queues.wording import parts
 
 ZERO = mark_safe('<span class="zero">0</span>')
 
@@ -21,11 +21,6 @@ def count(value: int) -> str:
     return f"{value:,}" if value else ZERO
 
 
-def counted(value: int, noun: str) -> str:
-    """`1 job`, `1,200 jobs`."""
-    return f"{value:,} {noun}{'' if value == 1 else 's'}"
-
-
 def duration(seconds: float) -> str:
     return durations.exact(seconds)
 
@@ -34,55 +29,32 @@ def rough(seconds: float) -> str:
     return durations.rough(seconds)
 
 
-def exact_time(moment: datetime) -> str:
-    return moment.astimezone(timezone.get_current_timezone()).strftime("%Y-%m-%d %H:%M:%S %Z")
-
-
 def iso(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds")
 
 
 def ago(moment: datetime | None, now: datetime) -> str:
-    """`3m ago` or `in 2h 5m`, with the exact time on hover or tap."""
-    if moment is None:
-        return ""
-    seconds = now.timestamp() - moment.timestamp()
-    size = abs(seconds)
-    span = durations.exact(size, most_units=1 if size < durations.HOUR else 2)
-    text = "just now" if size < 1 else f"{span} ago" if seconds > 0 else f"in {span}"
-    return _time(moment, text)
+    return "" if moment is None else html([parts.ago(moment, now)])
 
 
 def countdown(deadline: datetime, now: datetime) -> SafeString:
-    """The time left, which the page's script keeps ticking."""
-    left = durations.rough(deadline.timestamp() - now.timestamp() + 0.999)
-    return _time(deadline, left, " data-countdown")
+    return html([parts.countdown(deadline, now)])
 
 
-def _time(moment: datetime, text: str, flag: str = "") -> SafeString:
-    return SafeString(
-        f'<time datetime="{iso(moment)}" title="{escape(exact_time(moment))}"{flag}>{text}</time>'
-    )
+def html(sentence: Iterable[str], queue_url: str = "") -> SafeString:
+    """The parts of a sentence, escaped. `queue_url` makes a link of the queue's name."""
+    return SafeString("".join([_marked_up(part, queue_url) for part in sentence]))
 
 
-def terms(hold: Hold, now: datetime) -> SafeString:
-    """Who set a hold, since when, and until when."""
-    if hold.kind == "window":
-        said = f"for a maintenance window that opened {ago(hold.since, now)}"
-    else:
-        said = f"by {escape(hold.actor['label'])} {ago(hold.since, now)}"
-    if hold.kind == "inactive":
-        return SafeString(f"switched off {said}")
-    if hold.kind == "pause" and hold.key and hold.key != names.DEFAULT_KEY:
-        said += f' with key <span class="name">{escape(hold.key)}</span>'
-    if hold.deadline:
-        length = durations.exact(hold.duration_seconds or 0)
-        said += f" · ends in {countdown(hold.deadline, now)} of {length}"
-        if hold.moved_by and hold.moved_by != hold.actor:
-            said += f", set by {escape(hold.moved_by['label'])}"
-    elif hold.kind == "pause":
-        said += " · will not resume by itself"
-    return SafeString(said)
+def _marked_up(part: str, queue_url: str) -> str:
+    text = escape(part)
+    if isinstance(part, parts.Time):  # The exact time shows on hover or tap.
+        ticks = " data-countdown" if isinstance(part, parts.Countdown) else ""
+        title = escape(parts.exact_time(part.moment))
+        return f'<time datetime="{iso(part.moment)}" title="{title}"{ticks}>{text}</time>'
+    if queue_url and isinstance(part, parts.QueueName):
+        return f'<a class="name" href="{escape(queue_url)}">{text}</a>'
+    return f'<span class="name">{text}</span>' if isinstance(part, parts.Name) else text
 
 
 def took(start: datetime, end: datetime) -> str:

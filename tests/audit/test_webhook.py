@@ -48,13 +48,15 @@ def test_pauses_resumes_expiries_and_limit_changes_arrive_in_order(receiver, set
     steps.run_all()
     set_limits(operator, target("mail"), {"max_workers": 4})
     send_all()
-    assert [message["text"].removeprefix("[production] ") for message in receiver.messages] == [
+    texts = [message["text"].removeprefix("[production] ") for message in receiver.messages]
+    assert [text.partition(" Still held: mail paused by on-call ")[0] for text in texts] == [
         "operator paused mail until resumed. Reason: vendor outage",
         "on-call paused mail for 1m (key deploy).",
-        "on-call resumed mail, paused by operator. Still held: 1 other hold remains.",
+        "on-call resumed mail, paused by operator.",
         "The pause by on-call on mail reached its deadline (key deploy).",
         "operator changed the limits of mail: max workers from no cap to 4.",
     ]
+    assert "Still held" in texts[2] and "Still held" not in texts[3]
     assert receiver.messages[0]["text"].startswith("[production] ")
     assert receiver.messages[-1]["after"] == {"max_workers": 4}
     assert not Delivery.objects.exists()
@@ -249,7 +251,7 @@ def test_an_open_ended_pause_is_recalled_after_an_hour_and_then_daily(receiver):
         counts.append(receiver.events.count("reminder"))
     assert counts == [0, 1, 1, 2]
     assert re.fullmatch(
-        r"Still paused: operator paused mail 1d 1h ago, .* Reason: vendor outage",
+        r"Reminder: mail paused by operator 1d 1h ago; .* Reason: vendor outage",
         receiver.messages[-1]["text"],
     )
     resume(operator, target("mail"))

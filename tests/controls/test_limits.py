@@ -39,7 +39,7 @@ def test_an_inactive_queue_is_never_selected_and_says_who_and_why():
     set_limits(operator, QUEUE, {"active": False}, reason="retired")
     resume(operator, QUEUE)
     [hold] = state().holds
-    assert (take(), state().label) == ([], "Inactive")
+    assert (take(), state().summary) == ([], "Inactive, drained")
     assert (hold.actor["label"], hold.reason) == ("operator", "retired")
     set_limits(operator, QUEUE, {"active": True})
     assert len(take()) == 1

@@ -31,7 +31,7 @@ def test_a_hold_waits_for_a_claim_in_flight_and_then_counts_its_job(hold):
     with uncommitted_claim() as status:
         holding = blocked(HOLDS[hold])
     holding.result(30)
-    assert (status, state().progress, take()) == ("leased", "1 running", [])
+    assert (status, state().progress, take()) == ("leased", "1 job still finishing.", [])
     assert Job.objects.get(state="running").started_at < state().holds[0].since
 
 

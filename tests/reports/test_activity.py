@@ -48,7 +48,7 @@ def test_changes_to_controls_read_as_sentences():
         "operator changed the limits of mail: rate limit from 1,200 per minute to none, "
         "zombie timeout from the default to 1m 30s",
         "operator deactivated mail",
-        "operator drained build v2 on mail",
+        "operator began draining build v2 on mail",
         "operator resumed build v2 on mail",
     ]
 

@@ -164,7 +164,7 @@ def test_a_job_says_when_no_worker_that_is_in_touch_could_take_it():
     register_worker()
     drain_build(operator, target(), "")
     for change, expected in [
-        ({}, "drained_build"),
+        ({}, "draining_build"),
         ({"details": {"tasks": ["another"]}}, "no_worker_for_task"),
         ({"engine": "http"}, "no_worker"),
         ({"engine": "django", "last_seen_at": NOON}, "no_worker"),

@@ -15,6 +15,9 @@ from deck_client.settings import Settings
 Answer = dict[str, Any]
 Command = Callable[..., None]
 
+# Every answer that Deck words has one of these. Release 0.1 had none.
+_SENTENCES = {"message", "progress", "limits_in_words"}
+
 _OPTIONS = (
     click.option("--url", metavar="URL", help="Deck's address. Default: DECK_URL."),
     click.option("--token", metavar="TOKEN", help="Default: DECK_TOKEN, which is safer."),
@@ -28,6 +31,19 @@ class Deck(Connection):
         super().__init__(settings, user_agent="deckctl")  # The audit's entrance.
         self.as_json = as_json
 
+    def ask(self, method: str, path: str, body: Answer | None = None) -> Answer:
+        """A request whose answer has sentences to print."""
+        answer = self.request(method, path, body)
+        if _SENTENCES.isdisjoint(answer):
+            problem = (
+                f"Deck at {self.settings.url} is older than this deckctl, which cannot go on. "
+                "Upgrade Deck, or use the deckctl of its release."
+            )
+            if outcome := answer.get("outcome"):
+                problem = f'The request was carried out, and its outcome is "{outcome}". {problem}'
+            raise DeckError(problem)
+        return answer
+
     def path(self, queue: str | None, tail: str = "") -> str:
         """The address of a queue or, for None, of the whole namespace."""
         if queue is None:
@@ -39,6 +55,9 @@ class Deck(Connection):
     def name(self, queue: str | None) -> str:
         what = "every queue" if queue is None else f'queue "{queue}"'
         return f"{what} in namespace {self.settings.namespace} at {self.settings.url}"
+
+    def outcome(self, queue: str | None, answer: Answer) -> list[str]:
+        return [f"On {self.name(queue)}:", answer["message"]]
 
     def show(self, answer: Answer, lines: Iterable[str]) -> None:
         """Print the answer under --json, and otherwise the lines."""

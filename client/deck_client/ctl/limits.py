@@ -8,7 +8,6 @@ from deck_client.ctl.deck import Answer, Deck, with_deck
 from deck_client.ctl.status import NEVER_USED
 
 CLEAR = "none"
-HEADINGS = {None: "Limits of {}", "changed": "Changed {}", "unchanged": "Nothing changed on {}"}
 
 
 def _or_none(parse: Callable[[str], object]) -> Callable[[str], object]:
@@ -18,7 +17,13 @@ def _or_none(parse: Callable[[str], object]) -> Callable[[str], object]:
 @click.command()
 @click.argument("queue")
 @click.option("--max-workers", type=_or_none(values.count), metavar="N", help="Jobs at a time.")
-@click.option("--rate", type=_or_none(values.rate), metavar="10/s", help="Starts per s, min or h.")
+@click.option(
+    "--rate",
+    "rate_limit",
+    type=_or_none(values.rate),
+    metavar="10/s",
+    help="Starts per s, min or h.",
+)
 @click.option(
     "--zombie-timeout",
     "zombie_timeout_seconds",
@@ -37,36 +42,19 @@ def limits(deck: Deck, queue: str, reason: str | None, **given: Any) -> None:
     changes = {
         name: None if one == CLEAR else one for name, one in given.items() if one is not None
     }
-    if "rate" in changes:
-        changes["rate_limit"], changes["rate_period_seconds"] = changes.pop("rate") or (None, None)
+    if rate := changes.get("rate_limit"):
+        changes["rate_limit"], changes["rate_period_seconds"] = rate
     path = deck.path(queue, "/limits")
     if changes:
-        answer = deck.request("PATCH", path, {**changes, "reason": reason})
+        answer = deck.ask("PATCH", path, {**changes, "reason": reason})
+        lines = deck.outcome(queue, answer)
     else:
-        answer = deck.request("GET", path)
-    heading = HEADINGS[answer.get("outcome")].format(deck.name(queue))
-    lines = [heading, *_limits(answer), *wording.holds(answer)]
+        answer = deck.ask("GET", path)
+        lines = [f"Limits of {deck.name(queue)}"]
+    lines += [*_limits(answer), *wording.holds(answer)]
     deck.show(answer, lines if answer["known"] else [*lines, NEVER_USED])
 
 
 def _limits(answer: Answer) -> list[str]:
-    active = f"  Active          {'yes' if answer['active'] else 'no'}"
-    if not answer["offers_limits"]:
-        return [active, "  Another engine holds its jobs, so Deck can only pause and resume it."]
-
-    def or_default(name: str, words: Callable[[int], str] = str) -> str:
-        return (
-            words(answer[name]) if answer[name] else f"{words(answer['defaults'][name])} (default)"
-        )
-
-    return [
-        f"  Max workers     {answer['max_workers'] or 'no limit'}",
-        f"  Rate limit      {wording.rate(answer) or 'no limit'}",
-        f"  Zombie timeout  {or_default('zombie_timeout_seconds', _exactly)}",
-        f"  Max attempts    {or_default('max_attempts')}",
-        active,
-    ]
-
-
-def _exactly(seconds: int) -> str:
-    return wording.duration(seconds, most_units=4)
+    rows = [*answer["limits_in_words"].items(), ("Active", "Yes" if answer["active"] else "No")]
+    return [f"  {line}" for line in [*wording.table(rows, left=2), answer["caveat"]] if line]

@@ -6,13 +6,6 @@ from deck_client.ctl.status import NEVER_USED
 from deck_client.ctl.waiting import wait_until_drained
 
 DEFAULT_TIMEOUT = 600
-SAID = {
-    "paused": "Paused {}.",
-    "already_paused": "Nothing changed: {} was already paused with this key, until resumed.",
-    "deadline_moved": "Moved the end of the pause on {}.",
-    "resumed": "Ended the pause on {}.",
-    "not_paused": "Nothing changed: there was no pause with this key on {}.",
-}
 
 _queue = click.argument("queue", required=False)
 _all = click.option("--all", "everything", is_flag=True, help="The whole namespace.")
@@ -58,12 +51,15 @@ def pause(
     if timeout and not wait:
         raise click.UsageError("--timeout limits --wait. To end the pause by itself, use --for.")
     body = {"key": key, "reason": reason, "duration_seconds": seconds}
-    answer = deck.request("POST", deck.path(queue, "/activity-dispatch/pause"), body)
-    pausing = answer["outcome"] == "paused" and not answer["stopped"]
-    said = "Pausing {}." if pausing else SAID[answer["outcome"]]
-    lines = [said.format(deck.name(queue)), *wording.holds(answer)]
+    answer = deck.ask("POST", deck.path(queue, "/activity-dispatch/pause"), body)
+    lines = [*deck.outcome(queue, answer), *wording.holds(answer)]
     if not wait:
-        deck.show(answer, [*lines, _progress(answer)])
+        if not answer["known"]:
+            lines.append(NEVER_USED)
+        elif answer["progress"]:
+            lines.append(answer["progress"])
+            lines += [] if answer["drained"] else ["See `deckctl status`, or use --wait."]
+        deck.show(answer, lines)
         return
     if not deck.as_json:
         deck.show(answer, lines)
@@ -78,28 +74,14 @@ def pause(
 def resume(deck: Deck, queue: str | None, everything: bool, key: str) -> None:
     """End the pause with this key, and no other."""
     queue = queue_or_all(queue, everything)
-    answer = deck.request("POST", deck.path(queue, "/activity-dispatch/resume"), {"key": key})
-    lines = [SAID[answer["outcome"]].format(deck.name(queue))]
-    lines += wording.holds(answer, "Still held by:")
+    answer = deck.ask("POST", deck.path(queue, "/activity-dispatch/resume"), {"key": key})
+    lines, left = deck.outcome(queue, answer), wording.holds(answer, "Still held:")
     if queue is None:
-        listing = deck.request("GET", "/api/task-queues")
+        listing = deck.ask("GET", "/api/task-queues")
         held = [one for one in listing["task_queues"] if one["holds"]]
         answer["held_queues"] = {one["name"]: one["holds"] for one in held}
         if own := wording.queue_holds(listing):
-            lines = lines if answer["holds"] else lines[:1]
-            lines += ["These queues are still held:", *own]
+            left = [*left, *own] if answer["holds"] else ["Still held:", *own]
     elif not answer["known"]:
-        lines.append(NEVER_USED)
-    deck.show(answer, lines)
-
-
-def _progress(answer: dict[str, object]) -> str:
-    if not answer["known"]:
-        return NEVER_USED
-    if not answer["stopped"]:
-        return "Jobs can start until every gate confirms: see `deckctl status`, or use --wait."
-    return (
-        "Drained: nothing is running."
-        if answer["drained"]
-        else "Not drained yet: see `deckctl status`, or use --wait."
-    )
+        left.append(NEVER_USED)
+    deck.show(answer, lines + left)

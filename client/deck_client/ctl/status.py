@@ -12,7 +12,7 @@ HEADINGS = ("QUEUE", "STATE", "WAITING", "OLDEST", "RUNNING", "RATE", "WORKERS")
 @with_deck
 def status(deck: Deck, queue: str | None) -> None:
     """Show every queue or one, and what holds them."""
-    answer = deck.request("GET", "/api/task-queues" if queue is None else deck.path(queue))
+    answer = deck.ask("GET", "/api/task-queues" if queue is None else deck.path(queue))
     lines = [f"Status of {deck.name(queue)}", ""]
     deck.show(answer, lines + (_all(answer) if queue is None else _one(answer)))
 
@@ -22,13 +22,16 @@ def _all(listing: Answer) -> list[str]:
     if listing["task_queues"]:
         lines = wording.table([HEADINGS, *map(_row, listing["task_queues"])], left=2)
     holds = wording.holds(listing)[1:] + wording.queue_holds(listing)
-    return [*lines, "", "Holds:" if holds else "Nothing is held.", *holds]
+    progress = [listing["progress"]] if listing["progress"] else []
+    return [*lines, "", "Holds:" if holds else "Nothing is held.", *holds, *progress]
 
 
 def _one(queue: Answer) -> list[str]:
     lines = [*wording.table([HEADINGS, _row(queue)], left=2), "", *wording.holds(queue)]
-    if unfinished := wording.unfinished(queue):
-        lines += ["Running:", *unfinished]
+    if queue["progress"]:
+        lines.append(queue["progress"])
+    if running := wording.running(queue):
+        lines += ["Running:", *running]
     return lines if queue["known"] else [*lines, NEVER_USED]
 
 

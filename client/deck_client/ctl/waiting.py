@@ -86,7 +86,7 @@ class _Wait:
 
     def _progress(self) -> str:
         named = [f"{one['name']} ({one['summary']})" for one in self.undrained[:MOST_QUEUES_NAMED]]
-        return ", ".join(named + self._others()) or "confirming"
+        return ", ".join(named + self._others()) or self.state["progress"]
 
     def _others(self) -> list[str]:
         more = len(self.undrained) - MOST_QUEUES_NAMED
@@ -105,10 +105,10 @@ class _Wait:
         name = self.deck.name(self.queue)
         match verdict:
             case "drained":
-                return [f"Drained: {name} is paused, and nothing is running."]
+                return [self.state["progress"]]
             case "pause_ended":
                 ended = f"The pause on {name} ended meanwhile: it ran out, or someone resumed it."
-                return [ended, *wording.holds(self.state, "Still held by:")]
+                return [ended, *wording.holds(self.state, "Still held:")]
             case "never_used":
                 typo = f"There has never been a job or a worker on {name}. Is the name a typo?"
                 return [typo, self.how_to_end()]
@@ -122,11 +122,11 @@ class _Wait:
             return [self.trouble]
         lines = []
         for queue in self.undrained[:MOST_QUEUES_NAMED]:
-            lines.append(f"{queue['name']}: {queue['summary']}")
+            lines.append(f"{queue['name']}: {queue['progress']}")
             with suppress(DeckError):  # The exit code must still say that it timed out.
                 path = self.deck.path(queue["name"])
                 described = (
                     queue if self.queue else self.deck.request("GET", path, timeout=LONGEST_REQUEST)
                 )
-                lines += wording.unfinished(described)
+                lines += wording.running(described)
         return lines + self._others()

@@ -4,8 +4,6 @@ import click
 
 from deck_client.ctl.deck import Answer, Deck, queue_or_all, with_deck
 
-SAID = {"added": "Added a window on {}.", "already_added": "Nothing changed: {} has this window."}
-
 
 @click.group()
 def windows() -> None:
@@ -35,8 +33,8 @@ def add(deck: Deck, queue: str | None, everything: bool, **given: str | None) ->
     """Add a window. If its schedule says that it is open now, it pauses at once."""
     queue = queue_or_all(queue, everything)
     body = {"task_queue": queue, "all_queues": everything, **given}
-    answer = deck.request("POST", "/api/windows", body)
-    deck.show(answer, [SAID[answer["outcome"]].format(deck.name(queue)), *_lines(answer["window"])])
+    answer = deck.ask("POST", "/api/windows", body)
+    deck.show(answer, [*deck.outcome(queue, answer), *_lines(answer["window"])])
 
 
 @windows.command()
@@ -46,9 +44,9 @@ def add(deck: Deck, queue: str | None, everything: bool, **given: str | None) ->
 def remove(deck: Deck, window_id: int, reason: str) -> None:
     """Remove a window. If it is open, it stays open until its end."""
     query = urlencode({"reason": reason}, errors="surrogateescape")
-    answer = deck.request("DELETE", f"/api/windows/{window_id}?{query}")
-    said = f"Removed window {window_id} from {deck.name(answer['window']['task_queue'])}."
-    deck.show(answer, [said, *_times(answer["window"])])
+    answer = deck.ask("DELETE", f"/api/windows/{window_id}?{query}")
+    window = answer["window"]
+    deck.show(answer, [*deck.outcome(window["task_queue"], answer), *_times(window)])
 
 
 def _lines(window: Answer) -> list[str]:

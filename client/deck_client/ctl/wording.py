@@ -1,4 +1,4 @@
-"""The API's answers, in words."""
+"""Lays out the API's answers. Deck itself words each hold, its progress and each outcome."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,9 +13,9 @@ def printable(line: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 
-def duration(seconds: float, most_units: int = 2) -> str:
+def duration(seconds: float) -> str:
     rest, parts = max(0, round(seconds)), []
-    for unit, size in [(unit, size) for unit, size in _UNITS if size <= rest][:most_units]:
+    for unit, size in [(unit, size) for unit, size in _UNITS if size <= rest][:2]:
         whole, rest = divmod(rest, size)
         parts += [f"{whole}{unit}"] if whole else []
     return " ".join(parts) or "0s"
@@ -31,55 +31,39 @@ def rate(limits: dict[str, Any]) -> str | None:
     return f"{limits['rate_limit']}/{_PERIODS[limits['rate_period_seconds']]}"
 
 
-def hold(one: dict[str, Any], now: str) -> str:
-    """What it is, who, since when, until when and why."""
-    what, until = "inactive flag", "until activated"
-    if one["kind"] != "inactive":
-        what, until = f"{one['kind']} with key {one['key']}", "until resumed"
-    if one["scope"] == "namespace":
-        what += ", on every queue"
+def hold(one: dict[str, Any]) -> str:
+    """Deck's sentence, with the exact deadline and the reason."""
+    line = f"  {one['sentence']}"
     if one["deadline"]:
-        moment = datetime.fromisoformat(one["deadline"])
-        until = f"ends in {between(now, one['deadline'])} ({moment:%Y-%m-%d %H:%M:%S} UTC)"
-    why = f": {one['reason']}" if one["reason"] else ""
-    return f"{what}, by {one['by']['label']} {between(one['since'], now)} ago, {until}{why}"
+        line += f" ({datetime.fromisoformat(one['deadline']):%Y-%m-%d %H:%M:%S} UTC)"
+    return f"{line}: {one['reason']}" if one["reason"] else line
 
 
-def holds(answer: dict[str, Any], heading: str = "Held by:") -> list[str]:
-    if not answer["holds"]:
-        return ["Nothing holds it."]
-    return [heading, *(f"  {hold(one, answer['server_time'])}" for one in answer["holds"])]
+def holds(answer: dict[str, Any], heading: str = "Holds:") -> list[str]:
+    return [heading, *map(hold, answer["holds"])] if answer["holds"] else ["Nothing holds it."]
 
 
 def queue_holds(listing: dict[str, Any]) -> list[str]:
     """The holds that single queues have of their own."""
-    return [
-        f"  {queue['name']}: {hold(one, listing['server_time'])}"
-        for queue in listing["task_queues"]
-        for one in queue["holds"]
-        if one["scope"] == "queue"
-    ]
+    every = (one for queue in listing["task_queues"] for one in queue["holds"])
+    return [hold(one) for one in every if one["scope"] == "queue"]
 
 
-def unfinished(queue: dict[str, Any]) -> list[str]:
-    """Whatever keeps a described queue from being drained."""
+def running(queue: dict[str, Any]) -> list[str]:
+    """What runs in a described queue, or may do."""
     lines = [
         f"  job {lease['task_id']}, {lease['activity_type']}, on {lease['lease_owner']} "
         f"for {between(lease['started_at'], queue['server_time'])}"
         for lease in queue["current_leases"]
     ]
     for gate in queue["gates"]:
-        notes = [f"has {gate['running']} running"] if gate["running"] else []
+        worker = f"{gate['engine']} worker {gate['worker_id']}"
         if gate["silent"]:
-            notes.append("is silent, and may still be consuming")
-        elif queue["holds"] and not gate["confirmed"]:
-            notes.append("has not confirmed")
-        if notes:
-            lines.append(f"  {gate['engine']} worker {gate['worker_id']} {' and '.join(notes)}")
+            lines.append(f"  an unknown number on {worker}, which is silent")
+        elif gate["running"]:
+            lines.append(f"  {gate['running']:,} on {worker}")
     missing = queue["engines_without_gate"]
-    return lines + [
-        f"  no {engine} gate is connected, so its workers may be running" for engine in missing
-    ]
+    return lines + [f"  an unknown number on {engine} workers with no gate" for engine in missing]
 
 
 def table(rows: Sequence[Sequence[str]], left: int) -> list[str]:

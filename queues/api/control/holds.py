@@ -9,6 +9,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from queues import names
 from queues.dispatch import holds
 from queues.reports.last_pauses import EndedPause
+from queues.wording.holds import sentence
 
 
 class Actor(TypedDict):
@@ -36,9 +37,10 @@ class Hold(TypedDict):
     by: Actor
     deadline: datetime | None
     duration_seconds: int | None
+    sentence: str
 
 
-def listed(found: Sequence[holds.Hold]) -> list[Hold]:
+def listed(found: Sequence[holds.Hold], stopped: bool) -> list[Hold]:
     return [
         {
             "kind": hold.kind,
@@ -49,6 +51,7 @@ def listed(found: Sequence[holds.Hold]) -> list[Hold]:
             "by": hold.actor,
             "deadline": hold.deadline,
             "duration_seconds": hold.duration_seconds,
+            "sentence": sentence(hold, stopped),
         }
         for hold in found
     ]
@@ -63,8 +66,7 @@ def activity_dispatch(
 ) -> ActivityDispatch:
     """The target's own default-key pause; else any other live pause; else the last to end."""
     pauses = pauses_among(found)
-    own = [hold for hold in pauses if (hold.queue, hold.key) == (queue, names.DEFAULT_KEY)]
-    if live := next(iter(own or pauses), None):
+    if live := holds.with_key(pauses, queue, names.DEFAULT_KEY) or next(iter(pauses), None):
         return {
             "state": "paused",
             "paused": True,

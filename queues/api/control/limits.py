@@ -57,6 +57,6 @@ def _answer(state: QueueState) -> dict[str, Any]:
         "limits_in_words": {line.label: line.text for line in state.limit_lines},
         "caveat": state.limits_caveat or None,
         "known": state.known,
-        "holds": holds.listed(state.holds),
+        "holds": holds.listed(state.holds, state.stopped),
         "server_time": state.at,
     }

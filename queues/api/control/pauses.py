@@ -43,10 +43,12 @@ class Dispatch(TypedDict):
     namespace: str
     task_queue: str | None
     outcome: NotRequired[pauses.Outcome]
+    message: NotRequired[str]  # The outcome, in words.
     activity_dispatch: holds.ActivityDispatch
     holds: list[holds.Hold]
     stopped: bool  # Nothing more can start, on gated workers either.
     drained: bool
+    progress: str | None  # How far the holds have taken effect, in words.
     known: bool  # It has had a job or a worker.
     server_time: datetime
 
@@ -116,12 +118,12 @@ def _answer(request: Request, target: Target, result: pauses.Result | None = Non
     if target.queue is None:
         whole = overview(request.auth.principal, target.namespace)
         at, found = whole.at, whole.namespace_holds
-        stopped, drained = whole.stopped, whole.drained
+        stopped, drained, progress = whole.stopped, whole.drained, whole.progress
         known = any(state.known for state in whole.queues)
     else:
         state = queue_state(request.auth.principal, target)
         at, found, known = state.at, state.holds, state.known
-        stopped, drained = state.stopped, state.drained
+        stopped, drained, progress = state.stopped, state.drained, state.progress
     if result:  # As the control left them, so that they agree with its outcome.
         at, found = result.at, result.holds
     last = None
@@ -131,12 +133,13 @@ def _answer(request: Request, target: Target, result: pauses.Result | None = Non
         "namespace": target.namespace,
         "task_queue": target.queue,
         "activity_dispatch": holds.activity_dispatch(target.queue, found, last),
-        "holds": holds.listed(found),
+        "holds": holds.listed(found, stopped),
         "stopped": stopped and bool(found),
         "drained": drained and bool(found),
+        "progress": progress if found else None,
         "known": known,
         "server_time": at,
     }
     if result:
-        answer["outcome"] = result.outcome
+        answer["outcome"], answer["message"] = result.outcome, result.message
     return answer

@@ -21,15 +21,16 @@ router = Router(tags=["Queues"], auth=auth.VIEWER)
 
 @router.get("/task-queues")
 def list_queues(request: Request) -> dict[str, Any]:
-    """Every queue, by name. The outer `holds` and `drained` are the whole namespace's."""
+    """Every queue, by name. The outer `holds`, `drained` and `progress` are the namespace's."""
     whole = overview(request.auth.principal, request.auth.namespace)
     unpaused = [state.name for state in whole.queues if not state.pauses]
     last = last_pauses(whole.namespace, unpaused, whole.at)
     return {
         "namespace": whole.namespace,
         "task_queues": [_entry(state, last.get(state.name)) for state in whole.queues],
-        "holds": holds.listed(whole.namespace_holds),
+        "holds": holds.listed(whole.namespace_holds, whole.stopped),
         "drained": whole.drained,
+        "progress": whole.progress,
         "server_time": whole.at,
     }
 
@@ -59,9 +60,10 @@ def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
     return {
         "name": state.name,
         "activity_dispatch": holds.activity_dispatch(state.name, state.holds, last),
-        "holds": holds.listed(state.holds),
+        "holds": holds.listed(state.holds, state.stopped),
         "drained": state.drained,
         "summary": state.summary,
+        "progress": state.progress,
         "known": state.known,
         "engines": sorted(state.engines),
         "limits": state.limits.by_field(),

@@ -51,7 +51,8 @@ def add_window(request: Request, body: AddBody) -> dict[str, Any]:
     target = Target(request.auth.namespace, body.task_queue)
     added = controls.add_window(request.auth.principal, target, schedule, body.reason or "")
     state = reports.state_of(added.window)
-    return {"outcome": "added" if added.created else "already_added", "window": _shown(state)}
+    outcome = "added" if added.created else "already_added"
+    return {"outcome": outcome, "message": added.message, "window": _shown(state)}
 
 
 @router.delete("/windows/{window_id}")
@@ -59,7 +60,8 @@ def remove_window(request: Request, window_id: WindowId, reason: str = "") -> di
     """It never opens again. An open occurrence runs to its end, unless its key is resumed."""
     caller = request.auth
     removed = controls.remove_window(caller.principal, caller.namespace, window_id, reason)
-    return {"outcome": "removed", "window": _shown(reports.state_of(removed.window))}
+    state = reports.state_of(removed.window)
+    return {"outcome": "removed", "message": removed.message, "window": _shown(state)}
 
 
 def _shown(state: reports.WindowState) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A repair in words."""
 
 from queues.models import Repair, State
-from queues.web.formats import counted
+from queues.wording.parts import counted
 
 TITLES = {
     "retry": "Retry {}",

@@ -11,7 +11,7 @@ from queues.reports.queues import queue_state
 from queues.web.confirm import Done, Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.page import Page, action_view
-from queues.web.queues.holds import still_held
+from queues.wording.holds import still_held
 
 
 @action_view()
@@ -25,14 +25,14 @@ def set_active(page: Page, active: bool) -> HttpResponse:
             f"{verb} {queue.name}",
             f"{verb} queue" if queue.limits.active != active else "",
             "queues/controls/active.html",
-            {"now": queue.at, "queue": queue, "active": active, "others": queue.pauses},
+            {"queue": queue, "stopped": queue.stopped, "active": active, "others": queue.pauses},
             {"shown": queue.fingerprint},
         )
 
     def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
-        set_limits(
+        result = set_limits(
             page.principal, target, {"active": active}, reason=data["reason"], shown=record["shown"]
         )
-        return Done(f"{verb}d {target.queue}.{still_held(holds.on(target)) if active else ''}")
+        return Done(result.message + still_held(holds.on(target) if active else []), result.changed)
 
     return confirm(page, describe, act, ReasonForm)

@@ -15,10 +15,10 @@ from queues.web.page import Page, action_view
 
 
 @action_view()
-def set_drained(page: Page, drained: bool) -> HttpResponse:
+def set_draining(page: Page, draining: bool) -> HttpResponse:
     target, name = Target(page.namespace, page.queue), page.request.GET.get("build", "")
     label = f"build {name}" if name else "unversioned workers"
-    verb = "Drain" if drained else "Resume"
+    verb = "Drain" if draining else "Resume"
 
     def describe() -> Step:
         queue = queue_state(page.principal, target)
@@ -28,18 +28,18 @@ def set_drained(page: Page, drained: bool) -> HttpResponse:
         context = {
             "queue": queue,
             "build": build,
-            "drained": drained,
+            "draining": draining,
             "remaining": sum(len(other.live) for other in builds.values() if not other.drain),
         }
         return Step(
             f"{verb} {label} on {queue.name}",
-            f"{verb} build" if bool(build.drain) != drained else "",
+            f"{verb} build" if bool(build.drain) != draining else "",
             "queues/controls/build.html",
             context,
         )
 
     def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
-        if drained:
+        if draining:
             controls.drain_build(page.principal, target, name, data["reason"])
             return Done(f"No new job on {target.queue} will go to {label}.")
         if controls.resume_build(page.principal, target, name, data["reason"]):

@@ -2,12 +2,13 @@ from django.http import HttpResponse
 
 from queues import names
 from queues.db.targets import Target
+from queues.dispatch.holds import with_key
 from queues.reports import verdict, workers
 from queues.reports.activity import recent_changes
 from queues.reports.banners import Banner, is_own_timed
 from queues.reports.builds import builds_of
 from queues.reports.queues import overview_under
-from queues.reports.recent import QUIET, RECENT_MINUTES, recent
+from queues.reports.recent import NO_ACTIVITY, RECENT_MINUTES, recent
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues import labels
@@ -18,20 +19,18 @@ def queue(page: Page) -> HttpResponse:
     principal, target = page.principal, Target(page.namespace, page.queue)
     read = overview_under(principal, page.holds, page.namespace, [page.queue])
     [state] = read.queues
-    lately = recent(principal, target, read.at).get(state.name, QUIET)
+    lately = recent(principal, target, read.at).get(state.name, NO_ACTIVITY)
     found = verdict.findings(state, lately)
     context = {
         "overview": read,
         "queue": state,
         "badges": labels.badges(state, found),
-        "calm": labels.calm_state(state),
+        "plain_state": labels.state_without_badge(state),
         "engines": labels.engines(state),
         "lately": lately,
         "recent_minutes": RECENT_MINUTES,
         "holds": [Banner(hold, [state], is_own_timed(principal, hold)) for hold in state.holds],
-        "default_pause": next(
-            (hold for hold in state.holds if hold.queue and hold.key == names.DEFAULT_KEY), None
-        ),
+        "default_pause": with_key(state.holds, state.name, names.DEFAULT_KEY),
         "workers": workers.workers(principal, target, [state]),
         "partitions": workers.partitions(state),
         "builds": builds_of(state),

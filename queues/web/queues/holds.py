@@ -1,16 +1,10 @@
 """What the pause and resume views share."""
 
-from queues.audit.sentences import target_name
-from queues.db.targets import Target
 from queues.dispatch import holds
 from queues.dispatch.holds import Hold
 from queues.errors import Changed, Conflict
 from queues.reports.banners import is_own_timed
 from queues.web.page import Page
-
-
-def name_of(target: Target) -> str:
-    return target_name(target.queue)
 
 
 def own_timed_pause(page: Page) -> Hold:
@@ -24,18 +18,3 @@ def own_timed_pause(page: Page) -> Hold:
     if not is_own_timed(page.principal, hold):
         raise Conflict("Only your own timed pause can be changed without a confirmation.")
     return hold
-
-
-def still_held(remaining: list[Hold]) -> str:
-    """A sentence to follow an outcome, with its leading space. Empty if nothing remains."""
-    words = {
-        "pause": "a pause by {}",
-        "window": "a maintenance window",
-        "inactive": "being inactive",
-    }
-    causes = [
-        words[hold.kind].format(hold.actor["label"]) + (" on all queues" if not hold.queue else "")
-        for hold in remaining
-    ]
-    more = f" and {len(causes) - 3} more" if len(causes) > 3 else ""
-    return f" Still held by {', '.join(causes[:3])}{more}." if causes else ""

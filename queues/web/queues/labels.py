@@ -19,8 +19,7 @@ def rate(queue: QueueState) -> str:
     return queue.limits.line(RATE_LIMIT).text if queue.limits.rate_limit else ""
 
 
-def calm_state(queue: QueueState) -> str:
-    """For a queue with no badge."""
+def state_without_badge(queue: QueueState) -> str:
     if queue.engines_without_gate:
         return "No gate connected"
     if (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS:

@@ -12,7 +12,7 @@ from queues.limits import LIMITS, LimitValues
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.reports.workers import longest_silence
-from queues.web.confirm import Done, Step, confirm, way_back
+from queues.web.confirm import Done, Step, back_url, confirm
 from queues.web.forms import ReasonForm
 from queues.web.layout import render_dialog
 from queues.web.page import Page, action_view
@@ -36,7 +36,7 @@ def limits(page: Page) -> HttpResponse:
         "form": form,
         "queue": queue,
         "opened_with": post.get("opened_with", _pack(queue.limits)),
-        "back": way_back(page),
+        "back": back_url(page),
     }
     status = 400 if form.is_bound else 200
     return render_dialog(page, "queues/controls/limits.html", context, status=status)

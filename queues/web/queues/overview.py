@@ -2,7 +2,7 @@ from django.http import HttpResponse
 
 from queues.db.targets import Target
 from queues.reports.queue_state import QueueState
-from queues.reports.recent import QUIET, recent
+from queues.reports.recent import NO_ACTIVITY, recent
 from queues.reports.verdict import Finding, findings, verdict
 from queues.web.layout import render
 from queues.web.page import Page, page_view
@@ -13,7 +13,9 @@ from queues.web.queues.rows import Rows
 def overview(page: Page) -> HttpResponse:
     read = page.overview
     lately = recent(page.principal, Target(page.namespace), read.at)
-    found = {queue.name: findings(queue, lately.get(queue.name, QUIET)) for queue in read.queues}
+    found = {
+        queue.name: findings(queue, lately.get(queue.name, NO_ACTIVITY)) for queue in read.queues
+    }
 
     text = page.request.GET.get("q", "")
     only = next((one for one in Finding if one == page.request.GET.get("only")), None)

@@ -9,13 +9,15 @@ from queues import conf, durations, names
 from queues.access import Permission
 from queues.controls import pauses
 from queues.db.targets import Target
+from queues.dispatch.holds import with_key
 from queues.errors import Changed
 from queues.reports.queues import overview_of
-from queues.web.confirm import Done, Step, confirm, done, way_back
+from queues.web.confirm import Done, Step, back_url, confirm, done
 from queues.web.forms import DurationField, ReasonForm
 from queues.web.layout import render_dialog
 from queues.web.page import Page, action_view, page_view
-from queues.web.queues.holds import name_of, own_timed_pause
+from queues.web.queues.holds import own_timed_pause
+from queues.wording.parts import target_name
 
 OPEN, OTHER = "open", "other"
 
@@ -63,7 +65,7 @@ def pause_all(page: Page) -> HttpResponse:
 
 @page_view(Permission.CONTROL)
 def pause_by_name(page: Page) -> HttpResponse:
-    context = {"title": "Pause a queue by name", "back": way_back(page)}
+    context = {"title": "Pause a queue by name", "back": back_url(page)}
     return render_dialog(page, "queues/controls/pause_by_name.html", context)
 
 
@@ -78,24 +80,22 @@ def move_deadline(page: Page) -> HttpResponse:
         )
     except Changed:
         return done(page, Done("That pause has ended or changed, so it was not moved.", False))
-    return done(page, _outcome(page.target, result))
+    return done(page, Done(result.message, result.changed))
 
 
 def _pause(page: Page, target: Target) -> HttpResponse:
     def describe() -> Step:
         read = overview_of(page.principal, target)
         holds = read.queues[0].holds if target.queue else read.namespace_holds
-        current = next(
-            (h for h in holds if h.queue == target.queue and h.key == names.DEFAULT_KEY), None
-        )
-        title = f"Pause {name_of(target)}"
+        current, name = with_key(holds, target.queue, names.DEFAULT_KEY), target_name(target.queue)
+        title = f"Pause {name}"
         verb = "Pause queue" if target.queue else "Pause all queues"
         if current and current.deadline:
-            title, verb = f"Change the pause on {name_of(target)}", "Change the pause"
+            title, verb = f"Change the pause on {name}", "Change the pause"
         elif current:
-            title, verb = f"Already paused: {name_of(target)}", ""
+            title, verb = f"Already paused: {name}", ""
         context = {
-            "now": read.at,
+            "stopped": all(each.stopped for each in read.queues),
             "queue": read.queues[0] if target.queue else None,
             "queues": len(read.queues),
             "running": sum(queue.running for queue in read.queues),
@@ -116,20 +116,6 @@ def _pause(page: Page, target: Target) -> HttpResponse:
             reason=data["reason"],
             shown=record["shown"],
         )
-        return _outcome(target, result)
+        return Done(result.message, result.changed)
 
     return confirm(page, describe, act, PauseForm)
-
-
-def _outcome(target: Target, result: pauses.Result) -> Done:
-    """Says that the pause is set. Whether every gate has stopped is for the banner to say."""
-    assert result.pause
-    if result.outcome == pauses.Outcome.ALREADY_PAUSED:
-        return Done(f"Already paused by {result.pause.paused_by['label']}.", changed=False)
-    seconds = result.pause.duration_seconds
-    length = durations.exact(seconds) if seconds else ""
-    if result.outcome == pauses.Outcome.DEADLINE_MOVED:
-        return Done(f"The pause on {name_of(target)} now ends in {length}.")
-    return Done(
-        f"Pause set on {name_of(target)}, {f'for {length}' if length else 'until resumed'}."
-    )

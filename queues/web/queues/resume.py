@@ -9,6 +9,7 @@ from queues import names
 from queues.access import Permission
 from queues.controls import pauses
 from queues.db.targets import Target
+from queues.dispatch.holds import with_key
 from queues.errors import Changed
 from queues.limits import LimitValues
 from queues.reports.backlog import seconds_to_clear
@@ -16,8 +17,10 @@ from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview_of, queue_state
 from queues.web.confirm import Done, Step, confirm, done
 from queues.web.page import Page, action_view, page_view
-from queues.web.queues.holds import name_of, own_timed_pause, still_held
+from queues.web.queues.holds import own_timed_pause
 from queues.web.queues.limit_forms import ResumeForm
+from queues.wording.holds import still_held
+from queues.wording.parts import target_name
 
 
 @action_view()
@@ -29,10 +32,10 @@ def resume(page: Page) -> HttpResponse:
         read = overview_of(page.principal, target)
         queue = read.queues[0] if target.queue else None
         holds = queue.holds if queue else read.namespace_holds
-        hold = next((h for h in holds if (h.queue, h.key) == (target.queue, key)), None)
+        hold = with_key(holds, target.queue, key)
         others = [other for other in holds if (other.queue, other.key) != (target.queue, key)]
         context = {
-            "now": read.at,
+            "stopped": all(each.stopped for each in read.queues),
             "hold": hold,
             "others": others,
             "queue": queue,
@@ -45,7 +48,7 @@ def resume(page: Page) -> HttpResponse:
         if others:
             verb = "Lift this pause"
         return Step(
-            f"Resume {name_of(target)}",
+            f"Resume {target_name(target.queue)}",
             verb if hold else "",
             "queues/controls/resume.html",
             context,
@@ -62,7 +65,7 @@ def resume(page: Page) -> HttpResponse:
             limits=data["limits"] if target.queue else None,
             shown=record["shown"],
         )
-        return _outcome(target, result)
+        return _outcome(result)
 
     return confirm(page, describe, act, ResumeForm)
 
@@ -77,7 +80,7 @@ def resume_now(page: Page) -> HttpResponse:
         )
     except Changed:
         return done(page, Done("That pause has ended or changed, so nothing was lifted.", False))
-    return done(page, _outcome(page.target, result))
+    return done(page, _outcome(result))
 
 
 @page_view(Permission.CONTROL)
@@ -99,9 +102,5 @@ def _estimate(page: Page, queue: QueueState, under: LimitValues) -> dict[str, An
     }
 
 
-def _outcome(target: Target, result: pauses.Result) -> Done:
-    if result.outcome == pauses.Outcome.NOT_PAUSED:
-        return Done("That pause had already ended." + still_held(result.holds), changed=False)
-    if result.holds:
-        return Done(f"Lifted that pause on {name_of(target)}.{still_held(result.holds)}")
-    return Done(f"Resumed {name_of(target)}.")
+def _outcome(result: pauses.Result) -> Done:
+    return Done(result.message + still_held(result.holds), result.changed)

@@ -11,12 +11,13 @@ from django.utils.safestring import SafeString, mark_safe
 from queues import durations
 from queues.models import Engine
 from queues.reports.queue_state import QueueState
-from queues.reports.recent import QUIET, Recent
+from queues.reports.recent import NO_ACTIVITY, Recent
 from queues.reports.verdict import Finding
-from queues.web.formats import count, terms
+from queues.web.formats import count, html
 from queues.web.page import Page
 from queues.web.queues import labels
 from queues.web.queues.sparklines import sparkline
+from queues.wording.holds import terms
 
 NOTHING = '<span class="zero">–</span>'
 UNMARKED_ENGINES = {Engine.DJANGO}
@@ -40,10 +41,11 @@ class Rows:
         heading = f'<a class="name" href="{self.links["queue"]}{quoted}">{name}</a>'
         if not queue.engines <= UNMARKED_ENGINES:
             heading += f' <span class="badge">{labels.engines(queue)}</span>'
+        trend = sparkline(self.recent.get(queue.name, NO_ACTIVITY)) or NOTHING
         return (
             f'<tr id="queue-{quoted}"><th scope="row">{heading}</th>'
             f'<td class="state">{self._state(queue)}</td>'
-            f'<td class="trend">{sparkline(self.recent.get(queue.name, QUIET)) or NOTHING}</td>'
+            f'<td class="trend">{trend}</td>'
             f"{self._numbers(queue, quoted)}"
             f"{self._action(queue, name, quoted) if self.may_control else ''}</tr>"
         )
@@ -51,7 +53,7 @@ class Rows:
     def _state(self, queue: QueueState) -> str:
         badges = labels.badges(queue, self.found[queue.name])
         cell = " ".join([f'<span class="badge {tone}">{text}</span>' for text, tone in badges])
-        cell = cell or labels.calm_state(queue)
+        cell = cell or labels.state_without_badge(queue)
         if rate := labels.rate(queue):
             cell += f' <span class="small">· {rate}</span>'
         own = [hold for hold in queue.holds if hold.queue is not None]
@@ -60,7 +62,7 @@ class Rows:
         for hold in own:
             reason = escape(hold.reason)
             why = f' <q class="reason" title="{reason}">{reason}</q>' if reason else ""
-            cell += f"<p>{terms(hold, queue.at)}{why}</p>"
+            cell += f"<p>{html(terms(hold))}{why}</p>"
         return cell
 
     def _numbers(self, queue: QueueState, quoted: str) -> str:

@@ -16,6 +16,6 @@ urlpatterns = [
     path("limits/", limits.limits, name="limits"),
     path("activate/", active.set_active, {"active": True}, name="activate"),
     path("deactivate/", active.set_active, {"active": False}, name="deactivate"),
-    path("builds/drain/", builds.set_drained, {"drained": True}, name="drain_build"),
-    path("builds/resume/", builds.set_drained, {"drained": False}, name="resume_build"),
+    path("builds/drain/", builds.set_draining, {"draining": True}, name="drain_build"),
+    path("builds/resume/", builds.set_draining, {"draining": False}, name="resume_build"),
 ]

@@ -9,17 +9,17 @@ from django import forms
 from django.http import HttpResponse
 from django.utils import timezone
 
-from queues.audit.sentences import target_name
 from queues.controls.windows import add_window, check_ahead
 from queues.db.targets import Target
 from queues.errors import Changed, Invalid
 from queues.schedules import parsing
 from queues.schedules.occurrences import HORIZON
 from queues.schedules.schedule import Occurrence, Schedule
-from queues.web.confirm import Done, Step, confirm, way_back
+from queues.web.confirm import Done, Step, back_url, confirm
 from queues.web.forms import Form, ReasonForm
 from queues.web.layout import render_dialog
 from queues.web.page import Page, action_view
+from queues.wording.parts import target_name
 
 PREVIEWED = 5
 ALL_QUEUES = "*"  # No quoted name looks like this.
@@ -80,7 +80,7 @@ def add(page: Page) -> HttpResponse:
         context = {
             "title": "Add a maintenance window",
             "form": form,
-            "back": way_back(page),
+            "back": back_url(page),
             "time_zones": parsing.time_zones().values(),
         }
         status = 400 if form.errors else 200
@@ -101,9 +101,8 @@ def add(page: Page) -> HttpResponse:
     def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
         if record != shown:
             raise Changed
-        if add_window(page.principal, target, schedule, data["reason"]).created:
-            return Done(f"Added a window on {target_name(target.queue)}: {schedule}.")
-        return Done("That window was there already.", changed=False)
+        added = add_window(page.principal, target, schedule, data["reason"])
+        return Done(added.message, added.created)
 
     return confirm(page, describe, act, ReasonForm, section="Windows")
 

@@ -7,7 +7,6 @@ from django.http import HttpResponse
 from queues.controls.windows import remove_window
 from queues.reports import windows
 from queues.web.confirm import Done, Step, confirm
-from queues.web.formats import exact_time
 from queues.web.forms import ReasonForm
 from queues.web.layout import render
 from queues.web.page import Page, action_view, page_view
@@ -28,8 +27,6 @@ def remove(page: Page, window_id: int) -> HttpResponse:
 
     def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
         removed = remove_window(page.principal, page.namespace, window_id, data["reason"])
-        if removed.open_until:
-            return Done(f"Removed. It stays open until {exact_time(removed.open_until)}.")
-        return Done("Removed. It will not open again.")
+        return Done(removed.message)
 
     return confirm(page, describe, act, ReasonForm, section="Windows")

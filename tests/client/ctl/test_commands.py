@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from deck_client.connection import Connection
 
 from queues.controls import pauses
 from queues.dispatch import gates
@@ -13,7 +14,7 @@ from tests.support import deck, free_port
 def test_pause_names_its_target_and_records_who_why_and_through_what(deckctl, site):
     deck.add_jobs(queue="a/b")
     said = deckctl("pause", "a/b", "--for", " 15 MIN", "--reason", "vendor outage").stdout
-    assert f'Paused queue "a/b" in namespace default at {site.url}.' in said
+    assert f'queue "a/b" in namespace default at {site.url}:\nPause set on a/b, for 15m.' in said
     assert "by deploy" in said and "ends in 15m" in said and "vendor outage" in said
     assert [hold.duration_seconds for hold in deck.state("a/b").holds] == [900]
     assert AuditEntry.objects.get(action="pause").entrance == "deckctl"
@@ -24,18 +25,18 @@ def test_it_does_not_say_paused_while_a_gate_can_still_start_jobs(deckctl, targe
     report = {"stopped_for": [], "running": 0, "backlog": 0}
     gates.report("default", "rq-1", Engine.RQ, 1, {"default": report})
     said = deckctl("pause", target).stdout
-    assert said.startswith("Pausing") and "Jobs can start" in said
+    assert " pausing by" in said and "waiting for rq-1" in said and "paused" not in said.lower()
 
     report["stopped_for"] = [hold.version for hold in deck.state().holds]
     gates.report("default", "rq-1", Engine.RQ, 2, {"default": report})
-    assert deckctl("pause", target, "--key", "other").stdout.startswith("Paused")
+    assert " paused by" in deckctl("pause", target, "--key", "other").stdout
 
 
 def test_a_scripts_resume_leaves_a_colleagues_pause_and_lists_it(deckctl):
     pauses.pause(deck.colleague, deck.target(), reason="incident")
     deckctl("pause", "default", "--key", "deploy")
     said = deckctl("resume", "default", "--key", "deploy").stdout
-    assert "Still held by:" in said and "by on-call" in said and "incident" in said
+    assert "Still held:" in said and "by on-call" in said and "incident" in said
     assert "Nothing changed" in deckctl("resume", "default", "--key", "deploy").stdout
     assert len(deck.state().holds) == 1
 
@@ -45,7 +46,7 @@ def test_resume_all_lists_the_queues_that_stay_held(deckctl):
     deckctl("pause", "--all")
     assert deck.state("other").holds
     said = deckctl("resume", "--all").stdout
-    assert "mail: pause with key default, by on-call" in said and "Nothing holds" not in said
+    assert "mail paused by on-call" in said and "Nothing holds" not in said
     assert list(json.loads(deckctl("resume", "--all", "--json").stdout)["held_queues"]) == ["mail"]
 
 
@@ -67,8 +68,8 @@ def test_limits_are_set_shown_and_cleared(deckctl):
     options = ["--max-workers", "4", "--zombie-timeout", "1h30m", "--max-attempts", "3"]
     deckctl("limits", "default", *options, "--rate", "100 per Minute", "--inactive")
     said = " ".join(deckctl("limits", "default").stdout.split())
-    assert "Max workers 4 Rate limit 100/min Zombie timeout 1h 30m Max attempts 3 Active no" in said
-    assert "inactive flag, by deploy" in said
+    assert "Max workers 4 Rate limit 100 per minute Zombie timeout 1h 30m Max attempts 3" in said
+    assert "Active No" in said and "default deactivated by deploy" in said
 
     deckctl("limits", "default", "--max-workers", "none", "--rate", "none", "--active")
     assert list(deck.state().limits.by_field().values()) == [None, None, None, 5400, 3, True]
@@ -108,6 +109,22 @@ def test_a_refusal_or_a_missing_setting_names_its_cause(deckctl, make_token):
         assert says in deckctl("pause", "default", code=1, **env).stderr
     assert "A key is" in deckctl("pause", "default", "--key", "", code=1).stderr
     assert not Pause.objects.exists()
+
+
+def test_against_an_older_deck_it_says_so_and_that_the_pause_was_made(deckctl, monkeypatch):
+    request = Connection.request
+
+    def without_sentences(*args, **kwargs):
+        newer = ("message", "progress", "limits_in_words")
+        return {key: value for key, value in request(*args, **kwargs).items() if key not in newer}
+
+    monkeypatch.setattr(Connection, "request", without_sentences)
+    said = deckctl("pause", "default", code=1).stderr
+    assert 'carried out, and its outcome is "paused"' in said and "older than this deckctl" in said
+    assert deck.state().holds
+    for command in (["status"], ["status", "default"], ["limits", "default"]):
+        said = deckctl(*command, code=1).stderr
+        assert "older than this deckctl" in said and "carried out" not in said
 
 
 def test_it_starts_without_loading_django_or_any_gate():

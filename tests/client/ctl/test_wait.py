@@ -98,9 +98,9 @@ def test_a_silent_or_missing_gate_is_named_and_never_drained(deckctl):
     )
     deck.backdate("deck_worker", 100, "last_seen_at")
     said = deckctl("pause", "default", "--wait", "--timeout", "1s", code=3).stderr
-    assert "rq worker rq-1 is silent" in said
+    assert "waiting for rq-1 (silent)" in said and "rq worker rq-1, which is silent" in said
     workers.deregister("default", "rq-1")
-    assert "no rq gate is connected" in deckctl("status", "default").stdout
+    assert "No RQ gate connected" in deckctl("status", "default").stdout
 
 
 def test_it_waits_through_an_outage(deckctl, running, meanwhile, monkeypatch):

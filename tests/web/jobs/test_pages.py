@@ -251,7 +251,9 @@ def test_a_job_in_every_state_has_a_page_and_a_row(sign_in, settings, use_tz):
     for job_state, [job_id] in ids.items():
         assert listed(client.get("/jobs/", {"state": job_state, "until": "2199-01-01"})) == [job_id]
         text = client.get(f"/jobs/{job_id}/").text
-        assert ("The queue is paused" in text) == (job_state in ("waiting", "scheduled"))
+        assert ("paused</strong> by" in text.partition('id="obstacles"')[2]) == (
+            job_state in ("waiting", "scheduled")
+        )
     assert listed(client.get("/jobs/?state=failed&since=1h")) == ids["failed"]
     assert "1 failed job" in client.get("/failures/").text
 

@@ -134,7 +134,7 @@ def test_each_chart_has_axes_shading_marks_and_its_values_in_text(drawn, setting
 def test_a_gated_queue_says_why_it_has_no_charts(drawn):
     report = {"stopped_for": [], "running": 0, "backlog": 3}
     gates.report("default", "consumer", Engine.KAFKA, 1, {"default": report})
-    assert "Kafka holds this queue" in drawn()
+    assert "jobs are in Kafka" in drawn()
     assert "<figure" not in drawn()
     add_jobs()
     assert "Jobs that Kafka holds are not counted" in drawn()

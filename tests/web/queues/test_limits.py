@@ -99,5 +99,5 @@ def test_a_build_is_drained_and_resumed_from_the_queues_page(me):
     step = me.open("queue", queue="default").follow("Drain build")
     assert "No other build has a live worker" in step.text()
     after = step.press("Drain build")
-    assert "Drained by operator" in after.text("#builds")
+    assert "Draining started by operator" in after.text("#builds")
     assert "Active" in after.follow("Resume build").press("Resume build").text("#builds")

@@ -46,7 +46,7 @@ def test_lifting_one_pause_names_the_one_that_remains(me):
     pauses.pause(colleague, target(), key="deploy")
     form = me.open("resume", queue="default", key="deploy")
     assert "No job will start yet" in form.text()
-    assert "Still held by a pause by on-call" in form.press("Lift this pause").text(".notice")
+    assert "Still held: default paused by on-call" in form.press("Lift this pause").text(".notice")
     assert [hold.key for hold in state().holds] == ["default"]
 
 

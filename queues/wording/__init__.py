@@ -1,0 +1,1 @@
+"""Sentences that the pages, the API, `deckctl` and the webhook all show."""

@@ -1,0 +1,51 @@
+"""A hold in words: `mail paused by on-call 3m ago; ends in 12m of 15m`.
+
+The reason is left out, since each entrance has its own way to quote what people wrote.
+"""
+
+from collections.abc import Sequence
+
+from queues import durations
+from queues.dispatch.holds import Hold
+from queues.wording.parts import Name, QueueName, ago, countdown, with_key
+
+MOST_LISTED = 3
+
+
+def heading(hold: Hold, stopped: bool = True) -> list[str]:
+    """What is held. Without `stopped`, a worker may yet start a job there."""
+    verb = " deactivated" if hold.kind == "inactive" else " paused" if stopped else " pausing"
+    if hold.queue is None:
+        return ["All queues in ", Name(hold.namespace), verb]
+    return [QueueName(hold.queue), verb]
+
+
+def terms(hold: Hold) -> list[str]:
+    """Who set it, when, and until when."""
+    since = ago(hold.since, hold.at)
+    if hold.kind == "window":
+        parts = ["for a maintenance window that opened ", since]
+    else:
+        parts = [f"by {hold.actor['label']} ", since, *with_key(hold.key)]
+    if hold.kind == "inactive":
+        return [*parts, "; inactive until someone activates it"]
+    if hold.deadline is None:
+        return [*parts, "; will not resume by itself"]
+    length = durations.exact(hold.duration_seconds or 0)
+    parts += ["; ends in ", countdown(hold.deadline, hold.at), f" of {length}"]
+    if hold.moved_by and hold.moved_by != hold.actor:
+        parts.append(f", set by {hold.moved_by['label']}")
+    return parts
+
+
+def sentence(hold: Hold, stopped: bool = True) -> str:
+    """As plain text, with no full stop."""
+    return "".join([*heading(hold, stopped), " ", *terms(hold)])
+
+
+def still_held(left: Sequence[Hold]) -> str:
+    """To follow the news that a hold was lifted, with a leading space. Empty if none is left."""
+    said = [sentence(hold) for hold in left[:MOST_LISTED]]
+    if more := len(left[MOST_LISTED:]):
+        said.append(f"And {more:,} more")
+    return f" Still held: {'. '.join(said)}." if said else ""

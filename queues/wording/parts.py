@@ -1,0 +1,64 @@
+"""A sentence is a list of strings. Joined, it is plain text.
+
+A page escapes each part, and marks up those of the kinds below: see `queues.web.formats`.
+"""
+
+from datetime import datetime
+from typing import Self
+
+from django.utils import timezone
+
+from queues import durations, names
+
+
+class Name(str):
+    """A name that someone chose, which must be read exactly."""
+
+
+class QueueName(Name):
+    """A page may link it to the queue."""
+
+
+class Time(str):
+    """Words for a moment, such as `3m ago`."""
+
+    moment: datetime
+
+    def __new__(cls, text: str, moment: datetime) -> Self:
+        part = super().__new__(cls, text)
+        part.moment = moment
+        return part
+
+
+class Countdown(Time):
+    """The time left, which a page keeps ticking."""
+
+
+def ago(moment: datetime, now: datetime) -> Time:
+    """`3m ago` or `in 2h 5m`."""
+    seconds = now.timestamp() - moment.timestamp()
+    size = abs(seconds)
+    span = durations.exact(size, most_units=1 if size < durations.HOUR else 2)
+    return Time("just now" if size < 1 else f"{span} ago" if seconds > 0 else f"in {span}", moment)
+
+
+def countdown(deadline: datetime, now: datetime) -> Countdown:
+    return Countdown(durations.rough(deadline.timestamp() - now.timestamp() + 0.999), deadline)
+
+
+def exact_time(moment: datetime) -> str:
+    return moment.astimezone(timezone.get_current_timezone()).strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def counted(value: int, noun: str) -> str:
+    """`1 job`, `1,200 jobs`."""
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+def target_name(queue: str | None) -> str:
+    return "all queues" if queue is None else queue
+
+
+def with_key(key: str | None) -> list[str]:
+    """To follow the mention of a pause. The default key goes without saying."""
+    return [] if key in (None, names.DEFAULT_KEY) else [" with key ", Name(key)]
