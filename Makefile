@@ -20,7 +20,7 @@ test: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses=$(JOBS) $(ARGS)
 
 test-slow: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses=$(JOBS) -m slow $(ARGS)
+	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadgroup -m slow $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -33,10 +33,11 @@ def pytest_sessionstart(session):
 
 
 @contextmanager
-def new_database():
+def new_database(copy_of=None):
+    template = urlsplit(copy_of).path[1:] if copy_of else "template0"
     name = f"deck_test_{uuid.uuid4().hex[:12]}"
     with psycopg.connect(os.environ[SERVER], autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
+        server.execute(f"CREATE DATABASE {name} TEMPLATE {template} ENCODING 'UTF8'")
     try:
         yield urlsplit(os.environ[SERVER])._replace(path=f"/{name}").geturl()
     finally:

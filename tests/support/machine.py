@@ -10,11 +10,13 @@ import pytest
 def require_program(name):
     # Debian keeps servers in sbin, which is not on an ordinary user's PATH.
     path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
-    if path:
-        return path
+    return path or skip_outside_ci(f"{name} is not installed")
+
+
+def skip_outside_ci(lack):
     if os.environ.get("CI"):
-        pytest.fail(f"{name} is not installed, and CI may not skip the tests that need it")
-    pytest.skip(f"{name} is not installed")
+        pytest.fail(f"{lack}, and CI may not skip the tests that need it")
+    pytest.skip(lack)
 
 
 def free_port():

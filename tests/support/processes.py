@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -56,9 +56,9 @@ class Child(subprocess.Popen):
         self.wait()
 
 
-@pytest.fixture
-def spawn(database_url, tmp_path_factory, _clean_database):
-    folder = tmp_path_factory.mktemp("children")
+@contextmanager
+def spawning(folder, database_url):
+    """`spawn`, for fixtures that outlast a test."""
     children = []
 
     def spawn(program, *arguments, env=None, cwd=ROOT, stdin=subprocess.DEVNULL):
@@ -81,10 +81,18 @@ def spawn(database_url, tmp_path_factory, _clean_database):
         children.append(child)
         return child
 
-    yield spawn
-    for child in children:
-        child.kill_all()
-        print(f"--- {' '.join(child.args)}\n{child.output()[-20_000:]}")  # Shown on failure.
+    try:
+        yield spawn
+    finally:
+        for child in children:
+            child.kill_all()
+            print(f"--- {' '.join(child.args)}\n{child.output()[-20_000:]}")  # Shown on failure.
+
+
+@pytest.fixture
+def spawn(database_url, tmp_path_factory, _clean_database):
+    with spawning(tmp_path_factory.mktemp("children"), database_url) as spawn:
+        yield spawn
 
 
 class Server:
