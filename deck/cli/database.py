@@ -71,5 +71,11 @@ def restore(file: Path, yes: bool) -> None:
             )
 
     with running_database():
-        backups.restore(file, confirm)
+        missing = backups.restore(file, confirm)
     click.echo(f"Restored {file}.")
+    if missing:
+        click.echo(
+            f"The backup's database also had these extensions: {', '.join(missing)}. This role "
+            "cannot install them here, and nothing that was restored needs them.",
+            err=True,
+        )

@@ -21,9 +21,9 @@ def server_account() -> pwd.struct_passwd | None:
     return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 
-def client_program(name: str) -> Path:
-    """The newest `pg_dump` and the like, which also work with older servers."""
-    return _installed() / _FOLDERS[NEWEST] / "bin" / name
+def bundled_clients() -> Path:
+    """The folder of the newest `pg_dump` and the like, which also work with older servers."""
+    return _installed() / _FOLDERS[NEWEST] / "bin"
 
 
 def server_program(name: str, version: str) -> Path:
