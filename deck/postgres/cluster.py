@@ -7,6 +7,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,10 +20,12 @@ import psycopg
 
 from deck.data_dir import ensure_secret, make_folder, read_secret
 from deck.errors import SetupError
+from deck.postgres import log_writer
 from deck.postgres.programs import NEWEST, server_account, server_program
 
 PATIENCE_SECONDS = 120
 _WAIT_FOR_BACKENDS_SECONDS = 30  # Those of a killed server take a moment to go.
+_WAIT_FOR_LOG_SECONDS = 10
 _DEFAULTS = {"listen_addresses": "", "max_connections": "300", "log_checkpoints": "off"}
 
 
@@ -39,6 +42,7 @@ class Cluster:
         self._password = folder / "postgres-password"
         self._options = {**_DEFAULTS, **(options or {})}
         self._child: subprocess.Popen[bytes] | None = None
+        self._writer: subprocess.Popen[bytes] | None = None
         # A socket's path is limited to about 100 bytes, so it cannot live beside the data.
         # Not TMPDIR: every shell and service has to arrive at the same place.
         digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
@@ -94,6 +98,7 @@ class Cluster:
         if self._child:
             self._child.wait()
             self._child = None
+            self._finish_log()
         shutil.rmtree(self.socket_folder, ignore_errors=True)
 
     def _create(self) -> None:
@@ -155,7 +160,17 @@ class Cluster:
             # The account reaches its data as the working folder, so that no folder above it
             # has to be opened up.
             path = "/proc/self/cwd"
-        with self.log.open("ab") as log:
+        self._finish_log()
+        self.log.touch()
+        self._writer = subprocess.Popen(
+            [sys.executable, "-I", "-S", log_writer.__file__, self.log],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert self._writer.stdin
+        with self._writer.stdin as log:
             return subprocess.Popen(
                 [server_program(name, version), "-D", path, *arguments],
                 cwd=data,
@@ -166,6 +181,12 @@ class Cluster:
                 start_new_session=True,  # Ctrl-C reaches its users first; they then stop it.
                 **identity,
             )
+
+    def _finish_log(self) -> None:
+        """Let the last words of a program that has ended reach the file."""
+        if self._writer:
+            with suppress(subprocess.TimeoutExpired):
+                self._writer.wait(_WAIT_FOR_LOG_SECONDS)
 
     def _require_ownership(self) -> None:
         account = server_account()
@@ -196,6 +217,7 @@ class Cluster:
         return True
 
     def _failure(self, what: str) -> SetupError:
+        self._finish_log()
         tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])
         return SetupError(f"The embedded PostgreSQL {what}. The end of {self.log}:\n{tail}")
 

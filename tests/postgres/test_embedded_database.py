@@ -120,3 +120,15 @@ def test_a_server_that_cannot_start_shows_its_log(tmp_path):
 
     with pytest.raises(SetupError, match="no_such_option"), using(cluster):
         pass
+
+
+def test_its_log_keeps_only_its_newest_lines(embedded):
+    with using(embedded):
+        ask(embedded, "DO $$ BEGIN RAISE LOG 'the first line'; END $$")
+        for _ in range(25):
+            ask(embedded, "DO $$ BEGIN RAISE LOG '%', repeat('x', 1024 * 1024); END $$")
+
+    logs = b"".join(path.read_bytes() for path in embedded.folder.glob("postgres.log*"))
+    assert 4 * 1024 * 1024 < len(logs) <= 10 * 1024 * 1024
+    assert b"the first line" not in logs
+    assert embedded.log.read_text().endswith("database system is shut down\n")
