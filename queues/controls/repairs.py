@@ -3,7 +3,7 @@
 from queues import audit, names
 from queues.access import Permission, Principal
 from queues.controls.previews import permission_for
-from queues.db.queries import now
+from queues.db.queries import now, private_parameters
 from queues.db.transactions import short_transaction
 from queues.errors import Conflict, Invalid
 from queues.models import FinishedJob, Repair
@@ -40,7 +40,8 @@ def confirm(
 
         repair.status, repair.reason, repair.confirmed_at = Repair.Status.RUNNING, reason, at
         repair.confirmed_by = {**principal.actor, "entrance": principal.entrance}
-        repair.save()
+        with private_parameters():
+            repair.save()
         batches.do_batch(repair)
         if repair.untouched:
             _record(principal, audit.Action.START_REPAIR, repair, repair.total, reason)

@@ -1,11 +1,12 @@
 """Raw SQL on Django's connection."""
 
 import json
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
+import psycopg
 from django.db import (
     DEFAULT_DB_ALIAS,
     connection,
@@ -37,11 +38,35 @@ def rows(sql: str, params: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
         return cursor.fetchall() if cursor.pgresult.nfields else []
 
 
+@contextmanager
+def private_parameters() -> Iterator[None]:
+    """Around each statement that carries a payload, a result or an error.
+
+    Django writes parameters into a statement's text, which PostgreSQL logs if the statement fails
+    for any reason. In this block they are sent apart from it, and by default are not logged.
+    """
+    database = connections[DEFAULT_DB_ALIAS]
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    driver = database.connection
+    usual, driver.cursor_factory = driver.cursor_factory, psycopg.Cursor
+    try:
+        yield
+    finally:
+        driver.cursor_factory = usual
+
+
+def private_rows(sql: str, params: Sequence[Any] | dict[str, Any]) -> list[Row]:
+    with private_parameters():
+        return rows(sql, params)
+
+
 def pipelined(sql: str, each: Iterable[Sequence[Any]]) -> list[Row]:
-    """Run `sql` with each set of parameters, in one transaction, without waiting in between."""
+    """Run `sql` with each set of private parameters, in one transaction, with no wait between."""
     with (
         refusing_others(),
         transaction.atomic(),
+        private_parameters(),
         connection.wrap_database_errors,
         ExitStack() as cursors,
     ):

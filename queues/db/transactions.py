@@ -1,4 +1,4 @@
-"""The two kinds of transaction that Deck uses, on Django's connection."""
+"""The kinds of transaction that Deck uses, on Django's connection."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from django.db import (
 )
 
 from queues.db import version
-from queues.db.queries import Row, rows
+from queues.db.queries import Row, private_rows, rows
 from queues.errors import Busy
 
 # Django's isolation option does not cover autocommit, and the server's default may be stricter.
@@ -38,9 +38,8 @@ def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[lis
 
     `then` runs after the commit, in the same message. Returns the rows of each query.
     """
+    _require_no_transaction()
     database = connections[DEFAULT_DB_ALIAS]
-    if database.in_atomic_block:
-        raise RuntimeError("This commits for itself, so it cannot run inside a transaction.")
     database.close_if_health_check_failed()
     database.ensure_connection()
     # Only a cursor that binds on the client can send several statements in one message.
@@ -57,6 +56,26 @@ def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[lis
                 cursor.connection.rollback()
             raise
         return _results(cursor)
+
+
+def commit_privately(sql: str, params: dict[str, Any]) -> list[Row]:
+    """`commit_at_once` for one statement with private parameters, which must be sent alone.
+
+    So it runs at the server's default isolation level. A stricter one refuses it where READ
+    COMMITTED would have read a row again, and then it is repeated.
+    """
+    _require_no_transaction()
+    while True:
+        try:
+            return private_rows(sql, params)
+        except OperationalError as error:
+            if not isinstance(error.__cause__, psycopg.errors.SerializationFailure):
+                raise
+
+
+def _require_no_transaction() -> None:
+    if connections[DEFAULT_DB_ALIAS].in_atomic_block:
+        raise RuntimeError("This commits for itself, so it cannot run inside a transaction.")
 
 
 def _results(cursor: psycopg.Cursor[Row]) -> list[list[Row]]:

@@ -7,16 +7,15 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import NotRequired, TypedDict
 
-from django.db import IntegrityError
-
-from queues.db.queries import pipelined, rows, to_array, to_json
+from queues.db.queries import pipelined, private_rows, to_array, to_json
 from queues.db.transactions import short_transaction
+from queues.dispatch import payloads
 from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob
 
-LARGEST_PAYLOAD = 8 * 1024 * 1024
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
 BATCH_JOBS = 500
+BATCH_BYTES = 8 * 1024 * 1024
 ONE = "SELECT * FROM deck_enqueue_one(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
 MANY = "SELECT * FROM deck_enqueue_many(%s, %s, %s, %s)"
 BETWEEN = "\x1e"  # Separates payloads. No JSON text can contain it.
@@ -55,9 +54,9 @@ def enqueue(
 ) -> tuple[int, datetime]:
     """The job's id and time of enqueueing."""
     kind, payload, nonce = job
-    _size(payload)
+    _require_fit(payload)
     queue, options = kind["queue"], kind.get("options")
-    [(job_id, at)] = rows(
+    [(job_id, at)] = private_rows(
         ONE,
         (
             *(namespace, engine.value, queue, kind["task"], payload, nonce),
@@ -65,6 +64,8 @@ def enqueue(
             *(to_json(options) if options else None, kind.get("run_after"), reference),
         ),
     )
+    if job_id is None:
+        raise _taken(reference)
     return job_id, at
 
 
@@ -82,37 +83,37 @@ def enqueue_many(
         batches = chain(first, _batches(chain(one_more, jobs)))
         added = pipelined(MANY, (_params(namespace, engine, batch) for batch in batches))
     else:
-        added = [rows(MANY, _params(namespace, engine, batch))[0] for batch in first]
+        added = [private_rows(MANY, _params(namespace, engine, batch))[0] for batch in first]
     return [(job_id, at) for ids, at in added for job_id in ids]
 
 
 def enqueue_once(namespace: str, job: NewJob, reference: str) -> int:
     """Add an HTTP job, unless a live or finished job already has its reference."""
-    taken = Conflict(f"A job with the id {reference!r} already exists.")
-    try:
-        with short_transaction():
-            job_id, _ = enqueue(namespace, Engine.HTTP, job, reference)
-            # Checked after the insert, which waits for a namesake that is just finishing.
-            if FinishedJob.objects.filter(namespace=namespace, reference=reference).exists():
-                raise taken
-    except IntegrityError:
-        raise taken from None
+    with short_transaction():
+        job_id, _ = enqueue(namespace, Engine.HTTP, job, reference)
+        # Checked after the insert, which waits for a namesake that is just finishing.
+        if FinishedJob.objects.filter(namespace=namespace, reference=reference).exists():
+            raise _taken(reference)
     return job_id
 
 
-def _size(payload: str) -> int:
-    if (size := len(payload)) > LARGEST_PAYLOAD:
-        raise Invalid("payload", f"A job's arguments may take {LARGEST_PAYLOAD} bytes as JSON.")
-    return size
+def _taken(reference: str | None) -> Conflict:
+    return Conflict(f"A job with the id {reference!r} already exists.")
+
+
+def _require_fit(payload: str) -> None:
+    if not payloads.fits(payload):
+        raise Invalid("payload", f"A job's arguments may take {payloads.LIMIT}.")
 
 
 def _batches(jobs: Iterable[NewJob]) -> Iterator[list[NewJob]]:
     batch: list[NewJob] = []
     size = 0
     for job in jobs:
+        _require_fit(job[1])
         batch.append(job)
-        size += _size(job[1])
-        if size > LARGEST_PAYLOAD or len(batch) == BATCH_JOBS:
+        size += len(job[1])
+        if size > BATCH_BYTES or len(batch) == BATCH_JOBS:
             yield batch
             batch, size = [], 0
     if batch:
@@ -122,8 +123,8 @@ def _batches(jobs: Iterable[NewJob]) -> Iterator[list[NewJob]]:
 def _params(namespace: str, engine: Engine, jobs: list[NewJob]) -> list[str]:
     series = []
     for kind, alike in groupby(jobs, itemgetter(0)):
-        _, payloads, nonces = zip(*alike, strict=True)
-        series.append({**kind, "payloads": BETWEEN.join(payloads), "nonces": to_array(nonces)})
+        _, texts, nonces = zip(*alike, strict=True)
+        series.append({**kind, "payloads": BETWEEN.join(texts), "nonces": to_array(nonces)})
     queues = {kind["queue"] for kind, _, _ in jobs}
     wake = [queue for queue in queues if _should_wake(namespace, queue)]
     return [namespace, engine.value, to_json(series), to_json(wake)]

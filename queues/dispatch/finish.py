@@ -7,8 +7,8 @@ from operator import itemgetter
 from typing import NamedTuple, NotRequired, TypedDict
 
 from queues import conf, names
-from queues.db.queries import rows, to_array, to_json
-from queues.db.transactions import commit_at_once
+from queues.db.queries import private_rows, to_array, to_json
+from queues.db.transactions import commit_at_once, commit_privately
 from queues.models import State
 
 LONGEST_MESSAGE = 2000
@@ -65,14 +65,14 @@ def finish(reports: Iterable[Report]) -> dict[int, State]:
     accepted = _succeed([report for report in reports if report.keys() == PLAIN_SUCCESS])
     # Judging takes a transaction of its own, so that each locks its jobs in id order.
     if to_judge := [report for report in reports if report["id"] not in accepted]:
-        accepted.update(commit_at_once(FINISH, _in_lock_order(to_judge))[0])
+        accepted.update(commit_privately(FINISH, _in_lock_order(to_judge)))
     return accepted
 
 
 def _succeed(reports: list[Report]) -> dict[int, State]:
     if not reports:
         return {}
-    [moved] = commit_at_once(
+    moved = commit_privately(
         SUCCEED,
         {
             "ids": to_array([report["id"] for report in reports]),
@@ -85,7 +85,7 @@ def _succeed(reports: list[Report]) -> dict[int, State]:
 
 def finish_locked(reports: Iterable[Report]) -> dict[int, State]:
     """`finish`, inside a transaction that has locked these jobs."""
-    return dict(rows(FINISH, _in_lock_order(reports)))
+    return dict(private_rows(FINISH, _in_lock_order(reports)))
 
 
 def heartbeat(attempts: Iterable[tuple[int, int]], *, progress: bool = False) -> dict[int, Renewal]:

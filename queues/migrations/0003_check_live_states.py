@@ -45,7 +45,7 @@ RECOUNT_LIVE_JOBS = """
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "9597df27af741703"
+    functions_checksum = "cfe8a5a273f8ebd9"
 
     dependencies = [("queues", "0002_live_states")]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from queues import names, strict_json
 from queues.db.queries import to_json
-from queues.dispatch.enqueue import LARGEST_PAYLOAD
+from queues.dispatch import payloads
 from queues.errors import Invalid
 from queues.models import Engine
 
@@ -41,7 +41,7 @@ def with_keywords(stored: str, given: str) -> str | None:
     call = json.loads(stored)
     call["kwargs"] |= json.loads(given)
     edited = to_json(call)
-    return edited if len(edited) <= LARGEST_PAYLOAD else None
+    return edited if payloads.fits(edited) else None
 
 
 def _tidy(text: str, longest: int) -> str:

@@ -7,7 +7,7 @@ are still like that, in id order, changes them and returns their ids. It leaves 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from queues.db.queries import USE_INDEXES, rows, to_array, to_json
+from queues.db.queries import USE_INDEXES, private_rows, rows, to_array, to_json
 from queues.dispatch import finish
 from queues.models import FinishedJob, LargePayload, Repair, State
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
@@ -111,7 +111,7 @@ def edit(namespace: str, jobs: Sequence[Seen], rewrite: Callable[[str], str | No
         if (payload := rewrite(job.payload)) is not None
     }
     LargePayload.objects.filter(job_id__in=payloads).delete()
-    rows(RETRY, {"ids": to_array(list(payloads)), "payloads": to_json(payloads)})
+    private_rows(RETRY, {"ids": to_array(list(payloads)), "payloads": to_json(payloads)})
     return list(payloads)
 
 

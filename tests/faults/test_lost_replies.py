@@ -17,7 +17,7 @@ def test_a_job_runs_once_when_the_replies_to_its_claim_and_its_report_are_lost(
 ):
     log = str(tmp_path / "log")
     proxy.lose("deck_claim(", "leased")
-    proxy.lose("deck_move_to_history(", "COMMIT")
+    proxy.lose("deck_move_to_history(", "SELECT 1")
     tasks.record.enqueue(log)
 
     child = worker("--concurrency=1", env={"DATABASE_URL": proxy.url})

@@ -8,7 +8,8 @@ LANGUAGE sql STABLE AS $$
         LATERAL (SELECT deck_deadline(options, 'schedule_to_close', due) AS close_by) c
 $$;
 
--- One job, with nothing to unpack. A reference that is taken raises unique_violation.
+-- One job, with nothing to unpack. If its reference is taken the id is null, and the caller must
+-- roll back, since a large payload has been stored by then.
 CREATE OR REPLACE FUNCTION deck_enqueue_one(
     ns text, job_engine text, q text, job_task text, job_payload text, job_nonce bigint,
     wake boolean, job_priority integer, job_options jsonb, after timestamptz, job_reference text,
@@ -23,6 +24,7 @@ BEGIN
     SELECT ns, job_engine, q, job_task, job_payload, nullif(job_nonce, 0), job_priority,
         job_options, after, job_reference, at, initial.*
     FROM deck_initial_state(job_options, after, at) initial
+    ON CONFLICT (namespace, reference) WHERE reference IS NOT NULL DO NOTHING
     RETURNING id INTO job_id;
     IF wake THEN
         PERFORM deck_wake(ns, q);

@@ -13,9 +13,8 @@ from traceback import format_exception, format_tb
 from typing import Any
 
 from queues.db.queries import to_json
-from queues.dispatch import finish
+from queues.dispatch import finish, payloads
 from queues.dispatch.claim import Lease
-from queues.dispatch.enqueue import LARGEST_PAYLOAD
 from queues.errors import UnknownTask
 from queues.tasks import declared, results
 from queues.tasks.backend import DeckBackend
@@ -133,8 +132,8 @@ class Run:
     def succeed(self, value: Any) -> None:
         """Raises if the value cannot be stored."""
         text = "null" if value is None else to_json(value := normalize_json(value))
-        if len(text) > LARGEST_PAYLOAD:
-            raise ValueError(f"A task's result may take {LARGEST_PAYLOAD} bytes as JSON.")
+        if not payloads.fits(text):
+            raise ValueError(f"A task's result may take {payloads.LIMIT}.")
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "result": text})
         if self.stop is None:
             results.set_return_value(self.result, value)
