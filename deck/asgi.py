@@ -1,16 +1,14 @@
 import os
 import warnings
 
-import django
-
-from deck.handler import OneThreadHandler
+from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "deck.settings")
 # whitenoise serves files with an ordinary iterator, which is fine at their size.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 
-django.setup(set_prefix=False)
+_django = get_asgi_application()
 
 from queues.asgi import with_held_requests  # noqa: E402  Needs the apps loaded.
 
-application = with_held_requests(OneThreadHandler())
+application = with_held_requests(_django)

@@ -42,13 +42,13 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "deck.site.middleware.SiteMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "deck.site.middleware.straight_to_the_api",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "axes.middleware.AxesMiddleware",
+    "deck.site.middleware.on_one_thread",
 ]
 
 # The API's docs page needs its files. As an app, it would load pydantic into every command.

@@ -1,17 +1,16 @@
-"""Wrap a project's ASGI application, so that Deck can hold long polls without a thread each.
+"""Wrap a project's ASGI application, so that Deck's long polls wait without a thread each.
 
 application = with_held_requests(get_asgi_application())
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from functools import lru_cache
 from typing import Any
 
-from django.urls import Resolver404, URLResolver, get_resolver
+from django.urls import Resolver404, resolve
 
-from queues.api.longpoll.room import Room
-from queues.api.longpoll.waiters import SCOPE_KEY, Poll, Slot, Wait
+from queues.api.longpoll.waits import SCOPE_KEY, Poll, Wait
+from queues.api.longpoll.waker import Waker
 from queues.api.requests import LARGEST_BODY
 
 Scope = dict[str, Any]
@@ -20,35 +19,35 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 
-HELD_PATHS = ("/api/worker/activity-tasks/poll", "/api/gates/watch")
-# For each held path. Every request in progress has a thread, so a fleet that reconnects all at
+LONG_POLL_PATHS = ("/api/worker/activity-tasks/poll", "/api/gates/watch")
+# For each of those paths. Every request in progress has a thread, so a fleet that reconnects all at
 # once would otherwise take every database connection from the pages.
 VIEWS_AT_ONCE = 4
 
-_rooms: list[Room] = []
+_wakers: list[Waker] = []
 
 
-def release_held_requests() -> None:
-    """Answer held requests now, at shutdown. Safe in any thread and in a signal handler."""
-    for room in list(_rooms):
-        room.close()
+def end_long_polls() -> None:
+    """Answer waiting requests now, at shutdown. Safe in any thread and in a signal handler."""
+    for waker in list(_wakers):
+        waker.close()
 
 
 def with_held_requests(application: Application) -> Application:
     """Also answers lifespan events, which Django refuses, and stops reading oversize API bodies."""
-    holder: _Holder | None = None
+    long_polls: _LongPolls | None = None
 
     async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:
-        nonlocal holder
+        nonlocal long_polls
         # Made here, because servers import the application before they fork or start a loop.
-        if holder is None or holder.room.loop is not asyncio.get_running_loop():
-            holder = _Holder(application)
+        if long_polls is None or long_polls.waker.loop is not asyncio.get_running_loop():
+            long_polls = _LongPolls(application)
         if scope["type"] == "lifespan":
-            await _lifespan(holder.room, receive, send)
+            await _lifespan(long_polls.waker, receive, send)
         elif scope["type"] != "http" or "/api/" not in scope["path"]:
             await application(scope, receive, send)
-        elif scope["path"].endswith(HELD_PATHS) and _is_decks(scope):
-            await holder.serve(scope, _cut_short(scope, receive), send)
+        elif scope["path"].endswith(LONG_POLL_PATHS) and _is_decks(scope):
+            await long_polls.serve(scope, _cut_short(scope, receive), send)
         else:
             await application(scope, _cut_short(scope, receive), send)
 
@@ -72,21 +71,16 @@ def _never_cancelled(application: Application) -> Application:
     return shielded
 
 
-async def _lifespan(room: Room, receive: Receive, send: Send) -> None:
+async def _lifespan(waker: Waker, receive: Receive, send: Send) -> None:
     while (await receive())["type"] == "lifespan.startup":
         await send({"type": "lifespan.startup.complete"})
-    room.close()
+    waker.close()
     await send({"type": "lifespan.shutdown.complete"})
 
 
 def _is_decks(scope: Scope) -> bool:
-    return _leads_to_deck(get_resolver(), scope["path"].removeprefix(scope.get("root_path", "")))
-
-
-@lru_cache(maxsize=16)
-def _leads_to_deck(resolver: URLResolver, path: str) -> bool:
     try:
-        match = resolver.resolve(path)
+        match = resolve(scope["path"].removeprefix(scope.get("root_path", "")))
     except Resolver404:
         return False
     return match.url_name == "api" and "queues" in match.app_names
@@ -110,12 +104,12 @@ def _cut_short(scope: Scope, receive: Receive) -> Receive:
     return limited
 
 
-class _Holder:
+class _LongPolls:
     def __init__(self, application: Application) -> None:
         self.application = application
-        self.room = Room()
-        self.turns = {path: asyncio.Semaphore(VIEWS_AT_ONCE) for path in HELD_PATHS}
-        _rooms[:] = [*(room for room in _rooms if not room.loop.is_closed()), self.room]
+        self.waker = Waker()
+        self.view_limits = {path: asyncio.Semaphore(VIEWS_AT_ONCE) for path in LONG_POLL_PATHS}
+        _wakers[:] = [*(waker for waker in _wakers if not waker.loop.is_closed()), self.waker]
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         chunks = [await receive()]
@@ -134,18 +128,18 @@ class _Holder:
     async def _answer(
         self, scope: Scope, body: bytes, hung_up: asyncio.Future[Message]
     ) -> list[Message]:
-        loop = self.room.loop
+        loop = self.waker.loop
         began = loop.time()
         answer, wait = await self._run(scope, body, hung_up)
         while wait:
-            with self.room.seat(wait) as seat:
-                either: list[asyncio.Future[Any]] = [seat, hung_up]
+            with self.waker.waiting(wait) as wakeup:
+                either: list[asyncio.Future[Any]] = [wakeup, hung_up]
                 left = max(0, began + wait.seconds - loop.time())
                 await asyncio.wait(either, timeout=left, return_when=asyncio.FIRST_COMPLETED)
-            has_news = seat.done() and seat.result()
+            has_news = wakeup.done() and wakeup.result()
             if not has_news and isinstance(wait.until, Poll):
                 break  # "Empty" is still true. A watch's answer has the time in it, so runs again.
-            with self.room.woken(wait):
+            with self.waker.claiming(wait):
                 answer, wait = await self._run(scope, body, hung_up)
             if not has_news:
                 break
@@ -155,14 +149,14 @@ class _Holder:
         self, scope: Scope, body: bytes, hung_up: asyncio.Future[Message]
     ) -> tuple[list[Message], Wait | None]:
         """Run the view once, keeping its answer back."""
-        slot, answer = Slot(), list[Message]()
+        waits, answer = list[Wait](), list[Message]()
         inbox = asyncio.Queue[Message]()
         inbox.put_nowait({"type": "http.request", "body": body})
 
         async def keep(message: Message) -> None:
             answer.append(message)
 
-        async with self.turns[next(filter(scope["path"].endswith, HELD_PATHS))]:
+        async with self.view_limits[next(filter(scope["path"].endswith, LONG_POLL_PATHS))]:
             if not hung_up.done():  # A client that has gone must claim nothing.
-                await self.application({**scope, SCOPE_KEY: slot}, inbox.get, keep)
-        return answer, slot.wait
+                await self.application({**scope, SCOPE_KEY: waits}, inbox.get, keep)
+        return answer, waits[0] if waits else None

@@ -43,10 +43,16 @@ def _against_pgqueuer(rig: Rig, work: str, target: float | None = None, **option
     return Row(work, "jobs/s", rates["deck"], "pgqueuer", rates["pgqueuer"], target, is_peer=True)
 
 
+def _receivers(trial: Trial) -> None:
+    trial.env["BENCH_RECEIVERS"] = "1"  # pgqueuer has no such signals, and runs as before.
+
+
 def async_drain(rig: Rig) -> Iterator[Row]:
     for processes in (1, 2):
         work = f"Drain async jobs, 1,000 in flight, {processes} process{'es' * (processes > 1)}"
         yield _against_pgqueuer(rig, work, 2, count=100_000, concurrency=1000, processes=processes)
+    work = "Drain async jobs, 1 process, a receiver on each signal"
+    yield _against_pgqueuer(rig, work, 2, count=100_000, concurrency=1000, prepare=_receivers)
 
 
 def sync_drain(rig: Rig) -> Iterator[Row]:

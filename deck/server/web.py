@@ -22,7 +22,7 @@ from deck.postgres.sharing import restart_if_dead
 from deck.server.listening import local_host
 from deck.startup import disconnect
 from queues import sweeper
-from queues.asgi import Receive, Scope, Send, release_held_requests
+from queues.asgi import Receive, Scope, Send, end_long_polls
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def run(listener: socket.socket) -> None:
     """Serve until told to stop. Every forked web process also leaves here, by SystemExit."""
     settings.ALLOWED_HOSTS.append(local_host(listener))
     disconnect()
-    _allow_a_socket_per_held_poll()
+    _allow_a_socket_per_long_poll()
     # Only here: a person wants an answer, but a task does better to wait for the database.
     connection.settings_dict["OPTIONS"]["pool"]["connection_class"] = ProbingConnection
     options = {
@@ -41,7 +41,7 @@ def run(listener: socket.socket) -> None:
         "bind": f"fd://{listener.detach()}",
         "worker_class": _WebProcess,
         "logger_class": _SiteLogger,
-        "worker_connections": 10_000,  # A held poll costs a socket and nothing else.
+        "worker_connections": 10_000,  # A long poll costs a socket and nothing else.
         "graceful_timeout": GRACE_SECONDS,
         "keepalive": 75,  # Longer than proxies keep theirs, or they reuse one as it closes.
         "control_socket_disable": True,
@@ -49,7 +49,7 @@ def run(listener: socket.socket) -> None:
     _Supervisor(_Application(options)).run()
 
 
-def _allow_a_socket_per_held_poll() -> None:
+def _allow_a_socket_per_long_poll() -> None:
     """The usual soft limit is 1,024 open files, and past it pages would not load either."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 10_240 if hard == resource.RLIM_INFINITY else min(10_240, hard)
@@ -109,8 +109,8 @@ class _WebProcess(ASGIWorker):  # type: ignore[misc]
             self.open_requests -= is_request
 
     async def _shutdown(self) -> None:
-        """Wait only for requests at work. gunicorn waits for held polls and idle sockets too."""
-        release_held_requests()
+        """Wait only for requests at work. gunicorn waits for long polls and idle sockets too."""
+        end_long_polls()
         closing = asyncio.ensure_future(super()._shutdown())
         while not closing.done():
             await asyncio.wait([closing], timeout=0.1)

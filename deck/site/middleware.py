@@ -1,19 +1,15 @@
 """What the site adds around Deck's own pages: sign-in, the admin and error pages need it too."""
 
 from collections.abc import Callable
-from functools import partial
 
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponsePermanentRedirect
 from django.middleware.common import CommonMiddleware
 
 from deck.site.error_pages import database_unavailable
-from queues.api.urls import view as api
 from queues.web.page import policy
 
 _PROBES = ("/api/health", "/api/ready")
-
-Respond = Callable[[HttpRequest], HttpResponseBase]
 
 
 class SiteMiddleware(CommonMiddleware):
@@ -35,13 +31,10 @@ class SiteMiddleware(CommonMiddleware):
         return response
 
 
-def straight_to_the_api(get_response: Respond) -> Respond:
-    """The middleware after this is for browsers: the API reads no cookie."""
-
-    def middleware(request: HttpRequest) -> HttpResponseBase:
-        respond: Respond = get_response
-        if request.path_info.startswith("/api/"):
-            respond = partial(api, root="api/", rest=request.path_info.removeprefix("/api/"))
-        return respond(request)
-
-    return middleware
+def on_one_thread(
+    get_response: Callable[[HttpRequest], HttpResponseBase],
+) -> Callable[[HttpRequest], HttpResponseBase]:
+    """Goes last. Since it is sync, Django runs all the middleware above it as sync too, and does
+    not move the request between the event loop and its thread twice for each.
+    """
+    return get_response

@@ -1,7 +1,8 @@
 """The OpenAPI document and its page. They describe the API and hold no data, so they are open."""
 
 import json
-from typing import Any, cast
+import re
+from typing import Any
 
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
@@ -47,29 +48,33 @@ class _Document(OpenAPISchema):
     """Adds what the API's view asks of each route, so that "Try it out" works."""
 
     def __init__(self, api: NinjaAPI) -> None:
-        self.routes = {
-            operation: f"{router.prefix}{path}".lstrip("/")
-            for router in api._get_bound_routers()
-            for path, view in router.path_operations.items()
-            for operation in view.operations
-        }
         super().__init__(api, "")
+        for path, methods in self["paths"].items():
+            for method, details in methods.items():
+                methods[method] = _completed(method, path, **details)
 
     def operation_details(self, operation: Operation) -> dict[str, Any]:
-        details = super().operation_details(operation)
-        if not operation.auth_callbacks:
-            return details
-        token = cast(auth.Token, operation.auth_callbacks[0])
-        if contract := contracts.contract_of(self.routes[operation]):
-            details["parameters"].append(
-                _header(contract.header, contract.version, token.version_required)
-            )
-        if token.namespaced and "{namespace}" not in operation.path:
-            details["parameters"].append(_header("X-Namespace", names.DEFAULT_NAMESPACE, False))
-        roles = " or ".join(roles_with(token.permission)) if token.permission else "any"
-        details["description"] = f"{details.get('description', '')}\n\nRole: {roles}.".strip()
-        details["responses"]["4XX"] = REFUSAL
+        """An operation does not know its whole path, so its token is passed on to `_completed`."""
+        token = next(iter(operation.auth_callbacks), None)
+        return super().operation_details(operation) | {"token": token}
+
+
+def _completed(method: str, path: str, token: auth.Token | None, **details: Any) -> dict[str, Any]:
+    # Generated clients name their functions by it, so it must not change when Deck's code moves.
+    details["operationId"] = "_".join([method, *re.findall(r"\w+", path.removeprefix("/api/"))])
+    if token is None:
         return details
+    headers = []
+    if contract := contracts.contract_of(path.removeprefix("/")):
+        headers.append(_header(contract.header, contract.version, token.version_required))
+    if token.namespaced and "{namespace}" not in path:
+        headers.append(_header("X-Namespace", names.DEFAULT_NAMESPACE, False))
+    roles = " or ".join(roles_with(token.permission)) if token.permission else "any"
+    return details | {
+        "parameters": details["parameters"] + headers,
+        "description": f"{details.get('description', '')}\n\nRole: {roles}.".strip(),
+        "responses": details["responses"] | {"4XX": REFUSAL},
+    }
 
 
 def _header(name: str, default: str, required: bool) -> dict[str, Any]:

@@ -69,10 +69,8 @@ class Api(NinjaAPI):
 
 
 def view_of(api: Api) -> Any:
-    routes = [route for route in api.urls[0] if str(route.pattern)]
-    # They are tried one by one, and workers send most requests.
-    routes.sort(key=lambda route: contracts.contract_of(str(route.pattern)) is not contracts.WORKER)
-    resolver = URLResolver(RoutePattern(""), routes)
+    # Django's own resolving decodes the path first, and so reads `a%2Flimits` as `a/limits`.
+    resolver = URLResolver(RoutePattern(""), [route for route in api.urls[0] if str(route.pattern)])
 
     @transaction.non_atomic_requests
     def view(request: Request, root: str, rest: str = "") -> HttpResponseBase:
@@ -114,7 +112,7 @@ def _dispatch(resolver: URLResolver, request: Request) -> HttpResponseBase:
 
 
 def _segments(request: Request) -> list[bytes]:
-    """The route, split as it was sent: Django's path reads `a%2Flimits` as `a/limits`."""
+    """The route, split as it was sent, before any `%2F` was decoded."""
     decoded = request.route.encode(errors="replace").split(b"/")
     raw = getattr(request, "scope", {}).get("raw_path") or (
         request.META.get("RAW_URI") or request.META.get("REQUEST_URI") or ""

@@ -13,9 +13,9 @@ from queues.db.targets import Target
 
 logger = logging.getLogger(__name__)
 
-# Enqueues send few notifications, so after one, look again at FIRST_LOOK and then twice as late
+# Enqueues send few notifications, so after one, check again at FIRST_CHECK and then twice as late
 # each time, up to the tick.
-FIRST_LOOK = 0.02
+FIRST_CHECK = 0.02
 TICK = 1.0
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, wraps
+from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec
 from urllib.parse import quote_plus, urlsplit
 
@@ -13,8 +13,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.loader import render_to_string
 from django.templatetags.static import static
-from django.urls import get_resolver, get_script_prefix, get_urlconf, reverse
-from django.utils.translation import get_language
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_protect
 from django.views.decorators.http import require_http_methods
@@ -87,17 +86,7 @@ class Page:
         return f"{self.path(name, *args)}?namespace={self.namespace}{''.join(given)}"
 
     def path(self, name: str, *args: object) -> str:
-        return _reverse(self._routing, name, *args)
-
-    @cached_property
-    def _routing(self) -> tuple[object, ...]:
-        return get_resolver(get_urlconf()), get_script_prefix(), get_language()
-
-
-@lru_cache(maxsize=4096)
-def _reverse(routing: tuple[object, ...], name: str, *args: object) -> str:
-    """A page asks for hundreds. `routing` is everything else that the answer depends on."""
-    return reverse(name, args=args)
+        return reverse(name, args=args)
 
 
 def in_dialog(request: HttpRequest) -> bool:

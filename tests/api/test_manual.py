@@ -99,6 +99,13 @@ def test_the_openapi_document_has_every_route(api):
     assert documented == {str(route) for route in ROUTES if not hidden.match(str(route))}
 
 
+def test_each_operation_has_an_id_of_its_own_made_from_its_method_and_path(api):
+    paths = api(None).read("/api/openapi.json")["paths"]
+    ids = [details["operationId"] for methods in paths.values() for details in methods.values()]
+    assert len(set(ids)) == len(ids)
+    assert paths["/api/gates/{worker_id}"]["delete"]["operationId"] == "delete_gates_worker_id"
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
 def test_the_reference_page_loads_from_deck_alone_and_can_pause_a_queue(page, site, make_token):

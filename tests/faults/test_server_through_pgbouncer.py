@@ -18,7 +18,7 @@ def pooled(pgbouncer_url, server):
     return server({"DATABASE_URL": pgbouncer_url})
 
 
-def held(request, *args, **kwargs):
+def long_poll(request, *args, **kwargs):
     """Start a long poll, and return its future once a later, shorter one has come and gone."""
     future = in_thread(request, *args, wait=60, **kwargs)
     request(*args, wait=1, **kwargs)
@@ -55,23 +55,23 @@ def test_the_pages_show_and_change_the_controls(pooled, signed_in, api):
     assert visitor.get("/admin/queues/auditentry/").status_code == 200
 
 
-def test_held_polls_hear_of_a_job_a_resume_and_a_freed_slot(pooled, api):
+def test_long_polls_hear_of_a_job_a_resume_and_a_freed_slot(pooled, api):
     operator, worker = api(url=pooled.url), api("worker", url=pooled.url)
     worker.register()
     operator.limit(max_workers=1)
 
-    poll = held(worker.poll)
+    poll = long_poll(worker.poll)
     operator.start()
     first = poll.result(90)["task"]
 
     operator.start()
-    poll = held(worker.poll)
+    poll = long_poll(worker.poll)
     worker.report(first, "complete")
     worker.report(poll.result(90)["task"], "complete")
 
     operator.pause()
     operator.start()
-    poll = held(worker.poll)
+    poll = long_poll(worker.poll)
     operator.resume()
     assert poll.result(90)["task"]["attempt_number"] == 1
 
@@ -88,7 +88,7 @@ def test_a_gates_watch_hears_of_a_pause_and_its_confirmation_counts(pooled, api)
         body = {"queues": ["default"], "version": version, "timeout_seconds": wait}
         return gate.send_to("/api/gates/watch", **body)
 
-    watching = held(watch, report(1, []))
+    watching = long_poll(watch, report(1, []))
     operator.pause()
     [hold] = watching.result(45)["holds"]["default"]  # Sooner than its own timeout would answer.
     assert not operator.dispatch()["drained"]

@@ -1,7 +1,7 @@
 """The HTTP API as tests call it.
 
 Fixtures: `api(role, namespaces)` calls it in this process, and `api(role, url=...)` over HTTP.
-`site` serves it from a thread, holding requests but with no sweep; it starts far sooner than
+`site` serves it from a thread, with long polls but no sweep; it starts far sooner than
 `server`. `deckctl(*arguments)` runs against `site`.
 """
 
@@ -141,11 +141,11 @@ class Site:
         self.thread.start()
 
     @property
-    def held(self):
-        return sum(len(room._waits) for room in asgi._rooms)
+    def waiting(self):
+        return sum(len(waker._waits) for waker in asgi._wakers)
 
     def stop(self):
-        asgi.release_held_requests()
+        asgi.end_long_polls()
         self.server.should_exit = True
         self.thread.join(60)
 

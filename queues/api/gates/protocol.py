@@ -91,7 +91,7 @@ def watch(request: Request, body: GateWatch) -> dict[str, Any]:
     found = gates.instructions(namespace, body.queues)
     if found.version == body.version:
         seconds = DEFAULT_WAIT_SECONDS if body.timeout_seconds is None else body.timeout_seconds
-        longpoll.hold(
+        longpoll.wait_for(
             request, longpoll.Watch(namespace, tuple(body.queues), found.version), seconds
         )
     return _answer(found)

@@ -6,8 +6,7 @@ from typing import Any
 
 from ninja import Router
 
-from queues.api import auth, fields
-from queues.api.longpoll import Poll, hold
+from queues.api import auth, fields, longpoll
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.api.worker import payloads
@@ -64,9 +63,9 @@ def poll(request: Request, body: PollRequest) -> dict[str, Any]:
         raise Refusal(
             409, "worker_draining", message, worker_id=name, task=None, poll_status="draining"
         )
-    hold(
+    longpoll.wait_for(
         request,
-        Poll(namespace, queue, name, worker.build, tasks, body.poll_request_id),
+        longpoll.Poll(namespace, queue, name, worker.build, tasks, body.poll_request_id),
         DEFAULT_WAIT_SECONDS if body.timeout_seconds is None else body.timeout_seconds,
         task=None,
         poll_status="long_poll_capacity_exhausted",

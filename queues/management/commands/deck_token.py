@@ -35,7 +35,7 @@ class Command(BaseCommand):
         create.add_argument("--expires", metavar="90d", help="Its lifetime. Default: no end.")
         listing = actions.add_parser("list", help="Show tokens, and when each was last used.")
         listing.add_argument("--all", action="store_true", help="Revoked ones too.")
-        revoke = actions.add_parser("revoke", help="End a token now, held polls included.")
+        revoke = actions.add_parser("revoke", help="End a token now, long polls included.")
         revoke.add_argument("name")
 
     def handle(self, *args: Any, **options: Any) -> None:

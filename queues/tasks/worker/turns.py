@@ -49,8 +49,8 @@ class Turns:
         elif status != Status.DRAINING:
             if status in (Status.LIMITED, Status.LEASED):
                 self.limited.add(queue)
-            wait = 0 if status == Status.LIMITED else wakeups.FIRST_LOOK
-            self.soon[queue] = (time.monotonic() + wait, wakeups.FIRST_LOOK)
+            wait = 0 if status == Status.LIMITED else wakeups.FIRST_CHECK
+            self.soon[queue] = (time.monotonic() + wait, wakeups.FIRST_CHECK)
 
     def seconds_to_next_look(self) -> float:
         return max(0, min([self.tick_at, *(at for at, _ in self.soon.values())]) - time.monotonic())

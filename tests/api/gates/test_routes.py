@@ -162,7 +162,7 @@ def test_a_server_that_cannot_hold_a_watch_says_when_to_ask_again(call):
 
 
 @pytest.mark.slow
-def test_a_held_watch_is_answered_by_a_pause(deck):
+def test_a_waiting_watch_is_answered_by_a_pause(deck):
     ask = Connection(deck.settings).request
     body = {"queues": ["default"], "timeout_seconds": 1}
     body["version"] = ask("POST", "/api/gates/watch", body)["version"]

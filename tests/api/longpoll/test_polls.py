@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from queues import asgi
-from queues.api.longpoll import room
+from queues.api.longpoll import waker
 from queues.controls import access, pauses
 from queues.db.queries import rows
 from queues.models import Job, Token
@@ -28,24 +28,24 @@ def worker(api, site):
 
 
 @pytest.fixture
-def hold(site, worker):
-    def hold(**options):
-        before = site.held
+def long_poll(site, worker):
+    def long_poll(**options):
+        before = site.waiting
         poll = in_thread(worker.poll, wait=60, **options)
-        wait_until(lambda: site.held > before or poll.done())
+        wait_until(lambda: site.waiting > before or poll.done())
         assert not poll.done(), poll.result()
         return poll
 
-    return hold
+    return long_poll
 
 
 @pytest.fixture
-def no_tick(monkeypatch, site, hold, api):
-    """Only a notification can end a wait: the tick and the looks that follow a stir are off."""
-    monkeypatch.setattr(room, "TICK", 3600)
-    monkeypatch.setattr(room, "FIRST_LOOK", 3600)
+def no_tick(monkeypatch, site, long_poll, api):
+    """Only a notification can end a wait: the tick and the follow-up checks are off."""
+    monkeypatch.setattr(waker, "TICK", 3600)
+    monkeypatch.setattr(waker, "FIRST_CHECK", 3600)
     api("worker").register("probe", "probe")
-    probe = hold(name="probe", queue="probe")
+    probe = long_poll(name="probe", queue="probe")
     wait_until(lambda: api().start("probe") and probe.done())  # Now it is listening.
 
 
@@ -53,64 +53,64 @@ def test_a_paused_queues_poll_waits_out_its_timeout_and_answers_empty(api, site,
     api().pause()
     api().start()
     poll = in_thread(worker.poll, wait=2)
-    wait_until(lambda: site.held)
+    wait_until(lambda: site.waiting)
     answer = poll.result(SOON)
     assert (answer["task"], answer["poll_status"]) == (None, "empty")
     assert site.runs.count(POLL) == 1
     assert Job.objects.get().attempt == 0
 
 
-def test_a_resume_wakes_a_held_poll_which_leases_the_first_attempt(api, no_tick, hold):
+def test_a_resume_wakes_a_long_poll_which_leases_the_first_attempt(api, no_tick, long_poll):
     api().pause()
     api().start()
-    poll = hold()
+    poll = long_poll()
     api().resume()
     assert poll.result(SOON)["task"]["attempt_number"] == 1
 
 
-def test_a_namespace_resume_wakes_a_held_poll(api, no_tick, hold):
+def test_a_namespace_resume_wakes_a_long_poll(api, no_tick, long_poll):
     pauses.pause(deck.operator, deck.target(None))
     api().start()
-    poll = hold()
+    poll = long_poll()
     pauses.resume(deck.operator, deck.target(None))
     assert poll.result(SOON)["task"]
 
 
-def test_a_freed_slot_wakes_a_held_poll(api, no_tick, worker, hold):
+def test_a_freed_slot_wakes_a_long_poll(api, no_tick, worker, long_poll):
     operator = api()
     operator.limit(max_workers=1)
     operator.start(), operator.start()
     running = worker.poll()["task"]
-    poll = hold()
+    poll = long_poll()
     worker.report(running, "complete")
     assert poll.result(SOON)["task"]
 
 
-def test_a_revoked_token_ends_its_held_poll(no_tick, hold):
-    poll = hold(status=401)
+def test_a_revoked_token_ends_its_long_poll(no_tick, long_poll):
+    poll = long_poll(status=401)
     access.revoke_token(deck.admin, "fleet")
     assert poll.result(SOON)["reason"] == "unauthorized"
 
 
-def test_a_build_drain_ends_a_held_poll(api, no_tick, hold):
-    poll = hold(status=409)
+def test_a_build_drain_ends_a_long_poll(api, no_tick, long_poll):
+    poll = long_poll(status=409)
     api().send_to("/api/task-queues/default/build-ids/drain", build_id=None)
     assert poll.result(SOON)["reason"] == "worker_draining"
 
 
-def test_a_pauses_expiry_wakes_a_held_poll_with_no_sweep(api, worker):
+def test_a_pauses_expiry_wakes_a_long_poll_with_no_sweep(api, worker):
     api().start()
-    [held] = api().pause(duration_seconds=1)["holds"]
-    assert worker.poll(wait=60)["server_time"] >= held["deadline"]
+    [hold] = api().pause(duration_seconds=1)["holds"]
+    assert worker.poll(wait=60)["server_time"] >= hold["deadline"]
 
 
-def test_an_expired_token_and_a_goodbye_end_held_polls(api, hold):
-    gone = hold(status=412)
+def test_an_expired_token_and_a_goodbye_end_long_polls(api, long_poll):
+    gone = long_poll(status=412)
     api("worker").call("DELETE", "/api/worker/registrations/w")
     assert gone.result(SOON)["reason"] == "worker_not_registered"
 
     api("worker").register()
-    expired = hold(status=401)
+    expired = long_poll(status=401)
     Token.objects.filter(name="fleet").update(expires_at="2020-01-01T00:00Z")
     assert expired.result(SOON)["reason"] == "unauthorized"
 
@@ -118,39 +118,39 @@ def test_an_expired_token_and_a_goodbye_end_held_polls(api, hold):
 def test_many_polls_wait_with_no_thread_each_and_one_job_wakes_one(api, site, worker):
     threads = threading.active_count()
     sockets = [raw_poll(site, worker) for _ in range(40)]
-    wait_until(lambda: site.held == 40)
+    wait_until(lambda: site.waiting == 40)
     wait_until(lambda: threading.active_count() <= threads + 4)
 
     api().start()
     assert b'"poll_status":"leased"' in read_first_answer(sockets)
-    assert (site.held, site.runs.count(POLL)) == (39, 41)
+    assert (site.waiting, site.runs.count(POLL)) == (39, 41)
     for one in sockets:
         one.close()
 
 
 def test_a_client_that_hung_up_claims_nothing(api, site, worker):
     with raw_poll(site, worker):
-        wait_until(lambda: site.held)
-    wait_until(lambda: not site.held)
+        wait_until(lambda: site.waiting)
+    wait_until(lambda: not site.waiting)
     api().start()
     assert worker.poll()["task"]["attempt_number"] == 1
 
 
-def test_a_repeated_poll_gets_the_lease_that_its_lost_copy_wins_later(api, hold):
-    lost, repeat = hold(poll_request_id="one"), hold(poll_request_id="one")
+def test_a_repeated_poll_gets_the_lease_that_its_lost_copy_wins_later(api, long_poll):
+    lost, repeat = long_poll(poll_request_id="one"), long_poll(poll_request_id="one")
     api().start()
     assert repeat.result(SOON)["task"] == lost.result(SOON)["task"] is not None
 
 
-def test_release_answers_held_polls_and_holds_no_more(worker, hold):
-    poll = hold()
-    asgi.release_held_requests()
+def test_a_shutdown_answers_long_polls_and_lets_no_more_wait(worker, long_poll):
+    poll = long_poll()
+    asgi.end_long_polls()
     assert poll.result(SOON)["poll_status"] == "empty"
     assert in_thread(worker.poll, wait=60).result(SOON)["poll_status"] == "empty"
 
 
-def test_held_polls_outlast_the_loss_of_their_database_connections(api, hold):
-    poll = hold()
+def test_long_polls_outlast_the_loss_of_their_database_connections(api, long_poll):
+    poll = long_poll()
     others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
     wait_until(lambda: len(rows(f"SELECT 1 {others} AND query ~ 'LISTEN|deck_ready'")) >= 2)
     rows(f"SELECT pg_terminate_backend(pid) {others}")

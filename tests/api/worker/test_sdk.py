@@ -91,7 +91,7 @@ def test_a_pause_holds_the_sdks_worker_until_the_resume(sdk, api, site):
     sdk.add_worker()
     api().pause(reason="outage")
     handle = sdk.start("echo", "я", b"\0", {"n": 2**62})
-    wait_until(lambda: site.held)
+    wait_until(lambda: site.waiting)
     described = sdk.run(sdk.client.describe_task_queue("default"))
     assert described.raw["activity_dispatch"]["reason"] == "outage"
     assert not sdk.started and Job.objects.get().attempt == 0
@@ -119,7 +119,7 @@ def test_a_cap_holds_across_a_worker_with_free_slots(sdk, api, site):
     api().limit(max_workers=2)
     handles = [sdk.start("block") for _ in range(4)]
     sdk.add_worker()
-    wait_until(lambda: len(sdk.started["block"]) >= 2 and site.held)
+    wait_until(lambda: len(sdk.started["block"]) >= 2 and site.waiting)
     assert (deck.state().running, deck.state().waiting) == (2, 2)
     sdk.release.set()
     assert [sdk.result(handle) for handle in handles] == ["released"] * 4

@@ -1,16 +1,16 @@
-"""One look at the database on behalf of many held requests."""
+"""Finds which of many waiting requests have reason to run again, in a few queries for all."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from queues.access.tokens import live_token_ids
-from queues.api.longpoll.waiters import Poll, Topic, Wait, Watch
+from queues.api.longpoll.waits import Poll, Topic, Wait, Watch
 from queues.db.queries import rows, to_json
 from queues.dispatch import gates, holds, wakeups
 from queues.models import Engine
 
-# Polls that have an answer whatever the queue holds: the build is drained, the worker is gone, or
+# Polls that have an answer whatever is in the queue: the build is drained, the worker is gone, or
 # an earlier copy of the request, on a connection that broke unnoticed, has won a lease.
 DECIDED = """
     SELECT place FROM json_to_recordset(%s)
@@ -35,10 +35,10 @@ class Findings:
     changes_in: dict[Topic, float] = field(default_factory=dict)
 
 
-def look(waits: Sequence[Wait], claiming: Mapping[Topic, int], *, thorough: bool) -> Findings:
-    """`waits` are oldest first. `claiming` counts polls that are already on their way to a job.
+def check(waits: Sequence[Wait], claiming: Mapping[Topic, int], *, thorough: bool) -> Findings:
+    """`waits` are oldest first. `claiming` counts polls that have been woken and are claiming.
 
-    Only a `thorough` look checks registrations and request ids, which costs rows for each poll.
+    Only a `thorough` check reads registrations and request ids, which costs rows for each poll.
     """
     live = live_token_ids({wait.token_id for wait in waits})
     found = Findings({place for place, wait in enumerate(waits) if wait.token_id not in live})
@@ -47,7 +47,9 @@ def look(waits: Sequence[Wait], claiming: Mapping[Topic, int], *, thorough: bool
         found.ready |= _changed(watches)
     if polls := {place: one for place, one in wanted.items() if isinstance(one, Poll)}:
         found.ready |= _decided(polls) if thorough else _draining(polls)
-        _share_out({p: one for p, one in polls.items() if p not in found.ready}, claiming, found)
+        _match_to_jobs(
+            {p: one for p, one in polls.items() if p not in found.ready}, claiming, found
+        )
     return found
 
 
@@ -75,8 +77,8 @@ def _draining(polls: dict[int, Poll]) -> set[int]:
     return {place for place, p in polls.items() if (p.namespace, p.queue, p.build) in drains}
 
 
-def _share_out(polls: dict[int, Poll], claiming: Mapping[Topic, int], found: Findings) -> None:
-    """Wake one poll for each job that a claim would get, the longest held first."""
+def _match_to_jobs(polls: dict[int, Poll], claiming: Mapping[Topic, int], found: Findings) -> None:
+    """Wake one poll for each job that a claim would get, the one that has waited longest first."""
     groups = defaultdict(list)
     for place, poll in polls.items():
         groups[poll.namespace, poll.queue, poll.tasks].append(place)

@@ -6,7 +6,8 @@ from typing import Any
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 
-SCOPE_KEY = "deck.held"
+# For each run of the view, the wrapper puts an empty list here in the ASGI scope, for its `Wait`.
+SCOPE_KEY = "deck.waits"
 RETRY_SECONDS = 1
 
 Topic = tuple[str, str]  # A namespace and a queue.
@@ -48,14 +49,7 @@ class Wait:
     seconds: float
 
 
-@dataclass
-class Slot:
-    """The wrapper puts one in the ASGI scope for each run of the view."""
-
-    wait: Wait | None = None
-
-
-def hold(request: Request, until: Poll | Watch, seconds: float, **fields: Any) -> None:
+def wait_for(request: Request, until: Poll | Watch, seconds: float, **fields: Any) -> None:
     """Keep back the answer that the view is about to return, for up to `seconds` in all.
 
     With no wrapper, as under WSGI, this raises a 429 that carries `fields`: an empty answer
@@ -63,14 +57,14 @@ def hold(request: Request, until: Poll | Watch, seconds: float, **fields: Any) -
     """
     if seconds <= 0:
         return
-    slot: Slot | None = getattr(request, "scope", {}).get(SCOPE_KEY)
-    if slot is None:
+    waits: list[Wait] | None = getattr(request, "scope", {}).get(SCOPE_KEY)
+    if waits is None:
         raise Refusal(
             429,
             "long_poll_capacity_exhausted",
-            "There is nothing yet, and this server does not hold requests. Ask again shortly.",
+            "There is nothing yet, and this server cannot keep a request open. Ask again shortly.",
             retryable=True,
             retry_after_seconds=RETRY_SECONDS,
             **fields,
         )
-    slot.wait = Wait(until, int(request.auth.principal.id), seconds)
+    waits.append(Wait(until, int(request.auth.principal.id), seconds))

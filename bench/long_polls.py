@@ -1,6 +1,6 @@
-"""What held polls cost, and how fast HTTP workers go: `python -m bench.held_polls`.
+"""What long polls cost, and how fast HTTP workers go: `python -m bench.long_polls`.
 
-It times the overview page on an idle `deck serve`, then with 1,000 workers' polls held on ten
+It times the overview page on an idle `deck serve`, then with 1,000 workers' polls waiting on ten
 paused queues, then idle again. Last, it times poll-and-complete cycles.
 """
 
@@ -29,8 +29,8 @@ CLONE_WORKER = """
     INSERT INTO deck_worker (
         namespace, name, engine, host, build, queues, details, last_seen_at, silent_after_seconds
     )
-    SELECT namespace, 'held-' || n, engine, host, build, jsonb_build_array('held-' || mod(n, %s)),
-        details, last_seen_at, silent_after_seconds
+    SELECT namespace, 'paused-' || n, engine, host, build,
+        jsonb_build_array('paused-' || mod(n, %s)), details, last_seen_at, silent_after_seconds
     FROM deck_worker, generate_series(0, %s - 1) n
 """
 ADD_JOBS = """
@@ -102,12 +102,12 @@ class PollingSite(Site):
         return median(times)
 
 
-async def held(site: PollingSite, polls: int, seconds: float) -> None:
+async def long_polls(site: PollingSite, polls: int, seconds: float) -> None:
     await site.post("worker", "worker/register", worker_id="probe", task_queue="probe")
     site.trial.database.execute(CLONE_WORKER, [QUEUES, polls])
     for number in range(QUEUES):
-        await site.post("operator", f"task-queues/held-{number}/activity-dispatch/pause")
-        site.add_jobs(f"held-{number}", 1)
+        await site.post("operator", f"task-queues/paused-{number}/activity-dispatch/pause")
+        site.add_jobs(f"paused-{number}", 1)
     before = site.measure("idle", seconds)
 
     waiting = [
@@ -115,8 +115,8 @@ async def held(site: PollingSite, polls: int, seconds: float) -> None:
             site.post(
                 "worker",
                 POLL,
-                worker_id=f"held-{n}",
-                task_queue=f"held-{n % QUEUES}",
+                worker_id=f"paused-{n}",
+                task_queue=f"paused-{n % QUEUES}",
                 poll_request_id=f"request-{n}",
                 timeout_seconds=60,
             )
@@ -124,16 +124,16 @@ async def held(site: PollingSite, polls: int, seconds: float) -> None:
         for n in range(polls)
     ]
     await asyncio.sleep(2)
-    for _ in range(10):  # Polls take turns, so these return once those before them are held.
+    for _ in range(10):  # Polls run in order, so these return once the earlier ones are waiting.
         await site.post("worker", POLL, worker_id="probe", task_queue="probe", timeout_seconds=0)
-    loaded = await asyncio.to_thread(site.measure, f"{polls:,} polls held", seconds)
+    loaded = await asyncio.to_thread(site.measure, f"{polls:,} long polls", seconds)
     if any(poll.done() for poll in waiting):
-        raise AssertionError("A poll was answered, so not all were held.")
+        raise AssertionError("A poll was answered, so not all were waiting.")
 
     wakes = []
     for number in range(QUEUES):
         began = time.perf_counter()
-        await site.post("operator", f"task-queues/held-{number}/activity-dispatch/resume")
+        await site.post("operator", f"task-queues/paused-{number}/activity-dispatch/resume")
         [woken], waiting = await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
         wakes.append((time.perf_counter() - began) * 1000)
         if woken.result()["task"] is None:
@@ -142,10 +142,10 @@ async def held(site: PollingSite, polls: int, seconds: float) -> None:
         poll.cancel()
     await asyncio.sleep(1)
     for number in range(QUEUES):  # The same page as before.
-        await site.post("operator", f"task-queues/held-{number}/activity-dispatch/pause")
+        await site.post("operator", f"task-queues/paused-{number}/activity-dispatch/pause")
     after = site.measure("idle again", seconds)
-    click.echo(f"Held, the page takes {loaded / ((before + after) / 2):.2f} times its idle time.")
-    click.echo(f"From sending a resume to a held poll's lease: {median(wakes):.0f} ms (median).")
+    click.echo(f"Beside them the page takes {2 * loaded / (before + after):.2f} times as long.")
+    click.echo(f"From sending a resume to a long poll's lease: {median(wakes):.0f} ms (median).")
 
 
 async def cycles(site: PollingSite, workers: int, jobs: int) -> None:
@@ -180,7 +180,7 @@ def main(polls: int, jobs: int, seconds: float) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(polls + 1024, most_files), most_files))
     with rig.start(rounds=1, scale=1) as started, started.trial("deck") as trial:
         site = PollingSite(trial)
-        asyncio.run(held(site, polls, seconds))
+        asyncio.run(long_polls(site, polls, seconds))
         asyncio.run(cycles(site, 1, jobs // 3))
         asyncio.run(cycles(site, 8, jobs))
 
