@@ -17,7 +17,8 @@ Scope = dict[str, Any]
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-Application = Callable[[Scope, Receive, Send], Awaitable[None]]
+# Django's and the servers' types for the three arguments differ.
+Application = Callable[[Any, Any, Any], Awaitable[None]]
 
 LONG_POLL_PATHS = ("/api/worker/activity-tasks/poll", "/api/gates/watch")
 # For each of those paths. Every request in progress has a thread, so a fleet that reconnects all at

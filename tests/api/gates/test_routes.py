@@ -1,9 +1,8 @@
 """The three routes, called as a gate in any language would."""
 
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
-from deck_client.connection import Connection
 
 from queues.controls import pauses
 from queues.controls.builds import drain_build
@@ -11,7 +10,9 @@ from queues.controls.limits import set_limits
 from queues.controls.workers import forget_worker
 from queues.errors import Invalid
 from queues.models import Worker
+from tests.support import wait_until
 from tests.support.deck import backdate, operator, state, target
+from tests.support.races import in_thread
 
 
 @pytest.fixture
@@ -161,16 +162,15 @@ def test_a_server_that_cannot_hold_a_watch_says_when_to_ask_again(call):
     assert (response.status_code, response.json()["retry_after_seconds"]) == (429, 1)
 
 
-@pytest.mark.slow
-def test_a_waiting_watch_is_answered_by_a_pause(deck):
-    ask = Connection(deck.settings).request
-    body = {"queues": ["default"], "timeout_seconds": 1}
-    body["version"] = ask("POST", "/api/gates/watch", body)["version"]
-    assert ask("POST", "/api/gates/watch", body)["version"] == body["version"]
-    with ThreadPoolExecutor() as pool:
-        answer = pool.submit(ask, "POST", "/api/gates/watch", body | {"timeout_seconds": 60})
-        deck.pause("default")
-        assert len(answer.result()["holds"]["default"]) == 1
+def test_a_waiting_watch_is_answered_by_a_pause(api, site):
+    watch = partial(api("worker", url=site.url).send_to, "/api/gates/watch", queues=["default"])
+    version = watch()["version"]
+    assert watch(version=version, timeout_seconds=1)["version"] == version
+
+    answer = in_thread(watch, version=version, timeout_seconds=60)
+    wait_until(lambda: site.waiting)
+    api().pause()
+    assert len(answer.result(30)["holds"]["default"]) == 1
 
 
 @pytest.mark.parametrize(
