@@ -1,4 +1,4 @@
-from queues.models.access import Binding, Token
+from queues.models.access import Binding, Person, Token
 from queues.models.audit import AuditEntry, Delivery
 from queues.models.counts import Count, CountChange, Minute, Sweep
 from queues.models.engines import Engine
@@ -22,6 +22,7 @@ __all__ = [
     "Minute",
     "Namespace",
     "Pause",
+    "Person",
     "Queue",
     "Repair",
     "RepairBatch",

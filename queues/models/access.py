@@ -55,3 +55,19 @@ class Binding(models.Model):
 
     def __str__(self) -> str:
         return self.namespace
+
+
+class Person(models.Model):
+    """What Deck remembers of a user besides their groups. A missing row means the defaults."""
+
+    user = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
+    )
+    # A session keeps the count from its sign-in, and is good for Deck only while they agree.
+    removals = models.IntegerField(db_default=0)
+    # Whether it was Deck that set the user's staff flag, and so may clear it.
+    made_staff = models.BooleanField(db_default=False)
+
+    class Meta:
+        db_table = "deck_person"
+        default_permissions = ()

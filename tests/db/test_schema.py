@@ -169,6 +169,8 @@ def test_an_upgrade_ends_jobs_in_unknown_states_and_recounts_the_rest(own_databa
         Job.objects.filter(id=job_id).update(state=mistyped)
     rows("DELETE FROM deck_count_change WHERE state = 'waiting'")
     rows("ALTER TABLE deck_job ADD CONSTRAINT deck_job_state CHECK (true)")
+    migrate("queues", "0003")
+    functions.install()  # Going back removed the triggers, which an older Deck has.
     migrate("--fake", "queues", "0002")
 
     migrate()
