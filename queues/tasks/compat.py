@@ -20,6 +20,20 @@ else:
     from django.tasks.signals import task_enqueued, task_finished, task_started
     from django.utils.json import normalize_json
 
+if not TYPE_CHECKING and django.VERSION[:2] == (6, 0):
+    from django.tasks import DEFAULT_TASK_BACKEND_ALIAS, DEFAULT_TASK_QUEUE_NAME
+
+    def task(function=None, *, backend=DEFAULT_TASK_BACKEND_ALIAS, **options):
+        """6.0's own refuses the keywords of a backend's task class, such as Deck's deadlines."""
+        options = {"priority": 0, "queue_name": DEFAULT_TASK_QUEUE_NAME, **options}
+
+        def declare(func):
+            task_class = task_backends[backend].task_class
+            return task_class(func=func, backend=backend, run_after=None, **options)
+
+        return declare(function) if function else declare
+
+
 __all__ = [
     "BaseTaskBackend",
     "InvalidTask",
