@@ -12,13 +12,14 @@ from django.db import connection
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
-from gunicorn.workers.gasgi import ASGIWorker
+from gunicorn.workers import gasgi
 
 from deck import environment
 from deck.asgi import application
 from deck.errors import SetupError
 from deck.pooled.probing import ProbingConnection
 from deck.postgres.sharing import restart_if_dead
+from deck.server import request_limits
 from deck.server.listening import local_host
 from deck.startup import disconnect
 from queues import sweeper
@@ -91,22 +92,24 @@ class _Supervisor(Arbiter):  # type: ignore[misc]
             self.handle_term()
 
 
-class _WebProcess(ASGIWorker):  # type: ignore[misc]
+class _WebProcess(gasgi.ASGIWorker):  # type: ignore[misc]
     open_requests = 0
 
     def run(self) -> None:
         self.asgi = self._counted
+        gasgi.ASGIProtocol = request_limits.HeaderDeadline  # gunicorn has no setting for it.
         sweeper.start()
         super().run()
         sweeper.stop()
 
     async def _counted(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_request = scope["type"] == "http"
-        self.open_requests += is_request
+        if scope["type"] != "http":
+            return await application(scope, receive, send)
+        self.open_requests += 1
         try:
-            await application(scope, receive, send)
+            return await request_limits.serve(application, scope, receive, send)
         finally:
-            self.open_requests -= is_request
+            self.open_requests -= 1
 
     async def _shutdown(self) -> None:
         """Wait only for requests at work. gunicorn waits for long polls and idle sockets too."""
