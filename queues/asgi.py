@@ -9,7 +9,7 @@ from typing import Any
 
 from django.urls import Resolver404, resolve
 
-from queues.api.longpoll.waits import SCOPE_KEY, Poll, Wait
+from queues.api.longpoll.waits import SCOPE_KEY, Poll, Wishes
 from queues.api.longpoll.waker import Waker
 from queues.api.requests import LARGEST_BODY
 
@@ -131,8 +131,8 @@ class _LongPolls:
     ) -> list[Message]:
         loop = self.waker.loop
         began = loop.time()
-        answer, wait = await self._run(scope, body, hung_up)
-        while wait:
+        answer, wishes = await self._run(scope, body, hung_up)
+        while wait := wishes.wait:
             with self.waker.waiting(wait) as wakeup:
                 either: list[asyncio.Future[Any]] = [wakeup, hung_up]
                 left = max(0, began + wait.seconds - loop.time())
@@ -141,16 +141,20 @@ class _LongPolls:
             if not has_news and isinstance(wait.until, Poll):
                 break  # "Empty" is still true. A watch's answer has the time in it, so runs again.
             with self.waker.claiming(wait):
-                answer, wait = await self._run(scope, body, hung_up)
+                answer, wishes = await self._run(scope, body, hung_up)
             if not has_news:
                 break
-        return [] if hung_up.done() else answer
+        if not hung_up.done():
+            return answer
+        if wishes.if_unsent:
+            await self.waker.undo(wishes.if_unsent)
+        return []
 
     async def _run(
         self, scope: Scope, body: bytes, hung_up: asyncio.Future[Message]
-    ) -> tuple[list[Message], Wait | None]:
+    ) -> tuple[list[Message], Wishes]:
         """Run the view once, keeping its answer back."""
-        waits, answer = list[Wait](), list[Message]()
+        wishes, answer = Wishes(), list[Message]()
         inbox = asyncio.Queue[Message]()
         inbox.put_nowait({"type": "http.request", "body": body})
 
@@ -159,5 +163,5 @@ class _LongPolls:
 
         async with self.view_limits[next(filter(scope["path"].endswith, LONG_POLL_PATHS))]:
             if not hung_up.done():  # A client that has gone must claim nothing.
-                await self.application({**scope, SCOPE_KEY: waits}, inbox.get, keep)
-        return answer, waits[0] if waits else None
+                await self.application({**scope, SCOPE_KEY: wishes}, inbox.get, keep)
+        return answer, wishes

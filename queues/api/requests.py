@@ -32,6 +32,7 @@ class Request(HttpRequest):
     path_values: dict[str, Any]
     spans_segments: bool  # A name in the path has a slash that was not percent-encoded.
     json: Any
+    is_routine: bool  # See `queues.api.quiet`.
 
 
 def read_json(request: Request) -> None:

@@ -89,5 +89,5 @@ def claim(claimer: Claimer, queue: str, slots: int, request_id: str | None = Non
     }
     while True:
         [(status,)], leases = commit_at_once(CLAIM, params, then=LEASES)
-        if status != "again":  # A limit appeared while it waited, and needs a stronger lock.
+        if status != "again":  # What it had read changed while it waited for a lock.
             return Claim(Status(status), list(map(Lease._make, leases)))

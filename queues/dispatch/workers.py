@@ -37,14 +37,20 @@ GIVE_BACK = """
                 ELSE deck_waiting_deadline(options, close_by, ready_at) END
         WHERE id = ANY (ARRAY(
             SELECT id FROM deck_job
-            WHERE id = ANY (ARRAY(SELECT id FROM deck_running(%(namespace)s, NULL)))
-                AND worker = %(name)s AND request_id IS NOT NULL AND engine = 'http' AND NOT touched
+            WHERE {which} AND request_id IS NOT NULL AND engine = 'http' AND NOT touched
             ORDER BY id FOR UPDATE
         ))
         RETURNING queue
     )
     SELECT deck_wake(%(namespace)s, queue) FROM returned
 """
+GIVE_BACK_ALL = GIVE_BACK.format(
+    which="id = ANY (ARRAY(SELECT id FROM deck_running(%(namespace)s, NULL))) AND worker = %(name)s"
+)
+# A repeat of the poll moves `heartbeat_at`. One of the two answers may then have arrived.
+GIVE_BACK_UNSENT = GIVE_BACK.format(
+    which="id = %(id)s AND attempt = %(attempt)s AND heartbeat_at = started_at"
+)
 
 
 class Present(NamedTuple):
@@ -108,6 +114,13 @@ def touch(namespace: str, name: str) -> bool:
     return bool(commit_at_once(TOUCH, {"namespace": namespace, "name": name})[0])
 
 
+def give_back_unsent(namespace: str, job_id: int, attempt: int) -> None:
+    """Return, uncharged, an HTTP lease whose poll was never answered."""
+    with short_transaction():
+        rows(USE_INDEXES)
+        rows(GIVE_BACK_UNSENT, {"namespace": namespace, "id": job_id, "attempt": attempt})
+
+
 def deregister(namespace: str, name: str) -> bool:
     """Mark the worker gone and give back, uncharged, the HTTP leases that it never touched."""
     with short_transaction():
@@ -115,5 +128,5 @@ def deregister(namespace: str, name: str) -> bool:
         present = Worker.objects.filter(namespace=namespace, name=name, gone_at=None)
         found = present.update(gone_at=now())
         rows(USE_INDEXES)
-        rows(GIVE_BACK, {"namespace": namespace, "name": name})
+        rows(GIVE_BACK_ALL, {"namespace": namespace, "name": name})
     return bool(found)

@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "9597df27af741703"
+    functions_checksum = "f62146595b9ee777"
 
     dependencies = [
         ("queues", "0003_check_live_states"),

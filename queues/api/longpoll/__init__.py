@@ -4,6 +4,6 @@ The ordinary view authenticates and tries once. If it has nothing to say it call
 the ASGI wrapper runs it again when there is reason to.
 """
 
-from queues.api.longpoll.waits import Poll, Watch, wait_for
+from queues.api.longpoll.waits import Poll, Watch, if_unsent, wait_for
 
-__all__ = ["Poll", "Watch", "wait_for"]
+__all__ = ["Poll", "Watch", "if_unsent", "wait_for"]

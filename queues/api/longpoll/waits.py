@@ -1,13 +1,15 @@
-"""What a view tells the wrapper when it wants to wait."""
+"""What a view tells the wrapper: that it wants to wait, or how to take its answer back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from queues.api.quiet import mark_routine
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 
-# For each run of the view, the wrapper puts an empty list here in the ASGI scope, for its `Wait`.
-SCOPE_KEY = "deck.waits"
+# For each run of the view, the wrapper puts a new `Wishes` here in the ASGI scope.
+SCOPE_KEY = "deck.wishes"
 RETRY_SECONDS = 1
 
 Topic = tuple[str, str]  # A namespace and a queue.
@@ -49,6 +51,22 @@ class Wait:
     seconds: float
 
 
+@dataclass
+class Wishes:
+    wait: Wait | None = None
+    if_unsent: Callable[[], None] | None = None
+
+
+def _wishes(request: Request) -> Wishes | None:
+    return getattr(request, "scope", {}).get(SCOPE_KEY)
+
+
+def if_unsent(request: Request, undo: Callable[[], None]) -> None:
+    """Have `undo` called if the client is seen to hang up before any of the answer is sent."""
+    if wishes := _wishes(request):
+        wishes.if_unsent = undo
+
+
 def wait_for(request: Request, until: Poll | Watch, seconds: float, **fields: Any) -> None:
     """Keep back the answer that the view is about to return, for up to `seconds` in all.
 
@@ -57,8 +75,8 @@ def wait_for(request: Request, until: Poll | Watch, seconds: float, **fields: An
     """
     if seconds <= 0:
         return
-    waits: list[Wait] | None = getattr(request, "scope", {}).get(SCOPE_KEY)
-    if waits is None:
+    if (wishes := _wishes(request)) is None:
+        mark_routine(request)
         raise Refusal(
             429,
             "long_poll_capacity_exhausted",
@@ -67,4 +85,4 @@ def wait_for(request: Request, until: Poll | Watch, seconds: float, **fields: An
             retry_after_seconds=RETRY_SECONDS,
             **fields,
         )
-    waits.append(Wait(until, int(request.auth.principal.id), seconds))
+    wishes.wait = Wait(until, int(request.auth.principal.id), seconds)

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -74,6 +74,10 @@ class Waker:
             self._claiming -= Counter(topics)
             for topic in topics:
                 self._plan_check(topic)
+
+    async def undo(self, action: Callable[[], None]) -> None:
+        """Take back what a view did for a client that has gone."""
+        await self.loop.run_in_executor(self._thread, _try_undo, action)
 
     def close(self) -> None:
         """End every wait, and any later one at once. Safe in any thread and in a signal handler."""
@@ -170,3 +174,12 @@ class Waker:
             return Findings()
         self._failing = False
         return found
+
+
+def _try_undo(action: Callable[[], None]) -> None:
+    try:
+        action()
+    except Exception as error:  # The lease then lapses, as a silent worker's does.
+        logger.warning("lease_not_given_back", extra={"fields": {"error": str(error)}})
+    finally:
+        connection.close()  # It may be long until the next use, or there may be none.

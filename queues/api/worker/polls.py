@@ -2,11 +2,13 @@
 
 import json
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from ninja import Router
 
 from queues.api import auth, fields, longpoll
+from queues.api.quiet import mark_routine
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.api.worker import payloads
@@ -50,15 +52,19 @@ def poll(request: Request, body: PollRequest) -> dict[str, Any]:
     claimer = Claimer(namespace, Engine.HTTP, name, worker.build, tasks)
     status, leases = claim(claimer, queue, 1, body.poll_request_id)
     if leases:
+        [lease] = leases
+        give_back = partial(workers.give_back_unsent, namespace, lease.id, lease.attempt)
+        longpoll.if_unsent(request, give_back)
         is_sdk = "durable-workflow" in (worker.details["sdk_version"] or "")
         return {
-            "task": _task(leases[0], queue, name, enveloped=is_sdk),
+            "task": _task(lease, queue, name, enveloped=is_sdk),
             "poll_status": "leased",
-            "server_time": max(leases[0].started_at, worker.at),
+            "server_time": max(lease.started_at, worker.at),
         }
     if status == Status.UNREGISTERED:
         registered(request, name, 412)
     if status == Status.DRAINING:
+        mark_routine(request)
         message = "This worker's build is drained."
         raise Refusal(
             409, "worker_draining", message, worker_id=name, task=None, poll_status="draining"

@@ -73,6 +73,16 @@ BEGIN
     -- A repeated request waits for the first, which may still be about to commit.
     PERFORM pg_advisory_xact_lock(hashtextextended('deck request/' || worker_name || request, 0));
     IF EXISTS (SELECT FROM deck_leased_by(ns, q, worker_name, request)) THEN
+        IF worker_engine = 'http' THEN
+            -- Two answers now have this lease, so neither may give it back for not being sent.
+            UPDATE deck_job
+            SET heartbeat_at = greatest(clock_timestamp(), started_at + interval '1 microsecond')
+            WHERE id = ANY (ARRAY(SELECT id FROM deck_leased_by(ns, q, worker_name, request)))
+                AND request_id = request;
+            IF NOT FOUND THEN
+                RETURN 'again';  -- It was given back just now.
+            END IF;
+        END IF;
         RETURN 'leased';
     END IF;
 
