@@ -47,9 +47,9 @@ MISCOUNTS = """
 """
 
 
-def query(url, sql, parameters=None):
+def query(url, sql):
     with psycopg.connect(url, row_factory=dict_row) as connection:
-        return connection.execute(sql, parameters).fetchall()
+        return connection.execute(sql).fetchall()
 
 
 def rows(url):

@@ -192,7 +192,8 @@ def test_a_gate_that_was_written_from_its_protocol_is_understood(installed, api,
     assert not operator.pause("orders", duration_seconds=600)["stopped"]
     holds = gate.send_to("/api/gates/watch", queues=["orders"], version=version, timeout_seconds=30)
     [hold] = holds["holds"]["orders"]
-    assert outer <= holds.keys() and inner <= hold.keys()
+    assert outer <= holds.keys()
+    assert inner <= hold.keys()
     assert hold["starts_at_ms"] <= holds["server_time_ms"] < hold["ends_at_ms"]
 
     report(2, [hold["version"]])

@@ -99,9 +99,9 @@ def test_a_job_in_a_misspelt_state_becomes_a_failed_job_that_can_be_retried(
     now.deck("migrate")
 
     contents.require_exact_counts(copy_url)
+    state = query(copy_url, f"SELECT state FROM deck_finished_job WHERE id = {job_id}")
+    assert state == [{"state": "failed"}]
     server = now.serve()
-    result = now.results()["paused_large"]
-    assert result["status"] == "FAILED" and "wiating" in result["errors"][0][1]
     with (
         Person(server.url, filled.cookies) as on_call,
         Api(filled.tokens["root"], server.url) as api,
@@ -111,7 +111,9 @@ def test_a_job_in_a_misspelt_state_becomes_a_failed_job_that_can_be_retried(
         api.resume("payments"), api.resume("payments", key="deploy")
     now.worker("payments")
     wait_until(lambda: not query(copy_url, f"SELECT id FROM deck_job WHERE id = {job_id}"), 90)
-    assert now.results()["paused_large"]["returned"] == filled.results["paused_large"]["value"]
+    result = now.results()["paused_large"]
+    assert result["returned"] == filled.results["paused_large"]["value"]
+    assert "wiating" in result["errors"][0][1]
 
 
 def test_a_database_that_the_release_left_without_triggers_is_whole_and_counted_exactly(
