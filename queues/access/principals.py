@@ -1,9 +1,12 @@
 import getpass
+import os
 import socket
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, TypedDict
 
+from django.contrib.auth import SESSION_KEY, get_user_model
 from django.db import connection
 from django.http import HttpRequest
 
@@ -11,7 +14,15 @@ from queues.access.roles import PERMISSIONS, Permission, Role, roles_with
 from queues.errors import Forbidden
 
 # Raw, because every page runs it and the ORM would treble its cost.
-BOUND = "SELECT namespace FROM deck_binding WHERE user_id = %s"
+STANDING = """
+    SELECT ARRAY(SELECT namespace FROM deck_binding WHERE user_id = %(user)s),
+        coalesce((SELECT removals FROM deck_person WHERE user_id = %(user)s), 0)
+"""
+REMOVALS_KEY = "deck_removals"  # In the session: see `queues.access.removals`.
+
+NO_ROLE = "You have no role in Deck. An admin can give you one."
+REMOVED = "Your access to Deck was removed. An admin can give it back."
+RESTORED = "Your access to Deck was removed and has been given back. Sign in again to use it."
 
 
 class Entrance(StrEnum):
@@ -39,6 +50,7 @@ class Principal:
     entrance: Entrance
     permissions: frozenset[Permission]
     namespaces: frozenset[str] = frozenset()  # Empty is every namespace.
+    refusal: str = ""  # Why a user has no permission at all.
 
     @property
     def actor(self) -> Actor:
@@ -63,34 +75,57 @@ class Principal:
     def require(self, permission: Permission, namespace: str | None) -> None:
         if not self.may(permission, namespace):
             where = "in every namespace" if namespace is None else "in this namespace"
-            raise Forbidden(f"This needs the {' or '.join(roles_with(permission))} role {where}.")
+            roles = " or ".join(roles_with(permission))
+            raise Forbidden(self.refusal or f"This needs the {roles} role {where}.")
 
 
 SYSTEM = Principal("system", "deck", "Deck", Entrance.SYSTEM, frozenset())
 
 
-def principal_for_user(user: Any, entrance: Entrance = Entrance.PAGE) -> Principal:
-    """`user` is an instance of whatever user model the project has, or anonymous."""
+def principal_for_user(
+    user: Any, entrance: Entrance = Entrance.PAGE, session: Mapping[str, Any] | None = None
+) -> Principal:
+    """`user` is an instance of whatever user model the project has, or anonymous.
+
+    A `session` that began before the user's access was last removed has no permissions.
+    """
     if not user.is_authenticated:
         return Principal("anonymous", "", "Anonymous", entrance, frozenset())
     permissions = frozenset(p for p in PERMISSIONS[Role.ADMIN] if user.has_perm(f"queues.{p}"))
     with connection.cursor() as cursor:
-        cursor.execute(BOUND, [user._meta.pk.get_db_prep_value(user.pk, connection)])
-        bound = frozenset(namespace for (namespace,) in cursor.fetchall())
+        cursor.execute(STANDING, {"user": user._meta.pk.get_db_prep_value(user.pk, connection)})
+        [(bound, removals)] = cursor.fetchall()
+    refusal = ""
+    if not permissions:
+        refusal = REMOVED if removals else NO_ROLE
+    # A project may identify its users without a session, and then has none to end.
+    elif session and SESSION_KEY in session and session.get(REMOVALS_KEY, 0) < removals:
+        permissions, refusal = frozenset(), RESTORED
     label = str(user.get_username())[:255]
-    return Principal("auth:user", str(user.pk), label, entrance, permissions, bound)
+    return Principal(
+        "auth:user", str(user.pk), label, entrance, permissions, frozenset(bound), refusal
+    )
+
+
+def reloaded(user_id: Any) -> Any:
+    """The user as they are now, or None. An instance keeps the permissions that it first read."""
+    return get_user_model()._default_manager.filter(pk=user_id).first()
 
 
 def principal_of(request: HttpRequest, entrance: Entrance = Entrance.PAGE) -> Principal:
     """One request asks about permissions many times, so the answer stays on the request."""
     kept = vars(request)
     if "deck_principal" not in kept:
-        kept["deck_principal"] = principal_for_user(request.user)
+        kept["deck_principal"] = principal_for_user(request.user, session=kept.get("session"))
     principal: Principal = kept["deck_principal"]
     return replace(principal, entrance=entrance)
 
 
 def local_principal() -> Principal:
     """Whoever runs a command with the database's own credentials."""
-    name = f"{getpass.getuser()}@{socket.gethostname()}"
+    try:
+        account = getpass.getuser()
+    except (KeyError, OSError):  # A container may run under an id that has no name.
+        account = str(os.getuid())
+    name = f"{account}@{socket.gethostname()}"
     return Principal("local", name, name, Entrance.COMMAND, PERMISSIONS[Role.ADMIN])

@@ -2,6 +2,7 @@ from typing import Any
 
 from queues import audit, names
 from queues.access import Permission, Principal
+from queues.audit.namespaces import add_if_missing, describe
 from queues.controls import changes
 from queues.db.queries import rows
 from queues.db.targets import Target
@@ -27,12 +28,9 @@ def create_namespace(
     principal.require(Permission.MANAGE, target.namespace)
     fields = _checked(description, retention_days)
     with short_transaction():
-        at = target.lock()
-        namespace, created = Namespace.objects.get_or_create(name=target.namespace, defaults=fields)
-        if not created:
+        target.lock()
+        if (namespace := add_if_missing(principal, target.namespace, **fields)) is None:
             raise Conflict(f"The namespace {target.namespace!r} already exists.")
-        after = _describe(namespace)
-        audit.record(principal, audit.Action.CREATE_NAMESPACE, target, at, after=after)
     return namespace
 
 
@@ -46,7 +44,7 @@ def update_namespace(
     target, fields = Target(name), _checked(description, retention_days)
     with changes.locked(principal, target, Permission.MANAGE) as at:
         stored = Namespace.objects.filter(name=target.namespace)
-        before = _describe(stored.get())
+        before = describe(stored.get())
         if (after := before | fields) != before:
             stored.update(**fields, updated_at=at)
             action = audit.Action.UPDATE_NAMESPACE
@@ -68,7 +66,7 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
         for model in (Pause, Window, BuildDrain, Queue, Worker, Minute):
             model.objects.filter(namespace=target.namespace).delete()
         Namespace.objects.filter(name=target.namespace).delete()
-        before = _describe(namespace)
+        before = describe(namespace)
         audit.record(principal, audit.Action.DELETE_NAMESPACE, target, at, before=before)
         wakeups.wake(target)
     return namespace
@@ -83,7 +81,3 @@ def _checked(description: str | None, retention_days: int | None) -> dict[str, A
             raise Invalid("retention_days", "Retention must be from 1 to 365 days.")
         fields["retention_days"] = retention_days
     return fields
-
-
-def _describe(namespace: Namespace) -> dict[str, Any]:
-    return {"description": namespace.description, "retention_days": namespace.retention_days}

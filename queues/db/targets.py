@@ -4,7 +4,7 @@ from datetime import datetime
 
 from queues import names
 from queues.db.queries import rows
-from queues.models import Namespace, Queue
+from queues.models import Queue
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,6 @@ def namespace_exists(name: str) -> bool:
 
 def create_rows(namespace: str, queues: Iterable[str]) -> None:
     """Never call this from an enqueue: in callers' transactions it deadlocks and blocks pauses."""
-    Namespace.objects.bulk_create([Namespace(name=namespace)], ignore_conflicts=True)
     Queue.objects.bulk_create(
         [Queue(namespace=namespace, name=name) for name in sorted(queues)], ignore_conflicts=True
     )

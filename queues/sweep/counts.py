@@ -3,6 +3,8 @@
 from itertools import groupby
 from operator import itemgetter
 
+from queues.access import SYSTEM
+from queues.audit.namespaces import add_if_missing
 from queues.db.queries import rows
 from queues.db.targets import create_rows
 from queues.models.jobs import LIVE_STATES
@@ -37,7 +39,8 @@ FOLD = """
 QUEUES_WITHOUT_A_ROW = """
     SELECT DISTINCT namespace, queue FROM deck_count counted
     WHERE total > 0 AND NOT EXISTS (
-        SELECT FROM "Queues" WHERE namespace = counted.namespace AND name = counted.queue
+        SELECT FROM "Queues" q JOIN deck_namespace n ON n.name = q.namespace
+        WHERE q.namespace = counted.namespace AND q.name = counted.queue
     )
     ORDER BY 1
 """
@@ -70,6 +73,7 @@ def fold() -> bool:
     [(folded,)] = rows(FOLD, [BATCH])
     if folded:
         for namespace, found in groupby(rows(QUEUES_WITHOUT_A_ROW), itemgetter(0)):
+            add_if_missing(SYSTEM, namespace, "A job was enqueued in it.")
             create_rows(namespace, [queue for _, queue in found])
     return bool(folded == BATCH)
 

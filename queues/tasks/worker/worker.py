@@ -15,8 +15,11 @@ from queue import Empty, SimpleQueue
 from django.db import Error, connection
 
 from queues import sweeper
+from queues.access import local_principal
+from queues.audit.namespaces import add_if_missing
 from queues.db import schema
 from queues.db.connections import use_own_connection
+from queues.db.transactions import short_transaction
 from queues.dispatch import wakeups, workers
 from queues.dispatch.claim import Claimer, Lease, claim
 from queues.errors import Busy, SchemaOutdated
@@ -167,6 +170,8 @@ class Worker:
             self.inbox.put(partial(self.turns.wake, queue))
 
     def _register(self) -> None:
+        with short_transaction():
+            add_if_missing(local_principal(), self.claimer.namespace, "A worker started in it.")
         workers.register(
             self.claimer.namespace,
             self.name,
