@@ -9,7 +9,9 @@ class QueuesConfig(AppConfig):
 
     def ready(self) -> None:
         from queues import checks  # noqa: F401  Importing registers the checks.
+        from queues.access import removals
         from queues.db import migrating
 
+        removals.connect()
         pre_migrate.connect(migrating.before_migrate, sender=self)
         post_migrate.connect(migrating.after_migrate, sender=self)

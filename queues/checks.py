@@ -97,7 +97,7 @@ def _urls() -> Found:
     if not _login_page_exists():
         yield checks.Warning(
             f"Deck sends people to LOGIN_URL ({settings.LOGIN_URL}), but no page is there.",
-            "Point it at your sign-in page. 'admin:login' works for staff.",
+            "Point it at your sign-in page, or at Deck's: 'queues:sign_in'.",
             id="queues.W002",
         )
 

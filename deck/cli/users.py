@@ -31,11 +31,16 @@ def create(name: str, role: str, namespaces: tuple[str, ...]) -> None:
     with ready_site():
         from deck.site import accounts
         from queues.access import Role
+        from queues.controls.access import access_of
+        from queues.db.targets import namespace_exists
 
         person = accounts.new_user(name)
         password = os.environ.get("DECK_PASSWORD") or click.prompt(
             "Password", hide_input=True, confirmation_prompt=True
         )
         accounts.save_new_user(person, password, Role(role), namespaces)
-    where = ", ".join(namespaces) or "every namespace"
+        bound = access_of(person)["namespaces"]
+        for missing in (one for one in bound if not namespace_exists(one)):
+            click.echo(f"There is no namespace {missing} yet: they need it to exist.", err=True)
+    where = ", ".join(bound) or "every namespace"
     click.echo(f"Created {person.username}: {role} in {where}.")

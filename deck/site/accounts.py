@@ -1,4 +1,4 @@
-"""Creating people from the command line."""
+"""Adding people, and what follows from a new password."""
 
 from collections.abc import Iterable
 
@@ -7,9 +7,11 @@ from django.contrib.auth.password_validation import validate_password
 from django.db import transaction
 from django.db.models import Q
 
+from deck.site import throttle
 from deck.startup import setup_lock
-from queues.access import Role, local_principal
-from queues.controls.access import grant
+from queues.access import Principal, Role, local_principal
+from queues.audit import Action
+from queues.controls.access import grant, record_about
 
 FIRST_ADMIN = "admin"
 
@@ -27,6 +29,12 @@ def save_new_user(user: User, password: str, role: Role, namespaces: Iterable[st
     with transaction.atomic():
         user.save()
         grant(local_principal(), user, role, namespaces)
+
+
+def after_new_password(principal: Principal, user: User) -> None:
+    throttle.unlock(user.username)
+    action = Action.SET_PASSWORD if user.has_usable_password() else Action.DISABLE_PASSWORD
+    record_about(principal, action, user)
 
 
 def create_first_admin(password: str) -> str | None:

@@ -3,19 +3,28 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import Group, User
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.html import format_html
 
+from deck.site import accounts, throttle
 from queues.access import Entrance, Permission, Role, principal_of
 from queues.access.roles import HUMAN_ROLES
-from queues.controls.access import access_of, grant, record_new_password
+from queues.audit import Action
+from queues.controls.access import access_of, grant, live_tokens_made_by, record_about
+from queues.errors import Busy, Changed
 from queues.models import Namespace
+
+CHANGED = (
+    "Someone changed this person's access after you opened the form, so nothing was saved. "
+    "This is how it stands now."
+)
 
 
 class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -27,11 +36,16 @@ class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
         widget=forms.CheckboxSelectMultiple,
         help_text="With none ticked, this person reaches every namespace.",
     )
+    shown = forms.JSONField(required=False, widget=forms.HiddenInput)
+
+    class Media:
+        js = ["queues/once.js"]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:
-            self.initial.update(access_of(self.instance))
+            access = access_of(self.instance)
+            self.initial.update(access, shown=access)
         # A binding outlives its namespace. Left off the form, saving would widen it to all.
         names = {*Namespace.objects.values_list("name", flat=True)}
         names.update(self.initial.get("namespaces", []))
@@ -50,11 +64,12 @@ admin.site.unregister([User, Group])
 class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
     form = AccessForm
     add_form = NewPersonForm
-    fieldsets = [(None, {"fields": ["username", "role", "namespaces", "set_password"]})]
+    fieldsets = [(None, {"fields": ["username", "role", "namespaces", "set_password", "shown"]})]
     add_fieldsets = [
         (None, {"fields": ["username", "password1", "password2", "role", "namespaces"]})
     ]
-    list_display = ["username", "access", "last_login"]
+    list_display = ["username", "access", "last_login", "sign_in"]
+    actions = ["end_lockout"]
     list_filter = ["groups"]
     search_fields = ["username"]
 
@@ -64,6 +79,23 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
         role = "superuser" if user.is_superuser else given["role"]
         where = ", ".join(given["namespaces"]) or "every namespace"
         return f"{role} in {where}" if role else "no access"
+
+    @admin.display(description="sign-in")
+    def sign_in(self, user: User) -> str:
+        if places := throttle.lockouts(user.username):
+            return f"Locked out from {', '.join(places)}"
+        return "" if user.has_usable_password() else "Password disabled"
+
+    @admin.action(description="End the lockout", permissions=["change"])
+    def end_lockout(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            if not throttle.lockouts(user.username):
+                messages.warning(request, f"There was no lockout of {user}.")
+                continue
+            with transaction.atomic():
+                throttle.unlock(user.username)
+                record_about(principal_of(request, Entrance.ADMIN), Action.END_LOCKOUT, user)
+            messages.success(request, f"Ended the lockout of {user}.")
 
     @admin.display(description="Password")
     def set_password(self, user: User) -> str:
@@ -79,12 +111,24 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
             return [(None, {"fields": ["username", "access"]})]
         return super().get_fieldsets(request, obj)
 
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except (Changed, Busy) as error:
+            messages.error(request, CHANGED if isinstance(error, Changed) else str(error))
+            return HttpResponseRedirect(request.get_full_path())
+
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        given, principal = form.cleaned_data, principal_of(request, Entrance.ADMIN)
+        role = Role(given["role"]) if given["role"] else None
         if not change:
             obj.save()
-        role = Role(form.cleaned_data["role"]) if form.cleaned_data["role"] else None
-        principal = principal_of(request, Entrance.ADMIN)
-        grant(principal, obj, role, form.cleaned_data["namespaces"])
+            if not role:
+                record_about(principal, Action.ADD_USER, obj)
+        grant(principal, obj, role, given["namespaces"], shown=given["shown"] if change else None)
+        if change and form.has_changed() and (made := live_tokens_made_by(obj)):
+            said = f"Tokens that {obj} created still work: {', '.join(made)}."
+            messages.warning(request, f"{said} If they kept a copy, revoke it under Tokens.")
 
     def user_change_password(
         self, request: HttpRequest, id: str, form_url: str = ""
@@ -94,7 +138,7 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
 
     def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
         if getattr(request.resolver_match, "url_name", "") == "auth_user_password_change":
-            record_new_password(principal_of(request, Entrance.ADMIN), obj)
+            accounts.after_new_password(principal_of(request, Entrance.ADMIN), obj)
         return super().log_change(request, obj, message)
 
     def has_module_permission(self, request: HttpRequest) -> bool:

@@ -4,14 +4,15 @@ from django.templatetags.static import static
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from deck.site import error_pages, sign_in
+from deck.site import error_pages, passwords, sign_in
 
 urlpatterns = [
     path("login/", sign_in.SignIn.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
-    path("password/", sign_in.ChangePassword.as_view(), name="password_change"),
+    path("password/", passwords.change_password, name="password_change"),
     path("favicon.ico", RedirectView.as_view(url=static("queues/icon.svg"))),
     path("admin/login/", sign_in.admin_sign_in),
+    path("admin/password_change/", RedirectView.as_view(pattern_name="password_change")),
     path("admin/", admin.site.urls),
     path("", include("queues.urls")),
 ]

@@ -1,9 +1,11 @@
+import base64
 import hashlib
 import json
 import secrets
 from collections.abc import Collection
 
 from django.db import connection
+from django.utils.crypto import salted_hmac
 
 from queues.access.principals import Entrance, Principal
 from queues.access.roles import PERMISSIONS, Role
@@ -24,8 +26,11 @@ NOTE_USE = """
 """
 
 
-def new_secret() -> str:
-    return f"deck_{secrets.token_urlsafe(32)}"
+def new_secret(seed: str | None = None) -> str:
+    """A `seed` must be random too. It gives the same secret again, without storing either."""
+    mac = salted_hmac(__name__, seed, algorithm="sha256") if seed else None
+    bits = mac.digest() if mac else secrets.token_bytes(32)
+    return f"deck_{base64.urlsafe_b64encode(bits).decode().rstrip('=')}"
 
 
 def digest(secret: str) -> str:

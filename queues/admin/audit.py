@@ -1,19 +1,59 @@
+import copy
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR
 from django.core.exceptions import BadRequest, PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
 
-from queues.access import Entrance
-from queues.admin.bound import NamespaceFilter, ReadOnlyAdmin, SearchTooSlow, bounded_search
+from queues.access import Entrance, Principal
+from queues.admin import bound, search
+from queues.admin.bound import (
+    NamespaceFilter,
+    ReadOnlyAdmin,
+    SearchTooSlow,
+    bounded_search,
+    principal_of,
+)
 from queues.admin.export import csv_response
 from queues.audit.entries import Action
 from queues.audit.sentences import sentence
+from queues.db.queries import rows
 from queues.models import AuditEntry
+from queues.reports.activity import access_changes
+from queues.reports.queues import namespace_names
 from queues.wording.parts import exact_time
+
+# One step down deck_audit_by_namespace for each, where DISTINCT would read the whole table.
+NAMESPACES = """
+    WITH RECURSIVE named (name) AS (
+        SELECT '' COLLATE "C"
+        UNION ALL
+        SELECT (
+            SELECT namespace::text FROM deck_audit_entry
+            WHERE namespace > name ORDER BY namespace LIMIT 1
+        ) FROM named WHERE name IS NOT NULL
+    )
+    SELECT name FROM named WHERE name <> ''
+"""
+
+
+class AuditedNamespaceFilter(NamespaceFilter):
+    """As on the Activity page, a namespace comes with the changes to users and tokens."""
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        principal = principal_of(request)
+        live = set(namespace_names(principal))
+        named = live.union(name for (name,) in rows(NAMESPACES) if principal.reaches(name))
+        return [(name, name if name in live else f"{name} (deleted)") for name in sorted(named)]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(namespace__in=[self.value(), ""]) if self.value() else queryset
 
 
 class ActionFilter(admin.SimpleListFilter):
@@ -44,11 +84,34 @@ class DateFilter(admin.DateFieldListFilter):
 class AuditAdmin(ReadOnlyAdmin):
     change_list_template = "queues/admin/audit_list.html"
     list_display = ("when", "actor", "entrance", "namespace", "queue", "change", "reason")
-    list_filter = (("at", DateFilter), NamespaceFilter, ActionFilter, EntranceFilter)
-    search_fields = ("actor", "action", "namespace", "queue", "subject", "reason")
-    search_help_text = "Search by actor, action, namespace, queue, subject or reason."
+    list_filter = (("at", DateFilter), AuditedNamespaceFilter, ActionFilter, EntranceFilter)
+    search_fields = search.FIELDS
+    search_help_text = "Search for any words that a row shows. Quotes keep words together."
     ordering = ("-at", "-id")
     sortable_by = ("when",)  # The only order that an index serves.
+
+    def within_reach(self, principal: Principal) -> Q:
+        return super().within_reach(principal) | (access_changes(principal) or Q())
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        if not search_term.strip():
+            return queryset, False
+        ids, unsearched = search.find(queryset, search_term, bound.LONGEST_SEARCH_SECONDS)
+        if unsearched:
+            older = request.GET.copy()
+            older.pop(PAGE_VAR, None)
+            older["at__lte"] = unsearched.at.isoformat()
+            said = format_html(
+                'Time ran out: this search reached back only to {}. <a href="?{}">{}</a>',
+                self.when(unsearched),
+                older.urlencode(),
+                "Search older entries",
+            )
+            self.message_user(request, said, messages.WARNING)
+        # One parameter, however many match.
+        return queryset.filter(id__in=RawSQL("SELECT unnest(%s::bigint[])", [ids])), False
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(self.export)
@@ -58,14 +121,18 @@ class AuditAdmin(ReadOnlyAdmin):
         """Every entry that the list shows under the same search and filters."""
         if not self.has_view_permission(request):
             raise PermissionDenied
+        # The download searches as it goes, with no time limit.
+        unsearched = copy.copy(request)
+        unsearched.GET = query = request.GET.copy()  # type: ignore[assignment]
+        words = query.pop(SEARCH_VAR, [""])[-1]
         try:
             with bounded_search():
-                entries = self.get_changelist_instance(request).queryset
+                entries = self.get_changelist_instance(unsearched).queryset
         except SearchTooSlow:
             return self.search_stopped(request, reverse("admin:queues_auditentry_changelist"))
         except IncorrectLookupParameters:
             raise BadRequest("The filters cannot be read.") from None
-        return csv_response(request, entries)
+        return csv_response(request, entries, words)
 
     @admin.display(ordering="at")
     def when(self, entry: AuditEntry) -> str:

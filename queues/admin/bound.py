@@ -6,10 +6,10 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.contrib.admin.views.main import PAGE_VAR, ChangeList
+from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR, ChangeList
 from django.core.paginator import Paginator
 from django.db import OperationalError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.utils.functional import cached_property
@@ -48,7 +48,7 @@ def principal_of(request: HttpRequest) -> Principal:
 class NearbyPaginator(Paginator):  # type: ignore[type-arg]
     """Counts only a few pages past the one asked for: a full count reads the whole table."""
 
-    most = 0
+    most: int | None = None
 
     @cached_property
     def count(self) -> int:
@@ -76,9 +76,12 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     show_full_result_count = False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        bound = principal_of(request).namespaces
+        principal = principal_of(request)
         rows: QuerySet[Any] = super().get_queryset(request)
-        return rows.filter(namespace__in=bound) if bound else rows
+        return rows.filter(self.within_reach(principal)) if principal.namespaces else rows
+
+    def within_reach(self, principal: Principal) -> Q:
+        return Q(namespace__in=principal.namespaces)
 
     def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         if not request.GET:  # Nothing to search for, and where a stopped search lands.
@@ -117,7 +120,8 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         asked = request.GET.get(PAGE_VAR, "")
         page = int(asked) if asked.isdecimal() and len(asked) < 10 else 1
         paginator = NearbyPaginator(queryset, per_page)
-        paginator.most = (page + PAGES_AHEAD) * per_page
+        if not request.GET.get(SEARCH_VAR, "").strip():  # A search has a time limit instead.
+            paginator.most = (page + PAGES_AHEAD) * per_page
         return paginator
 
     def has_module_permission(self, request: HttpRequest) -> bool:

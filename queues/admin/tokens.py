@@ -1,3 +1,4 @@
+import secrets
 from typing import Any
 
 from django import forms
@@ -15,7 +16,7 @@ from queues import durations
 from queues.access import Permission, Role
 from queues.admin.bound import ReadOnlyAdmin, principal_of
 from queues.controls import access
-from queues.errors import DeckError, Invalid
+from queues.errors import DeckError, Invalid, NotFound
 from queues.models import Token
 from queues.reports.queues import visible_namespaces
 
@@ -96,26 +97,30 @@ class TokenAdmin(ReadOnlyAdmin):
                     Role(given["role"]),
                     given["namespaces"],
                     given["expires"],
+                    request.POST.get("request_id", ""),
                 )
             except DeckError as error:
                 form.add_error(None, str(error))
             else:  # No redirect: the secret would have to travel in a cookie or the session.
                 return self._page(request, "created", f"Created {token.name}", secret=secret)
-        return self._page(request, "add", "Create a token", form=form)
+        request_id = secrets.token_urlsafe(32)
+        return self._page(request, "add", "Create a token", form=form, request_id=request_id)
 
     def revoke(self, request: HttpRequest, token_id: int) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
-        token = self.get_queryset(request).filter(id=token_id, revoked_at=None).first()
+        token = self.get_queryset(request).filter(id=token_id).first()
         if token is None:
-            raise Http404("There is no such live token.")
+            raise Http404("There is no such token.")
         typed = request.POST.get("name", "").strip()
-        if typed != token.name:
+        if typed != token.name and not token.revoked_at:
             wrong = request.method == "POST"
             return self._page(request, "revoke", f"Revoke {token.name}", token=token, wrong=wrong)
         try:
-            access.revoke_token(principal_of(request), token.name)
+            access.revoke_token(principal_of(request), token.name, token.id)
             messages.success(request, f"Revoked {token.name}.")
+        except NotFound:
+            messages.warning(request, f"The token {token.name} was already revoked.")
         except DeckError as error:
             messages.error(request, str(error))
         return HttpResponseRedirect(reverse(f"{self.admin_site.name}:queues_token_changelist"))

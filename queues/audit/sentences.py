@@ -124,15 +124,20 @@ def _update_namespace(entry: AuditEntry) -> Sentence:
 
 
 def _role(access: dict[str, Any] | None) -> str:
-    access = access or {}
-    where = ", ".join(access.get("namespaces") or ["every namespace"])
-    return f"the {access.get('role')} role in {where}"
+    return f"the {(access or {}).get('role')} role in {_reach(access)}"
+
+
+def _reach(access: dict[str, Any] | None) -> str:
+    return ", ".join((access or {}).get("namespaces") or ["every namespace"])
 
 
 def _grant(entry: AuditEntry) -> Sentence:
     if (entry.after or {}).get("role"):
         return Sentence(entry.actor, f"gave {entry.subject} {_role(entry.after)}")
-    return Sentence(entry.actor, f"removed the access of {entry.subject}")
+    if (entry.before or {}).get("role"):
+        return Sentence(entry.actor, f"removed the access of {entry.subject}")
+    whose = f"{entry.subject}, who has no access,"
+    return Sentence(entry.actor, f"set the namespaces of {whose} to {_reach(entry.after)}")
 
 
 def _jobs(verb: str, entry: AuditEntry) -> Sentence:
@@ -166,8 +171,11 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "create_namespace": lambda e: Sentence(e.actor, f"created the namespace {e.namespace}"),
     "update_namespace": _update_namespace,
     "delete_namespace": lambda e: Sentence(e.actor, f"deleted the namespace {e.namespace}"),
+    "add_user": lambda e: Sentence(e.actor, f"added {e.subject}, with no access"),
     "grant": _grant,
     "set_password": lambda e: Sentence(e.actor, f"changed the password of {e.subject}"),
+    "disable_password": lambda e: Sentence(e.actor, f"disabled the password of {e.subject}"),
+    "end_lockout": lambda e: Sentence(e.actor, f"ended the lockout of {e.subject}"),
     "create_token": lambda e: Sentence(
         e.actor, f"created the token {e.subject} with {_role(e.after)}"
     ),

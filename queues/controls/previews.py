@@ -7,12 +7,13 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import Func, IntegerField
 
 from queues import names
-from queues.access import Permission, Principal
+from queues.access import Principal
 from queues.db.queries import now
 from queues.db.transactions import short_transaction
 from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob, Job, Repair, RepairBatch
 from queues.repairs import matching
+from queues.repairs.batches import permission_for
 from queues.repairs.job_actions import APPLIES_TO
 from queues.repairs.matching import Filter, Match
 
@@ -22,10 +23,6 @@ MOST_TICKED = 500
 LIFETIME = timedelta(minutes=15)
 BATCH_JOBS = 2000
 BATCH_BYTES = 8 * 1024 * 1024
-
-
-def permission_for(action: str) -> Permission:
-    return Permission.PURGE if action == Repair.Action.PURGE else Permission.CONTROL
 
 
 def preview_matching(principal: Principal, action: Repair.Action, wanted: Filter) -> Repair:

@@ -2,14 +2,13 @@
 
 from queues import audit, names
 from queues.access import Permission, Principal
-from queues.controls.previews import permission_for
 from queues.db.queries import now, private_parameters
 from queues.db.transactions import short_transaction
 from queues.errors import Conflict, Invalid
 from queues.models import FinishedJob, Repair
 from queues.repairs import arguments as edits
 from queues.repairs import batches
-from queues.repairs.batches import stored_repair
+from queues.repairs.batches import permission_for, stored_repair
 
 
 def confirm(
@@ -44,7 +43,7 @@ def confirm(
             repair.save()
         batches.do_batch(repair)
         if repair.untouched:
-            _record(principal, audit.Action.START_REPAIR, repair, repair.total, reason)
+            batches.record(principal, audit.Action.START_REPAIR, repair, repair.total, reason)
     return repair
 
 
@@ -54,9 +53,7 @@ def stop(principal: Principal, namespace: str, repair_id: int) -> Repair:
     with short_transaction():
         repair = stored_repair(namespace, repair_id, lock=True)
         if repair.status == Repair.Status.RUNNING:
-            repair.stopped_by = principal.actor
-            _record(principal, audit.Action.STOP_REPAIR, repair, repair.untouched)
-            batches.end(repair, Repair.Status.STOPPED)
+            batches.stop(principal, repair)
     return repair
 
 
@@ -67,15 +64,3 @@ def _checked(repair: Repair, text: str) -> str:
     if engine is None:
         raise Conflict("The job was retried or purged meanwhile, so it was not edited.")
     return edits.payload(text, engine)
-
-
-def _record(
-    principal: Principal, action: audit.Action, repair: Repair, count: int, reason: str = ""
-) -> None:
-    after = {
-        "action": repair.action,
-        "count": count,
-        "selection": repair.selection,
-        "repair": repair.pk,
-    }
-    audit.record(principal, action, batches.target_of(repair), now(), after=after, reason=reason)

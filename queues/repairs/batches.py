@@ -10,7 +10,8 @@ from datetime import timedelta
 from django.db.models import Q
 
 from queues import audit
-from queues.access import Entrance, Principal
+from queues.access import SYSTEM, Entrance, Permission, Principal
+from queues.access.actors import still_may
 from queues.db.queries import now, rows
 from queues.db.targets import Target
 from queues.db.transactions import short_transaction
@@ -31,6 +32,10 @@ GIVE_WAY = "SET LOCAL lock_timeout = '500ms'"
 
 def target_of(repair: Repair) -> Target:
     return Target(repair.namespace, repair.queue)
+
+
+def permission_for(action: str) -> Permission:
+    return Permission.PURGE if action == Repair.Action.PURGE else Permission.CONTROL
 
 
 def do_batch(repair: Repair) -> None:
@@ -60,6 +65,25 @@ def _apply(repair: Repair, jobs: list[Seen]) -> list[int]:
         Repair.Action.CANCEL: job_actions.cancel,
         Repair.Action.PURGE: job_actions.purge,
     }[Repair.Action(repair.action)](repair.namespace, jobs)
+
+
+def stop(principal: Principal, repair: Repair, reason: str = "") -> None:
+    """The caller has locked this running repair."""
+    repair.stopped_by = principal.actor
+    record(principal, audit.Action.STOP_REPAIR, repair, repair.untouched, reason)
+    end(repair, Repair.Status.STOPPED)
+
+
+def record(
+    principal: Principal, action: audit.Action, repair: Repair, count: int, reason: str = ""
+) -> None:
+    after = {
+        "action": repair.action,
+        "count": count,
+        "selection": repair.selection,
+        "repair": repair.pk,
+    }
+    audit.record(principal, action, target_of(repair), now(), after=after, reason=reason)
 
 
 def end(repair: Repair, status: Repair.Status) -> None:
@@ -99,11 +123,21 @@ def advance() -> bool:
                     .select_for_update(skip_locked=True)
                     .first()
                 ):
-                    do_batch(repair)
+                    _go_on(repair)
                     more |= repair.status == Repair.Status.RUNNING
         except Busy:
             logger.warning("repair_waiting_for_a_lock", extra={"fields": {"repair": repair_id}})
     return more
+
+
+def _go_on(repair: Repair) -> None:
+    by = repair.confirmed_by
+    assert by is not None
+    if still_may(by, permission_for(repair.action), repair.namespace):
+        do_batch(repair)
+    else:
+        why = f"{by['label']}, who confirmed it, no longer has the access that it needs."
+        stop(SYSTEM, repair, why)
 
 
 def prune() -> bool:

@@ -71,14 +71,11 @@ def activity(
     older_than: int | None = None,
     size: int = PAGE_SIZE,
 ) -> Events:
-    """A target with no queue means the whole namespace.
-
-    Changes to users and tokens belong to no namespace, so only the unbound see them.
-    """
+    """A target with no queue means the whole namespace, and the changes to access."""
     principal.require(Permission.INSPECT, target.namespace)
     scopes = _about(target)
-    if target.queue is None and principal.reaches(None):
-        scopes.append(Q(namespace=""))
+    if target.queue is None and (access := access_changes(principal)):
+        scopes.append(access)
     entries = AuditEntry.objects.all()
     if actor:
         entries = entries.filter(actor=actor)
@@ -93,6 +90,19 @@ def activity(
         entries = before(entries, last)
     events = _newest(entries, target, scopes, size + 1)
     return Events(events[:size], events[size - 1].entry.id if len(events) > size else None)
+
+
+def access_changes(principal: Principal) -> Q | None:
+    """The changes to users and tokens, which belong to no namespace, that they may read."""
+    if principal.reaches(None):
+        return Q(namespace="")
+    if Permission.MANAGE not in principal.permissions:
+        return None
+    within_reach = Q()
+    for action, state in (Action.CREATE_TOKEN, "after"), (Action.REVOKE_TOKEN, "before"):
+        bound = Q((f"{state}__namespaces__contained_by", sorted(principal.namespaces)))
+        within_reach |= Q(action=action) & bound & ~Q((f"{state}__namespaces", []))
+    return Q(namespace="") & within_reach
 
 
 def before(entries: QuerySet[AuditEntry], last: AuditEntry) -> QuerySet[AuditEntry]:

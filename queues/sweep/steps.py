@@ -42,7 +42,8 @@ class Step:
     own_transactions: bool = False
 
 
-STEPS = (
+# The stand-alone site adds one.
+STEPS = [
     Step("zombies", EVERY_SECONDS, recovery.recover_zombies),
     Step("pauses", EVERY_SECONDS, lambda *_: pause_records.catch_up_all(), own_transactions=True),
     Step("overdue", 1, lambda *_: recovery.fail_overdue()),
@@ -54,7 +55,7 @@ STEPS = (
     Step("prune", 60, lambda *_: pruning.prune()),
     Step("outbox", 60, lambda *_: outbox.prune()),
     Step("windows", 60, lambda *_: occurrences.extend_one(), own_transactions=True),
-)
+]
 
 
 def run_step(step: Step) -> bool:

@@ -81,13 +81,16 @@ def _navigation(page: Page, section: str) -> dict[str, Any]:
         if page.may[permission]:
             links.append((label, page.url(name)))
             home = page.path(name) if label == section else home
+    admin_links = []
     # A host project need not have the admin.
     if page.may[Permission.INSPECT] and getattr(page.request.user, "is_staff", False):
         with suppress(NoReverseMatch):
-            links.append(("Audit", page.path("admin:queues_auditentry_changelist")))
+            links.append(("Audit", page.url("admin:queues_auditentry_changelist")))
             if page.principal.may(Permission.MANAGE, None) and (users := _users_url(page)):
-                links.append(("Users", users))
-    return {"links": links, "section": section, "section_path": home}
+                admin_links.append(("Users", users))
+            if page.may[Permission.MANAGE]:
+                admin_links.append(("Tokens", page.path("admin:queues_token_changelist")))
+    return {"links": links, "admin_links": admin_links, "section": section, "section_path": home}
 
 
 def _users_url(page: Page) -> str | None:

@@ -1,12 +1,16 @@
 import csv
 import io
+import json
 import re
 
 import httpx
 import pytest
+from django.core.exceptions import PermissionDenied
 
-from queues.admin import export
-from queues.controls.namespaces import create_namespace
+from queues.access import Role
+from queues.admin import search
+from queues.controls.access import grant
+from queues.controls.namespaces import create_namespace, update_namespace
 from queues.controls.pauses import pause
 from queues.db.queries import now
 from queues.models import AuditEntry
@@ -26,7 +30,7 @@ def entries(text):
 
 
 def test_the_export_has_every_entry_that_the_list_is_filtered_to(client, make_user, monkeypatch):
-    monkeypatch.setattr(export, "BATCH", 2)
+    monkeypatch.setattr(search, "BATCH", 2)
     client.force_login(make_user())
     for number in range(5):
         pause(operator, target(f"очередь {number}"), reason='say "hi",\nthen go')
@@ -44,6 +48,7 @@ def test_no_cell_begins_a_formula_however_a_spreadsheet_splits_them(client, make
     client.force_login(make_user())
     for text in ("=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "a;=1", "a\n=1", 'a;"=1', "＝1"):
         pause(principal("operator", text), target(text), reason=text)
+        update_namespace(admin, "default", text)
     rows = csv.reader(io.StringIO(download(client), newline=""), delimiter=delimiter)
     cells = [cell for row in rows for cell in row]
     assert sum("'=1" in cell for cell in cells) >= 5
@@ -68,9 +73,29 @@ def test_the_export_keeps_to_the_users_role_and_namespaces(client, make_user):
 def test_a_real_server_streams_the_export(client, make_user, server):
     client.force_login(make_user())
     fields = {"at": now(), "actor": "operator", "action": "activate", "namespace": "default"}
-    AuditEntry.objects.bulk_create(AuditEntry(**fields) for _ in range(2 * export.BATCH))
+    AuditEntry.objects.bulk_create(AuditEntry(**fields) for _ in range(2 * search.BATCH))
     deck = server()
     cookies = {name: morsel.value for name, morsel in client.cookies.items()}
     response = httpx.get(deck.url + EXPORT, cookies=cookies, timeout=60, trust_env=False)
     assert len(entries(response.content.decode("utf-8-sig"))) == AuditEntry.objects.count()
     assert "must consume synchronous iterators" not in deck.process.output()
+
+
+def test_the_json_reads_back_equal_and_text_is_altered_only_as_documented(client, make_user):
+    client.force_login(make_user())
+    text = "- vendor 500s\nask; +1 555 0100, a-b"
+    update_namespace(admin, "default", text)
+    pause(operator, target(), reason=text)
+    paused, described, _ = entries(download(client))
+    assert json.loads(described["after"])["description"] == text
+    assert paused["reason"] == "'- vendor 500s\nask;' +1 555 0100, a-b"
+
+
+@pytest.mark.parametrize("access", [(None,), (Role.VIEWER,), (Role.OPERATOR, ["billing"])])
+def test_a_download_breaks_off_when_the_access_for_it_is_removed(client, make_user, access):
+    client.force_login(user := make_user())
+    chunks = iter(client.get(EXPORT).streaming_content)
+    next(chunks)
+    grant(admin, user, *access)
+    with pytest.raises(PermissionDenied):
+        next(chunks)

@@ -1,16 +1,20 @@
+import re
+
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
+from queues.access import Role
 from queues.admin.audit import AuditAdmin
-from queues.controls import namespaces, pauses
+from queues.controls import access, namespaces, pauses
 from queues.models import AuditEntry, Pause, Queue
 from tests.support.deck import admin, colleague, operator, target
 from tests.support.visitor import Seen
 
 AUDIT = "/admin/queues/auditentry/"
+PAUSES = "/admin/queues/pause/"
 MODELS = [AuditEntry, Pause, Queue]
 
 
@@ -77,16 +81,83 @@ def test_a_long_audit_is_never_counted_whole_yet_can_be_paged_to_its_end(me, mon
     assert "created the namespace billing" in last.text(".field-change")
 
 
-@pytest.mark.parametrize(("path", "slow"), [("", "COUNT"), ("", "ORDER BY"), ("export/", "COUNT")])
-def test_a_search_that_takes_too_long_is_stopped_and_says_so(me, monkeypatch, path, slow):
+@pytest.mark.parametrize(
+    ("listed", "path", "slow"),
+    [(PAUSES, "", "COUNT"), (PAUSES, "", "ORDER BY"), (AUDIT, "", ""), (AUDIT, "export/", "")],
+)
+def test_a_query_that_takes_too_long_is_stopped_and_says_so(me, monkeypatch, listed, path, slow):
     monkeypatch.setattr("queues.admin.bound.LONGEST_SEARCH_SECONDS", 1)
 
-    def as_on_a_huge_table(execute, sql, *rest):
-        if "LIKE" in sql and slow in sql:
+    def as_on_a_huge_table(execute, sql, params, *rest):
+        if "billing" in str(params) and slow in sql:
             sql = f"SELECT pg_sleep(20); {sql}"
-        return execute(sql, *rest)
+        return execute(sql, params, *rest)
 
     with connection.execute_wrapper(as_on_a_huge_table):
-        seen = get(me, AUDIT + path, q="outage")
+        seen = get(me, listed + path, q="outage", namespace="billing")
     assert "The search was stopped" in seen.text(".messagelist")
-    assert seen.url == AUDIT
+    assert seen.url == listed
+
+
+@pytest.mark.parametrize(
+    ("words", "count"),
+    [("paused", 2), ("REVOKED", 1), ('"until resumed" mail', 1), ("revoke_token", 1), ("zebra", 0)],
+)
+def test_the_audit_is_searched_by_the_words_that_its_rows_show(me, make_token, words, count):
+    make_token(name="ci")
+    access.revoke_token(admin, "ci")
+    seen = get(me, AUDIT, q=words)
+    assert len(seen.texts(".field-change")) == count
+    assert f"{count} result" in seen.text("#toolbar")
+    exported = me.client.get(f"{AUDIT}export/", {"q": words}).getvalue()
+    assert len(exported.splitlines()) == 1 + count
+
+
+def test_a_count_of_results_is_whole_or_is_not_shown(me, monkeypatch):
+    monkeypatch.setattr(AuditAdmin, "list_per_page", 1)
+    for number in range(30):
+        pauses.pause(colleague, target(f"q{number}"))
+    assert "31 results" in get(me, AUDIT, q="on-call").text("#toolbar")
+    assert "results" not in get(me, AUDIT, action="pause").text("#toolbar")
+
+
+def test_a_search_that_runs_out_of_time_says_how_far_it_got_and_can_go_on(me, monkeypatch):
+    monkeypatch.setattr("queues.admin.bound.LONGEST_SEARCH_SECONDS", 0)
+    monkeypatch.setattr("queues.admin.search.BATCH", 2)
+    seen = get(me, AUDIT, q="paused")
+    assert seen.texts(".field-queue") == ["invoices"]
+    assert "reached back only to" in seen.text(".messagelist")
+    assert "mail" in seen.follow("Search older entries", ".messagelist").texts(".field-queue")
+
+
+def test_the_audit_opens_on_the_namespace_in_view_with_the_changes_to_access(me):
+    listed = me.open(namespace="billing").follow("Audit", within="nav").text(".field-change")
+    assert "invoices" in listed and "gave operator" in listed and "mail" not in listed
+
+
+def test_a_deleted_namespace_stays_in_the_audits_filter(visit):
+    namespaces.delete_namespace(admin, "billing")
+    listed = get(visit(), AUDIT).follow("billing (deleted)", within="#changelist-filter")
+    assert "deleted the namespace" in listed.text(".field-change")
+    assert "billing" not in get(visit("admin", ["default"]), AUDIT).text("#changelist")
+
+
+def test_a_bound_admin_sees_the_changes_to_tokens_within_reach_and_no_others(visit):
+    for name, bound in [("own", ["billing"]), ("wider", ["billing", "default"]), ("all", [])]:
+        access.create_token(admin, f"key-{name}", Role.VIEWER, bound)
+        access.revoke_token(admin, f"key-{name}")
+    bound = visit("admin", ["billing"])
+    for seen in get(bound, AUDIT), get(bound, AUDIT, namespace="billing"), bound.open("activity"):
+        assert re.findall(r"key-\w+", seen.text()) == ["key-own"] * 2
+        assert "gave" not in seen.text()
+    assert "key-" not in get(visit("operator", ["billing"]), AUDIT).text()
+
+
+@pytest.mark.parametrize(
+    ("access", "links"),
+    [(["admin"], {"Users", "Tokens"}), (["admin", ["billing"]], {"Tokens"}), (["operator"], set())],
+)
+def test_the_header_links_to_what_an_admin_may_manage(visit, access, links):
+    seen = visit(*access).open()
+    assert {"Users", "Tokens"} & set(seen.texts("header a")) == links
+    assert all(seen.follow(label, within="header").status == 200 for label in links)

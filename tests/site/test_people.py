@@ -1,8 +1,13 @@
 import pytest
 from django.contrib.auth.models import User
 
-from queues.controls.access import access_of
+from queues.access import Role, principal_for_user
+from queues.audit.sentences import sentence
+from queues.controls.access import access_of, create_token, grant, revoke_token
 from queues.models import AuditEntry
+from tests.support import deck
+from tests.support.races import blocked, uncommitted
+from tests.support.visitor import Seen, Visitor
 
 USERS = "/admin/auth/user/"
 PASSWORD = "correct horse battery"
@@ -20,11 +25,13 @@ def create(spawn, *arguments, password=PASSWORD):
 
 
 def test_user_create_adds_a_person_with_a_role_and_a_binding(spawn):
-    create(spawn, " on-call ", "--role", "Operator", "--namespace", "default").finish()
+    bound = ["--namespace", "Default", "--namespace", "later"]
+    said = create(spawn, " on-call ", "--role", "Operator", *bound).finish()
+    assert "no namespace later yet" in said and "operator in default, later" in said
 
     user = User.objects.get(username="on-call")
     assert user.check_password(PASSWORD)
-    assert access_of(user) == {"role": "operator", "namespaces": ["default"]}
+    assert access_of(user) == {"role": "operator", "namespaces": ["default", "later"]}
     assert AuditEntry.objects.get(subject="on-call").entrance == "command"
 
 
@@ -118,3 +125,72 @@ def test_only_an_unbound_admin_reaches_the_users(client, make_user, access):
         assert client.get(USERS + page, follow=True).status_code == 403
         assert client.post(USERS + page, {"role": "admin"}, follow=True).status_code == 403
     assert USERS not in client.get("/").text
+
+
+def last_entry():
+    return str(sentence(AuditEntry.objects.latest("id")))
+
+
+def test_each_change_to_a_person_has_its_true_entry(client, admin):
+    client.post(f"{USERS}add/", {"username": "new", **PASSWORDS})
+    assert last_entry() == "admin added new, with no access"
+    page = f"{USERS}{User.objects.get(username='new').pk}"
+
+    client.post(f"{page}/change/", {"namespaces": "default"})
+    assert last_entry() == "admin set the namespaces of new, who has no access, to default"
+    client.post(f"{page}/password/", {"usable_password": "false", "unset-password": "1"})
+    assert last_entry() == "admin disabled the password of new"
+
+
+def form_of(client, user):
+    fields = Seen(client, client.get(f"{USERS}{user.pk}/change/")).html.select("[type=hidden]")
+    return {field["name"]: field.get("value", "") for field in fields}
+
+
+def test_a_form_opened_before_another_admins_removal_is_refused(client, admin, make_user):
+    user = make_user("operator")
+    form = form_of(client, user) | {"role": "operator"}
+    with uncommitted(grant, deck.admin, user, None):
+        saving = blocked(client.post, f"{USERS}{user.pk}/change/", form, follow=True)
+
+    seen = Seen(client, saving.result(30))
+    assert access_of(user)["role"] is None
+    assert "nothing was saved" in seen.text(".messagelist")
+    assert seen.texts("#id_role [selected]") == ["No access"]
+
+
+def test_saving_the_same_form_twice_is_no_conflict(client, admin, make_user):
+    user = make_user("operator")
+    form = form_of(client, user) | {"role": "viewer"}
+    for _ in range(2):
+        assert "successfully" in client.post(f"{USERS}{user.pk}/change/", form, follow=True).text
+
+
+def test_removing_an_admin_names_the_live_tokens_that_they_made(client, admin, make_user):
+    leaver = make_user("admin", name="leaver")
+    for name in ("kept", "revoked", "remade"):
+        create_token(principal_for_user(leaver), name, Role.ADMIN)
+    for name in ("revoked", "remade"):
+        revoke_token(deck.admin, name)
+    create_token(deck.admin, "remade", Role.ADMIN)
+
+    saved = client.post(f"{USERS}{leaver.pk}/change/", {"role": ""}, follow=True)
+    assert "Tokens that leaver created still work: kept." in saved.text
+
+
+def test_removal_signs_a_person_out_everywhere_and_sign_in_says_why(client, make_user):
+    user = make_user("operator")
+    active, idle = Visitor(user), Visitor(user)
+    grant(deck.admin, user, None)
+
+    for path in ("/password/", "/admin/"):
+        seen = Seen(active.client, active.client.get(path, follow=True))
+        assert seen.text("h1") == "Sign in"
+    refused = client.post("/login/", {"username": "operator", "password": deck.PASSWORD})
+    assert "Your access to Deck was removed" in refused.text
+
+    grant(deck.admin, user, Role.OPERATOR)
+    seen = idle.open()
+    assert seen.text("h1") == "Sign in" and "access to Deck was removed" in seen.text()
+    assert client.post("/login/", {"username": "operator", "password": deck.PASSWORD}).url == "/"
+    assert client.get("/").status_code == 200

@@ -62,6 +62,12 @@ def test_without_a_proxy_a_forwarded_address_is_not_believed(client):
     assert attempt(client).status_code == 429
 
 
+def test_the_apps_sign_in_page_exists_only_in_a_project_that_chose_it(client, settings):
+    assert attempt(client, path="/sign-in/").status_code == 404
+    settings.LOGIN_URL = "queues:sign_in"
+    assert attempt(client, path="/sign-in/").url == "/"
+
+
 def test_the_admin_has_no_sign_in_of_its_own(client):
     assert client.get("/admin/", follow=True).redirect_chain[-1][0] == "/login/?next=/admin/"
     attempt(client, path="/admin/login/")

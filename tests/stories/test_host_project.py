@@ -16,6 +16,7 @@ from tests.support.manual import ROOT, examples
 
 SETTINGS, URLS, TASKS, GRANT, ASGI, SWEEPER = examples("docs/host-project.md", "python")
 PREFIX = "/ops/deck"
+SIGN_IN = f"{PREFIX}/sign-in/"
 
 # No username, and a key that is neither a number nor called `id`.
 USER_MODEL = """
@@ -39,6 +40,7 @@ TIME_ZONE = "Asia/Kolkata"
 """
 SET_UP = f"""
 import sys
+from django.contrib.auth.models import Group
 from django.core.management import call_command
 from members.models import Member
 from members.tasks import welcome
@@ -50,6 +52,8 @@ user = Member(email="on-call@example.com")
 user.set_password("correct horse battery")
 user.save()
 {GRANT}
+viewer = Member.objects.create(email="viewer@example.com", password=user.password)
+viewer.groups.add(Group.objects.get(name="Deck viewer"))
 welcome.enqueue("first@example.com")
 call_command("deck_token", "create", "script", "--role=operator")
 assert not {{"deck", "axes", "whitenoise"}} & set(sys.modules)
@@ -127,7 +131,7 @@ def test_deck_runs_under_a_prefix_with_the_projects_own_users(
         with suppress(httpx.TransportError):
             return httpx.get(f"http://{address}{PREFIX}/", timeout=60)
 
-    assert wait_until(anonymous, 90).headers["Location"].startswith("/admin/login/")
+    assert wait_until(anonymous, 90).headers["Location"].startswith(SIGN_IN)
 
     def deckctl(*arguments):
         env = {"DECK_URL": f"http://{address}{PREFIX}", "DECK_TOKEN": token[0]}
@@ -135,9 +139,16 @@ def test_deck_runs_under_a_prefix_with_the_projects_own_users(
 
     deckctl("pause", "emails", "--reason", "Mail server down")
     worker = python("manage.py", "deck_worker")
-    person = sign_in_over_http(
-        f"http://{address}", "on-call@example.com", "correct horse battery", "/admin/login/"
+    person, viewer = (
+        sign_in_over_http(f"http://{address}", name, "correct horse battery", SIGN_IN)
+        for name in ("on-call@example.com", "viewer@example.com")
     )
+    assert "Mail server down" in viewer.get(f"{PREFIX}/").text
+    assert viewer.get("/admin/").url.path == "/admin/login/"
+    signed_out = viewer.post(
+        f"{PREFIX}/sign-out/", data={"csrfmiddlewaretoken": viewer.cookies["csrftoken"]}
+    )
+    assert signed_out.url.path == SIGN_IN
     page = person.get(f"{PREFIX}/").text
     assert "Mail server down" in page
     assert "on-call@example.com" in page

@@ -18,6 +18,13 @@ def embedded(tmp_path):
 
 
 @pytest.fixture
+def host_sessions(settings):
+    """As in a host project, where nobody is signed out for having no access to Deck."""
+    django = "django.contrib.auth.middleware.AuthenticationMiddleware"
+    settings.MIDDLEWARE = [django if "Authentication" in m else m for m in settings.MIDDLEWARE]
+
+
+@pytest.fixture
 def sign_in_over_http():
     """Signs in over real HTTP, and returns the client that holds the session."""
     clients = []

@@ -1,6 +1,6 @@
 """Uses the pages as a browser with no JavaScript would: by their links, labels and buttons."""
 
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urljoin
 
 from bs4 import BeautifulSoup
 from django.test import Client
@@ -37,7 +37,8 @@ class Seen:
     def follow(self, label, within="main"):
         links = self.html.select(f"{within} a")
         link = next(a for a in links if label in (a.get_text(), words(a), a.get("aria-label")))
-        return Seen(self.client, self.client.get(link["href"], headers=self._referer()))
+        href = urljoin(self.url, link["href"])
+        return Seen(self.client, self.client.get(href, headers=self._referer()))
 
     def form(self, button, **typed):
         """Where the button posts, and what."""

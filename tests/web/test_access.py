@@ -45,7 +45,7 @@ def signed_in(user):
     return client
 
 
-@pytest.mark.parametrize("role", [None, "viewer", "operator", "admin"])
+@pytest.mark.parametrize("role", ["viewer", "operator", "admin"])
 def test_each_role_reaches_only_its_pages_and_no_bare_request_changes_anything(make_user, role):
     client = signed_in(make_user(role))
     entries = AuditEntry.objects.count()
@@ -65,7 +65,8 @@ def test_a_foreign_namespace_is_refused_before_anything_is_read(make_user, names
     with CaptureQueriesContext(connection) as queries:
         for name, response in requests(client, namespace):
             assert response.status_code == 403, name
-    assert not [q for q in queries if "deck_" in q["sql"] and "deck_binding" not in q["sql"]]
+    ours = [q["sql"] for q in queries if "deck_" in q["sql"]]
+    assert all("deck_binding" in sql or "deck_require_schema" in sql for sql in ours)
 
 
 def test_a_stranger_is_sent_to_sign_in_and_htmx_is_told_plainly():
@@ -73,6 +74,11 @@ def test_a_stranger_is_sent_to_sign_in_and_htmx_is_told_plainly():
         assert response.status_code == 302 and response.url.startswith("/login/"), name
     for name, response in requests(Client(), headers=REFRESH):
         assert (response.status_code, response["Deck-Problem"]) == (401, "You are signed out"), name
+
+
+def test_a_person_with_no_role_reaches_no_page_of_a_host_project(make_user, host_sessions):
+    for name, response in requests(signed_in(make_user(None))):
+        assert response.status_code == 403 and "no role in Deck" in response.text, name
 
 
 def test_a_token_opens_no_page(make_token):
@@ -135,7 +141,7 @@ def test_an_outage_is_a_clear_503(me):
     assert "cannot reach its database" in dialog.text("#dialog-title")
 
 
-def test_a_role_lost_after_opening_the_form_is_refused(me):
+def test_a_role_lost_after_opening_the_form_is_refused(me, host_sessions):
     form = me.open("pause", queue="default")
     me.user.groups.clear()
     assert form.press("Pause queue").status == 403

@@ -1,7 +1,7 @@
 from typing import NamedTuple
 
-from queues.controls.previews import permission_for
 from queues.models import Repair
+from queues.repairs.batches import permission_for
 from queues.repairs.job_actions import APPLIES_TO
 from queues.web.page import Page
 

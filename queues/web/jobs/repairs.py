@@ -10,6 +10,7 @@ from queues.controls import previews, repairs
 from queues.errors import Invalid
 from queues.models import Repair
 from queues.repairs.arguments import LONGEST_PAYLOAD
+from queues.repairs.batches import permission_for
 from queues.reports import repairs as reports
 from queues.reports.job_details import job_details
 from queues.web.confirm import Done, Step, confirm
@@ -62,7 +63,7 @@ def preview(page: Page) -> HttpResponse:
 @action_view()
 def confirm_step(page: Page, repair_id: int) -> HttpResponse:
     repair = reports.repair(page.principal, page.namespace, repair_id)
-    page.principal.require(previews.permission_for(repair.action), page.namespace)
+    page.principal.require(permission_for(repair.action), page.namespace)
     editing, purging = repair.action == Repair.Action.EDIT, repair.action == Repair.Action.PURGE
 
     def describe() -> Step:
