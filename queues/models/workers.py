@@ -32,6 +32,11 @@ class Worker(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def broken(self) -> str:
+        """What a gate says is wrong with its own code, as `ErrorType: message`. Else empty."""
+        return str(self.details.get("broken", ""))
+
     def is_silent(self, at: datetime) -> bool:
         return (at - self.last_seen_at).total_seconds() > self.silent_after_seconds
 

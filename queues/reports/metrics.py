@@ -9,6 +9,7 @@ from queues.errors import NamespaceNotFound
 from queues.models.jobs import FINISHED_STATES
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview, overview, visible_namespaces
+from queues.wording.figures import Figure
 
 LABELS = ["namespace", "queue"]
 
@@ -16,6 +17,10 @@ LABELS = ["namespace", "queue"]
 def _pause_age(queue: QueueState, *, open_ended: bool = False) -> float:
     since = [hold.since for hold in queue.pauses if not (open_ended and hold.deadline)]
     return (queue.at - min(since, default=queue.at)).total_seconds()
+
+
+def _measured(figure: Figure) -> int | None:
+    return None if figure.wholly_unknown else figure.at_least
 
 
 def _rate(queue: QueueState) -> float | None:
@@ -41,9 +46,17 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
     ),
     "deck_queue_active": ("0 while the active flag is off.", lambda q: q.limits.active),
     "deck_queue_drained": ("1 while it is held and nothing runs.", lambda q: q.drained),
-    "deck_jobs_waiting": ("Jobs that are due, and gates' backlogs.", lambda q: q.waiting),
+    "deck_jobs_waiting": (
+        "Jobs that are due, and gates' backlogs. Absent while Deck knows nothing of it.",
+        lambda q: _measured(q.waiting),
+    ),
+    "deck_jobs_waiting_unknown": ("1 while more may be waiting.", lambda q: not q.waiting.known),
     "deck_jobs_scheduled": ("Jobs that are not due yet.", lambda q: q.counts["scheduled"]),
-    "deck_jobs_running": ("Jobs running, on gated workers too.", lambda q: q.running),
+    "deck_jobs_running": (
+        "Jobs running, on gated workers too. Absent while Deck knows nothing of it.",
+        lambda q: _measured(q.running),
+    ),
+    "deck_jobs_running_unknown": ("1 while more may be running.", lambda q: not q.running.known),
     "deck_oldest_wait_seconds": (
         "How long the oldest job that Deck stores has been due, or 0.",
         lambda q: (q.oldest_wait_seconds or 0) if q.stores_jobs else None,

@@ -40,7 +40,7 @@ def _facts(queues: Sequence["QueueState"], stopped: bool) -> Iterator[_Fact]:
     if missing := {engine for queue in queues for engine in queue.engines_without_gate}:
         connected = f"{in_words(missing, 'or')} gate connected"
         yield _Fact(f"no {connected}", f"No {connected}: work may go on.")
-    if running := sum(queue.running for queue in queues):
+    if running := sum(queue.running.at_least for queue in queues):
         yield _Fact(f"{running:,} running", f"{counted(running, 'job')} still finishing.")
     elif stopped:
         yield _Fact("drained", "Drained: nothing is running.")

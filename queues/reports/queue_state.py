@@ -7,21 +7,13 @@ from datetime import datetime
 from queues import conf
 from queues.db.targets import Target
 from queues.dispatch import holds as dispatch_holds
-from queues.dispatch.gates import QueueReport
 from queues.dispatch.holds import Hold
 from queues.limits import Limit, LimitValues, Line, caveat, enforced_on
 from queues.models import Engine, Worker
 from queues.models.engines import GATED
 from queues.reports import progress
-
-
-@dataclass(frozen=True)
-class Gate:
-    worker: Worker
-    report: QueueReport
-    silent: bool
-    # It is in touch, and has stopped for a hold that is live now.
-    confirmed: bool
+from queues.reports.gates import Gate, Reading, backlog, last_backlog
+from queues.wording.figures import Figure
 
 
 @dataclass(slots=True)
@@ -37,6 +29,7 @@ class QueueState:
     workers: list[Worker] = field(default_factory=list)  # Silent ones too, but none that left.
     live_workers: list[Worker] = field(default_factory=list)
     gates: list[Gate] = field(default_factory=list)  # Of the gated workers.
+    former_gates: list[Gate] = field(default_factory=list)  # Of those that left lately.
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
     entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
     oldest_wait_seconds: float | None = None  # None when no job waits.
@@ -96,23 +89,37 @@ class QueueState:
         return sorted(gated - {gate.worker.engine for gate in self.gates})
 
     @property
-    def running(self) -> int:
-        total = self.counts["running"]
+    def running(self) -> Figure:
+        total = Figure(self.counts["running"], known=not self.engines_without_gate)
         for gate in self.gates:
-            total += gate.report["running"]
+            total += gate.running
         return total
 
     @property
-    def waiting(self) -> int:
+    def waiting(self) -> Figure:
         """Deck's waiting jobs and the gates' backlogs."""
-        total = self.counts["waiting"]
+        total = Figure(self.counts["waiting"])
         for engine in self.gated_engines:
-            gates = [g for g in self.gates if g.worker.engine == engine and not g.silent]
-            if engine == Engine.KAFKA:  # Each consumer knows only its own partitions' lag.
-                total += sum(gate.report["backlog"] or 0 for gate in gates)
-            elif gates:
-                total += max(gates, key=lambda g: g.worker.last_seen_at).report["backlog"] or 0
+            total += backlog([gate for gate in self.gates if gate.worker.engine == engine])
         return total
+
+    @property
+    def last_waiting(self) -> Reading | None:
+        """While `waiting` is unknown: the same, with the backlogs that were last reported."""
+        if self.waiting.known:
+            return None
+        readings = []
+        for engine in self.gated_engines:
+            gates = [g for g in self.gates + self.former_gates if g.worker.engine == engine]
+            if (reading := last_backlog(gates)) is None:
+                return None
+            readings.append(reading)
+        count = self.counts["waiting"] + sum(reading.jobs for reading in readings)
+        return Reading(count, min(reading.at for reading in readings))
+
+    @property
+    def has_known_work(self) -> bool:
+        return bool(self.waiting.at_least or self.running.at_least)
 
     @property
     def lacks_worker(self) -> bool:

@@ -15,8 +15,9 @@ from queues.limits import DEFAULTS, FIELDS, LimitValues
 from queues.models import Engine, Namespace, Worker
 from queues.models.engines import GATED
 from queues.reports import progress
+from queues.reports.gates import Gate
 from queues.reports.holds import Holds
-from queues.reports.queue_state import Gate, QueueState
+from queues.reports.queue_state import QueueState
 
 SWEEP_IS_LATE_SECONDS = 15
 ENGINES = {engine.value: engine for engine in Engine}
@@ -197,6 +198,9 @@ def _add_worker(worker: Worker, queues: list[QueueState], at: datetime) -> None:
         if worker.gone_at is None or engine not in GATED:
             queue.engines.add(engine)
         if worker.gone_at is not None:
+            if engine in GATED:
+                report = worker.details["queues"][queue.name]
+                queue.former_gates.append(Gate(worker, report, silent=True, confirmed=False))
             continue
         queue.workers.append(worker)
         if not silent:
@@ -204,4 +208,5 @@ def _add_worker(worker: Worker, queues: list[QueueState], at: datetime) -> None:
         if engine in GATED:
             report = worker.details["queues"][queue.name]
             stopped = any(hold.version in report["stopped_for"] for hold in queue.holds)
-            queue.gates.append(Gate(worker, report, silent, confirmed=stopped and not silent))
+            confirmed = stopped and not silent and not worker.broken
+            queue.gates.append(Gate(worker, report, silent, confirmed))

@@ -78,7 +78,7 @@ def findings(queue: QueueState, lately: Recent) -> list[Finding]:
         found.append(Finding.SILENT)
     if queue.pauses:
         found.append(Finding.PAUSED if queue.stopped else Finding.PAUSING)
-    elif queue.holds and (queue.waiting or queue.running):
+    elif queue.holds and queue.has_known_work:
         found.append(Finding.INACTIVE)
     return found
 

@@ -8,16 +8,27 @@ from django.utils.safestring import SafeString, mark_safe
 
 from queues import durations
 from queues.wording import parts
+from queues.wording.figures import Figure
 
 ZERO = mark_safe('<span class="zero">0</span>')
+UNKNOWN = mark_safe('<span class="unknown">unknown</span>')
 
 
-def number(value: float) -> str:
+def number(value: Figure | float) -> str:
+    """For a sentence."""
+    if isinstance(value, Figure):
+        return "an unknown number" if value.wholly_unknown else str(value)
     return f"{round(value):,}"
 
 
-def count(value: int) -> str:
+def count(value: Figure | int) -> str:
     """A number for a table, where zeros are muted."""
+    if isinstance(value, Figure):
+        if value.known:
+            return count(value.at_least)
+        if value.wholly_unknown:
+            return UNKNOWN
+        return mark_safe(f'<span class="unknown">at least</span> {value.at_least:,}')
     return f"{value:,}" if value else ZERO
 
 

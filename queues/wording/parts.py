@@ -9,6 +9,7 @@ from typing import Self
 from django.utils import timezone
 
 from queues import durations, names
+from queues.wording.figures import Figure
 
 
 class Name(str):
@@ -50,8 +51,12 @@ def exact_time(moment: datetime) -> str:
     return moment.astimezone(timezone.get_current_timezone()).strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
-def counted(value: int, noun: str) -> str:
-    """`1 job`, `1,200 jobs`."""
+def counted(value: Figure | int, noun: str) -> str:
+    """`1 job`, `1,200 jobs`, `at least 3 jobs`, `an unknown number of jobs`."""
+    if isinstance(value, Figure):
+        if value.wholly_unknown:
+            return f"an unknown number of {noun}s"
+        return ("" if value.known else "at least ") + counted(value.at_least, noun)
     return f"{value:,} {noun}{'' if value == 1 else 's'}"
 
 

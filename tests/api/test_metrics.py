@@ -57,7 +57,7 @@ def test_a_gated_queue_shows_its_backlog_backpressure_and_unconfirmed_gates(api)
         "stopped_for": [],
         "running": 2,
         "backlog": 9,
-        "partitions": {"backpressure": ["t:0"]},
+        "partitions": {"assigned": ["t:0"], "backpressure": ["t:0"]},
     }
     gates.report("default", "consumer", Engine.KAFKA, 1, {"t": report})
     pauses.pause(deck.operator, deck.target(None), seconds=60)

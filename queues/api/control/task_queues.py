@@ -15,6 +15,7 @@ from queues.reports import http_jobs
 from queues.reports.last_pauses import EndedPause, last_pauses
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview, queue_state
+from queues.wording.figures import Figure
 
 router = Router(tags=["Queues"], auth=auth.VIEWER)
 
@@ -56,7 +57,11 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
 
 def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
     live = state.live_workers
-    tasks = {"ready_count": state.waiting, "leased_count": state.running}
+    waiting, running, reported = state.waiting, state.running, state.last_waiting
+    # `stats` has only numbers, so it falls back on the last reports.
+    backlog = reported.jobs if reported else waiting.at_least
+    leased = state.counts["running"] + sum(gate.report["running"] for gate in state.gates)
+    tasks = {"ready_count": backlog, "leased_count": leased}
     return {
         "name": state.name,
         "activity_dispatch": holds.activity_dispatch(state.name, state.holds, last),
@@ -65,6 +70,8 @@ def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
         "summary": state.summary,
         "progress": state.progress,
         "known": state.known,
+        "waiting": _figure(waiting) | {"last_reported": reported and reported._asdict()},
+        "running": _figure(running),
         "engines": sorted(state.engines),
         "limits": state.limits.by_field(),
         "gates": [
@@ -79,7 +86,7 @@ def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
         ],
         "engines_without_gate": state.engines_without_gate,
         "stats": {
-            "approximate_backlog_count": state.waiting,
+            "approximate_backlog_count": backlog,
             "approximate_backlog_age_seconds": state.oldest_wait_seconds,
             "activity_tasks": tasks | {"scheduled_count": state.counts["scheduled"]},
             "workflow_tasks": {"ready_count": 0, "leased_count": 0},
@@ -101,13 +108,18 @@ def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
     }
 
 
+def _figure(figure: Figure) -> dict[str, Any]:
+    return {"count": figure.value, "at_least": figure.at_least, "text": str(figure)}
+
+
 def _admission(state: QueueState) -> str:
     if not state.live_workers:
         return "no_active_workers"
     if state.at_limit or state.holds:
         return "throttled"
     slots = [worker.slots for worker in state.live_workers]
-    return "saturated" if all(slots) and state.running >= sum(filter(None, slots)) else "accepting"
+    full = all(slots) and state.running.at_least >= sum(filter(None, slots))
+    return "saturated" if full else "accepting"
 
 
 def _poller(worker: Worker, at: datetime) -> dict[str, Any]:

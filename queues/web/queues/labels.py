@@ -24,6 +24,6 @@ def state_without_badge(queue: QueueState) -> str:
         return "No gate connected"
     if (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS:
         return "Catching up"
-    if queue.at_limit and queue.waiting:
+    if queue.at_limit and queue.counts["waiting"]:
         return "At its limit"
     return "Active"

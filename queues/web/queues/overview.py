@@ -24,7 +24,7 @@ def overview(page: Page) -> HttpResponse:
     folded: list[QueueState] = []
     for queue in read.queues:
         if wanted in queue.name.casefold() and (not only or only in found[queue.name]):
-            idle = not (queue.limits.active or queue.waiting or queue.running)
+            idle = not (queue.limits.active or queue.has_known_work)
             (folded if idle and not wanted and not only else listed).append(queue)
 
     clauses, rows = verdict(found), Rows(page, found, lately)

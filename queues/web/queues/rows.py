@@ -74,8 +74,6 @@ class Rows:
         else:
             failed = count(0) if queue.stores_jobs else NOTHING  # Gates report no failures.
         waiting, running = count(queue.waiting), count(queue.running)
-        if not queue.stores_jobs and not queue.gates:  # Nobody is there to report them.
-            waiting = running = NOTHING
         return (
             f'<td class="num" data-label="Waiting">{waiting}</td>'
             f'<td class="num" data-label="Oldest">{oldest}</td>'

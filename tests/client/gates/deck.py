@@ -15,7 +15,7 @@ class Row(NamedTuple):
     confirmed: int
     unconfirmed: list[str]
     running: int
-    waiting: int
+    waiting: int | None
     drained: bool
     summary: str
 
@@ -44,8 +44,8 @@ class Deck:
             workers=len(found.gates),
             confirmed=sum(gate.confirmed for gate in found.gates),
             unconfirmed=[gate.worker.name for gate in found.unconfirmed],
-            running=found.running,
-            waiting=found.waiting,
+            running=found.running.at_least,
+            waiting=found.waiting.value,
             drained=found.drained,
             summary=found.summary,
         )

@@ -1,0 +1,65 @@
+"""What a queue's gates have reported, and how much of it still holds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from queues.dispatch.gates import QueueReport
+from queues.models import Engine, Worker
+from queues.wording.figures import Figure
+
+
+@dataclass(frozen=True)
+class Gate:
+    worker: Worker
+    report: QueueReport
+    silent: bool
+    # It is in touch and working, and has stopped for a hold that is live now.
+    confirmed: bool
+
+    @property
+    def trusted(self) -> bool:
+        """Its report describes the present."""
+        return not self.silent and not self.worker.broken
+
+    @property
+    def running(self) -> Figure:
+        return Figure(self.report["running"]) if self.trusted else Figure(known=False)
+
+    @property
+    def measures(self) -> set[str]:
+        """What its backlog covers: a Kafka consumer's own partitions, or else the whole queue."""
+        if "partitions" in self.report:
+            return set(self.report["partitions"]["assigned"])
+        return {self.worker.name if self.worker.engine == Engine.KAFKA else ""}
+
+
+class Reading(NamedTuple):
+    jobs: int
+    at: datetime
+
+
+def backlog(gates: list[Gate]) -> Figure:
+    """Of one engine's gates. It is known while some trusted gate measures each part."""
+    readings, measured = _readings(gate for gate in gates if gate.trusted)
+    known = bool(measured) and all(gate.measures <= measured for gate in gates)
+    return Figure(sum(reading.jobs for reading in readings), known)
+
+
+def last_backlog(gates: list[Gate]) -> Reading | None:
+    """Of one engine's gates, however old their reports. Its time is that of the oldest used."""
+    readings, _ = _readings(gates)
+    return Reading(sum(one.jobs for one in readings), readings[-1].at) if readings else None
+
+
+def _readings(gates: Iterable[Gate]) -> tuple[list[Reading], set[str]]:
+    """Newest first, with no part of the queue counted twice; and the parts that they cover."""
+    readings: list[Reading] = []
+    measured: set[str] = set()
+    for gate in sorted(gates, key=lambda gate: gate.worker.last_seen_at, reverse=True):
+        count, parts = gate.report["backlog"], gate.measures
+        if count is not None and parts and measured.isdisjoint(parts):
+            readings.append(Reading(count, gate.worker.last_seen_at))
+            measured |= parts
+    return readings, measured
