@@ -120,8 +120,18 @@ class Trial:
             argv = ["deck", "worker", f"--concurrency={concurrency}", "--queue", *queues]
             argv += [f"--import=bench.systems.{module}" for module in ("tasks", "async_tasks")]
         workers = [self.spawn(*argv) for _ in range(processes)]
+        if self.system == "deck":
+            wait_for(lambda: self._workers_started() >= processes)
         time.sleep(2 + processes / 2)  # Start-up is not what is timed.
         return workers
+
+    def _require_running(self) -> None:
+        if any(child.poll() is not None for child in self.children):
+            raise RuntimeError(f"{self.system} exited:\n{(self.folder / 'log').read_text()}")
+
+    def _workers_started(self) -> int:
+        self._require_running()
+        return (self.folder / "log").read_text().count("worker_started")
 
     def one(self, sql: str, *params: Any) -> tuple[Any, ...]:
         return self.database.execute(sql, params or None).fetchone()
@@ -130,8 +140,7 @@ class Trial:
         """When each of `count` jobs started, once all have. Fails unless each ran just once."""
 
         def all_ran() -> bool:
-            if any(child.poll() is not None for child in self.children):
-                raise RuntimeError(f"{self.system} exited:\n{(self.folder / 'log').read_text()}")
+            self._require_running()
             return sum(path.stat().st_size for path in self.records.iterdir()) >= 16 * count
 
         wait_for(all_ran)
