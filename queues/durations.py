@@ -25,7 +25,7 @@ def parse(text: str, field: str = "duration") -> int:
     if seconds is None:
         raise Invalid(field, f"{text!r} is not a duration. Try 90s, 15m, 1h30m or 2d.")
     if seconds < 1 or seconds != int(seconds):
-        raise Invalid(field, "A duration is a whole number of seconds, and at least 1.")
+        raise Invalid(field, "A duration is a whole number of seconds, and at least 1s.")
     return int(seconds)
 
 

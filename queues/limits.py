@@ -74,7 +74,7 @@ class Duration(Limit):
 
     @property
     def range(self) -> str:
-        return f"{super().range} seconds"
+        return f"{durations.exact(self.least)} to {durations.exact(self.most)}"
 
     def _amount(self, values: ByField) -> str:
         return durations.exact(values[self.name])

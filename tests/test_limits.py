@@ -15,7 +15,8 @@ def test_a_limit_is_set_to_each_end_of_its_range_and_no_further(api, limit):
     period = {limit.period: 60} if isinstance(limit, Rate) else {}
     for inside, outside in ((limit.least, limit.least - 1), (limit.most, limit.most + 1)):
         assert operator.limit(**{limit.name: inside}, **period)[limit.name] == inside
-        assert limit.label in operator.limit(status=422, **{limit.name: outside})["message"]
+        message = operator.limit(status=422, **{limit.name: outside})["message"]
+        assert limit.label.lower() in message.lower()
 
 
 @each_limit
@@ -23,4 +24,4 @@ def test_a_limit_has_a_deckctl_option_and_its_range_in_the_manual(limit):
     assert limit.name in {option.name for option in command.params}
     rows = (ROOT / "docs/api.md").read_text().splitlines()
     [row] = [row for row in rows if row.startswith(f"| `{limit.name}`")]
-    assert limit.range in row
+    assert f"{limit.least:,} to {limit.most:,}" in row

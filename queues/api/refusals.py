@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from queues import durations
 from queues.access import Permission, Principal, Role
 from queues.access.roles import roles_with
 
@@ -66,17 +67,22 @@ def invalid(errors: dict[str, list[str]]) -> Refusal:
     return Refusal(422, "validation_failed", first, errors=errors, validation_errors=errors)
 
 
-def invalid_schema(problems: list[dict[str, Any]]) -> Refusal:
+def invalid_schema(problems: list[dict[str, Any]], *, with_units: bool = False) -> Refusal:
+    """`with_units` is for a client whose user typed `15m`, where the field takes seconds."""
     errors: dict[str, list[str]] = {}
     for problem in problems[:MOST_ERRORS]:
         source, *place = problem["loc"]
         # Within a body, the first step is the name of the view's parameter.
         field = ".".join(map(str, place[1:] if source == "body" else place)) or "body"
+        label, context = field.replace("_", " "), problem.get("ctx", {})
+        if with_units and label.endswith(" seconds") and context.keys() & {"ge", "le"}:
+            label = label.removesuffix(" seconds")
+            context = {bound: durations.exact(seconds) for bound, seconds in context.items()}
         if wording := WORDING.get(problem["type"]):
-            fault = wording.format(**problem.get("ctx", {}))
+            fault = wording.format(**context)
         else:
             fault = f"is invalid: {problem['msg']}"
-        errors.setdefault(field, []).append(f"The {field.replace('_', ' ')} field {fault}.")
+        errors.setdefault(field, []).append(f"The {label} field {fault}.")
     return invalid(errors)
 
 

@@ -17,6 +17,7 @@ from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 
 from queues import errors
+from queues.access import Entrance
 from queues.api import contracts, refusals
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
@@ -134,7 +135,8 @@ def _refusal_for(request: Request, error: Exception) -> Refusal:
         case ValidationError() if request.route.startswith(contracts.DEBUG_PREFIX):
             return refusals.invalid_duration(error.errors[0], request.json)
         case ValidationError():
-            return refusals.invalid_schema(error.errors)
+            typed = request.auth.principal.entrance == Entrance.DECKCTL
+            return refusals.invalid_schema(error.errors, with_units=typed)
         case errors.Invalid():
             return refusals.invalid({FIELD_NAMES.get(error.field, error.field): [str(error)]})
         case errors.Forbidden():

@@ -2,7 +2,7 @@
 
 import re
 import zoneinfo
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from itertools import islice, pairwise
 
@@ -45,14 +45,22 @@ def parse(
     return schedule
 
 
-def moment(text: str, zone: zoneinfo.ZoneInfo, field: str) -> datetime:
-    """A local date and time. One that a clock change skips or repeats needs its UTC offset."""
+def moment(text: str, zone: zoneinfo.ZoneInfo, field: str, today: date | None = None) -> datetime:
+    """A local date and time. One that a clock change skips or repeats needs its UTC offset.
+
+    It may end with the zone's name or with UTC. Given `today`, it may leave the date out.
+    """
+    whole = text.upper().removesuffix(f" {zone.key.upper()}").replace(" UTC", "Z")
+    wanted = "a date and time such as 2030-01-31 22:00"
+    if today and ":" in whole[:3]:
+        whole = f"{today + timedelta(days=1)} 00:00" if whole == "24:00" else f"{today} {whole}"
+        wanted = "a time of day such as 14:00"
     try:
-        parsed = parse_datetime(text.upper()) if ":" in text else None
+        parsed = parse_datetime(whole) if ":" in whole else None
     except ValueError:
         parsed = None
     if parsed is None or not 2000 <= parsed.year <= 2200:
-        raise Invalid(field, f"{text!r} is not a date and time such as 2030-01-31 22:00.")
+        raise Invalid(field, f"{text!r} is not {wanted}.")
     if parsed.tzinfo:
         return parsed.astimezone(UTC)
     found = readings(parsed, zone)

@@ -7,16 +7,23 @@ from pytimeparse.timeparse import timeparse
 
 _RATE = re.compile(r"(\d{1,9})\s*(?:/|per\s)\s*([a-z]+)")
 _RATE_PERIODS = (1, 60, 3600)
+_LONGEST_DURATION = 60
 
 
 def seconds(text: str) -> int:
+    """The server's `queues.durations.parse`, which a test holds to the same answers and words."""
     text = " ".join(text.split())
-    # A bare 90 has no unit, and 1:30 may be hours or minutes.
-    parsed = None if text.isdecimal() or ":" in text or len(text) > 60 else timeparse(text)
-    if parsed is None or parsed < 1 or parsed != int(parsed):
-        raise click.BadParameter(
-            f"Write whole seconds or more with a unit, like 90s, 15m or 1h30m, not {text!r}."
-        )
+    if len(text) > _LONGEST_DURATION:
+        raise click.BadParameter(f"A duration has at most {_LONGEST_DURATION} characters.")
+    if text.isdecimal():
+        raise click.BadParameter(f"Add a unit: {text}s, {text}m or {text}h.")
+    if text.count(":") == 1:
+        raise click.BadParameter(f"{text!r} could be hours or minutes. Write units, as in 1h30m.")
+    parsed = timeparse(text)
+    if parsed is None:
+        raise click.BadParameter(f"{text!r} is not a duration. Try 90s, 15m, 1h30m or 2d.")
+    if parsed < 1 or parsed != int(parsed):
+        raise click.BadParameter("A duration is a whole number of seconds, and at least 1s.")
     return int(parsed)
 
 

@@ -1,13 +1,13 @@
-from typing import Any
+from typing import Annotated, Any
 
 from ninja import Router
-from pydantic import StrictBool, create_model
+from pydantic import Field, StrictBool, create_model
 
 from queues.api import auth, fields
 from queues.api.control import holds
 from queues.api.requests import Request
 from queues.controls.limits import set_limits
-from queues.limits import LIMIT_FIELDS, LIMITS
+from queues.limits import LIMIT_FIELDS, LIMITS, Duration
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 
@@ -18,6 +18,15 @@ PATH = "/task-queues/{path:task_queue}/limits"
 
 _FIELDS: dict[str, Any] = {
     **dict.fromkeys(LIMIT_FIELDS, (fields.OptionalInteger, None)),
+    # The control's own message would give the range with units, which these fields do not take.
+    **{
+        limit.name: (
+            Annotated[int | None, Field(ge=limit.least, le=limit.most), fields.WHOLE],
+            None,
+        )
+        for limit in LIMITS
+        if isinstance(limit, Duration)
+    },
     "active": (StrictBool | None, None),
     "reason": (fields.Reason, None),
 }
