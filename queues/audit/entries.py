@@ -62,6 +62,7 @@ class Action(StrEnum):
     PURGE = "purge"
     START_REPAIR = "start_repair"
     STOP_REPAIR = "stop_repair"
+    GIVE_UP_WEBHOOK = "give_up_webhook"
 
 
 # Any other action is logged under its own name.

@@ -11,6 +11,7 @@ from typing import Any
 
 from django.db.models.functions import Now
 
+from queues import conf
 from queues.audit.sentences import sentence
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target
@@ -32,9 +33,11 @@ SAME_TARGET = """
         AND other.message -> 'queue' = d.message -> 'queue'
 """
 # A queue's messages go in order, so that "resumed" never arrives before "paused". The lock has a
-# statement to itself, so that the next one sees the turn that a rival has just taken.
+# statement to itself, so that the next one sees the turn that a rival has just taken. Messages that
+# have long been due are made due again, or a process with no webhook would prune them.
 TAKE = f"""
     SELECT pg_advisory_xact_lock(hashtextextended('deck webhook', 0));
+    UPDATE deck_delivery SET due_at = now() WHERE due_at < now() - interval '30 minutes';
     UPDATE deck_delivery SET tries = tries + 1, sending_until = clock_timestamp() + %(turn)s
     WHERE id = (
         SELECT id FROM deck_delivery d
@@ -42,11 +45,15 @@ TAKE = f"""
             AND NOT EXISTS (SELECT FROM deck_delivery other WHERE id < d.id AND {SAME_TARGET})
         ORDER BY due_at, id LIMIT 1
     ) AND NOT EXISTS (SELECT FROM deck_delivery WHERE sending_until > clock_timestamp())
-    RETURNING id, tries, message::text, extract(epoch FROM clock_timestamp() - created_at)::float8
+    RETURNING id, tries, message::text, extract(epoch FROM clock_timestamp() - created_at)::float8,
+        coalesce(extract(epoch FROM clock_timestamp() - wrong_address_since), 0)::float8
 """
 # Those behind it are put off too, or they would be pruned as unwanted.
 PUT_OFF = f"""
-    UPDATE deck_delivery other SET sending_until = NULL, due_at = clock_timestamp() + %(delay)s
+    UPDATE deck_delivery other SET
+        due_at = clock_timestamp() + %(delay)s, sending_until = clock_timestamp() + %(all_wait)s,
+        wrong_address_since = CASE WHEN %(wrong_address)s
+            THEN coalesce(d.wrong_address_since, clock_timestamp()) END
     FROM deck_delivery d WHERE d.id = %(id)s AND d.tries = %(tries)s AND {SAME_TARGET}
 """
 PRUNE = """
@@ -62,6 +69,7 @@ class Owed:
     tries: int  # This one included.
     message: dict[str, Any]
     age_seconds: float
+    wrong_address_seconds: float
 
 
 def announce(entry: AuditEntry, at: str | None, left: list[holds.Hold] | None) -> None:
@@ -98,8 +106,8 @@ def take() -> Owed | None:
     """The next message to send, unless another process is sending one."""
     if not Delivery.objects.filter(due_at__lte=Now()).exists():
         return None
-    for id_, tries, message, age in commit_at_once(TAKE, {"turn": TURN})[-1]:
-        return Owed(id_, tries, json.loads(message), age)
+    for id_, tries, message, *ages in commit_at_once(TAKE, {"turn": TURN})[-1]:
+        return Owed(id_, tries, json.loads(message), *ages)
     return None
 
 
@@ -107,12 +115,20 @@ def settle(owed: Owed) -> None:
     Delivery.objects.filter(id=owed.id).delete()
 
 
-def put_off(owed: Owed, seconds: float) -> None:
-    delay = timedelta(seconds=seconds)
-    commit_at_once(PUT_OFF, {"id": owed.id, "tries": owed.tries, "delay": delay})
+def put_off(owed: Owed, seconds: float, *, all_wait: float, wrong_address: bool) -> None:
+    """For `all_wait` seconds no message is sent, whatever its queue."""
+    params = {
+        "id": owed.id,
+        "tries": owed.tries,
+        "delay": timedelta(seconds=max(seconds, all_wait)),
+        "all_wait": timedelta(seconds=all_wait) if all_wait else None,
+        "wrong_address": wrong_address,
+    }
+    commit_at_once(PUT_OFF, params)
 
 
 def prune() -> bool:
     """Drop what nobody has tried for an hour: no process has a webhook."""
-    rows(PRUNE)
+    if not conf.webhook_url():  # Or those left by a long stop would go before their first try.
+        rows(PRUNE)
     return False

@@ -154,6 +154,16 @@ def _repair(verb: str, entry: AuditEntry) -> Sentence:
     return _on_target(entry, f"{verb} {doing} {counted(after.get('count', 0), 'job')} in")
 
 
+def webhook_answer(entry: AuditEntry) -> str:
+    answer = (entry.after or {}).get("answer")
+    return f"it answered {answer}" if isinstance(answer, int) else f"it did not answer ({answer})"
+
+
+def _give_up_webhook(entry: AuditEntry) -> Sentence:
+    verb = f"gave up sending the {entry.subject.replace('_', ' ')} webhook for"
+    return _on_target(entry, verb, f": {webhook_answer(entry)}")
+
+
 WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "pause": _pause,
     "move_deadline": _move_deadline,
@@ -187,4 +197,5 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "purge": lambda e: _jobs("purged", e),
     "start_repair": lambda e: _repair("began", e),
     "stop_repair": lambda e: _repair("stopped short of", e),
+    "give_up_webhook": _give_up_webhook,
 }

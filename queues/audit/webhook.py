@@ -13,12 +13,17 @@ from urllib.request import getproxies_environment
 
 import httpx
 from django.db import connection
+from django.utils.http import parse_http_date
 
 from queues import conf, durations, names
+from queues.access import SYSTEM
 from queues.audit import outbox, reminders
+from queues.audit.entries import Action, record
 from queues.db import schema
 from queues.db.connections import use_own_connection
-from queues.db.queries import to_json
+from queues.db.queries import now, to_json
+from queues.db.targets import Target
+from queues.db.transactions import short_transaction
 
 logger = logging.getLogger("queues.webhook")  # Not below `queues.audit`, which logs only changes.
 
@@ -29,11 +34,15 @@ GIVE_UP_AFTER = durations.DAY
 # These refuse the message itself, which must not delay those behind it for a day.
 REFUSALS = (400, 413, 422)
 TRIES_WHEN_REFUSED = 3
+# Redirects, and every other 4xx but those that ask for another try. A receiver may answer so for a
+# few minutes while it is deployed.
+WRONG_ADDRESS = set(range(300, 500)) - {*REFUSALS, 408, 409, 423, 425, 429}
+GIVE_UP_ADDRESS_AFTER = 10 * durations.MINUTE
 
 # The URL is a credential. httpx logs it, and httpcore logs a redirect that would repeat it.
 _sending = ContextVar("sending", default=False)
 for _library in ("httpx", "httpcore.http11"):
-    logging.getLogger(_library).addFilter(lambda record: not _sending.get())
+    logging.getLogger(_library).addFilter(lambda _: not _sending.get())
 
 
 def run(stopping: threading.Event) -> None:
@@ -60,22 +69,36 @@ def send_next() -> bool:
         return False
     answer: int | str
     try:
-        answer = asyncio.run(_post(to_json(body(owed.message)).encode()))
+        answer, all_wait = asyncio.run(_post(to_json(body(owed.message)).encode()))
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-        answer = _name(error)
+        answer, all_wait = _name(error), 0
 
     fields = {"id": owed.message["id"], "tries": owed.tries, "answer": answer}
+    wrong_address = answer in WRONG_ADDRESS
     if isinstance(answer, int) and httpx.codes.is_success(answer):
         outbox.settle(owed)
-    elif owed.age_seconds > GIVE_UP_AFTER or (
-        answer in REFUSALS and owed.tries >= TRIES_WHEN_REFUSED
+    elif (
+        owed.age_seconds > GIVE_UP_AFTER
+        or (answer in REFUSALS and owed.tries >= TRIES_WHEN_REFUSED)
+        or (wrong_address and owed.wrong_address_seconds > GIVE_UP_ADDRESS_AFTER)
     ):
         logger.error("webhook_given_up", extra={"fields": fields})
-        outbox.settle(owed)
+        _give_up(owed, fields)
     else:
         logger.warning("webhook_failed", extra={"fields": fields})
-        outbox.put_off(owed, min(2**owed.tries, LONGEST_DELAY))
+        delay = min(2**owed.tries, LONGEST_DELAY)
+        outbox.put_off(owed, delay, all_wait=all_wait, wrong_address=wrong_address)
     return True
+
+
+def _give_up(owed: outbox.Owed, fields: dict[str, Any]) -> None:
+    message = owed.message
+    target = Target(message["namespace"], message["queue"])
+    with short_transaction():
+        outbox.settle(owed)
+        record(
+            SYSTEM, Action.GIVE_UP_WEBHOOK, target, now(), subject=message["event"], after=fields
+        )
 
 
 def body(message: dict[str, Any]) -> dict[str, Any]:
@@ -101,8 +124,11 @@ def _as_plain_text(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-async def _post(content: bytes) -> int:
-    """Asynchronous only for the overall time limit: httpx's own restart with each byte."""
+async def _post(content: bytes) -> tuple[int, float]:
+    """The status, and the seconds that the receiver asks Deck to wait.
+
+    Asynchronous only for the overall time limit: httpx's own restart with each byte.
+    """
     _sending.set(True)
     headers = {"Content-Type": "application/json", "User-Agent": "Deck"}
     # Anyone could forge a signature made with an empty secret, so then none is sent.
@@ -117,7 +143,18 @@ async def _post(content: bytes) -> int:
         httpx.AsyncClient(timeout=None, follow_redirects=False, transport=transport) as client,
         client.stream("POST", conf.webhook_url(), content=content, headers=headers) as response,
     ):
-        return response.status_code  # The body is never read.
+        # The body is never read.
+        return response.status_code, _seconds_in(response.headers.get("Retry-After", ""))
+
+
+def _seconds_in(retry_after: str) -> float:
+    """It is a number of seconds or a date. 0 if it is neither."""
+    try:
+        is_number = retry_after.isdecimal()
+        seconds = float(retry_after) if is_number else parse_http_date(retry_after) - time.time()
+    except ValueError:
+        return 0
+    return min(max(seconds, 0), GIVE_UP_AFTER)
 
 
 def _name(error: Exception) -> str:

@@ -11,6 +11,7 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField("delivery", "wrong_address_since", models.DateTimeField(null=True)),
         migrations.CreateModel(
             name="Person",
             fields=[

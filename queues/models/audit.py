@@ -42,7 +42,9 @@ class Delivery(models.Model):
     created_at = models.DateTimeField()
     due_at = models.DateTimeField()
     tries = models.IntegerField(db_default=0)
-    # While this lies ahead, one process is sending it and no other sends anything.
+    # Since when every try has been told that the address or its credentials are wrong.
+    wrong_address_since = models.DateTimeField(null=True)
+    # While this lies ahead nothing else is sent: it is being sent, or the receiver asked to wait.
     sending_until = models.DateTimeField(null=True)
 
     class Meta:

@@ -1,9 +1,12 @@
 import logging
 import re
+import time
+from email.utils import formatdate
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
+from django.test import override_settings
 
 from queues import conf, sweeper
 from queues.audit import outbox, reminders, webhook
@@ -36,6 +39,7 @@ def send_all():
 
 def let_pass(seconds):
     backdate("deck_delivery", seconds, "created_at", "due_at", "sending_until")
+    backdate("deck_delivery", seconds, "wrong_address_since")
     backdate("dw_task_queue_pauses", seconds, "paused_at", "deadline", "reminded_at")
 
 
@@ -121,7 +125,7 @@ def test_a_failure_is_retried_later_and_holds_back_only_its_own_queue(receiver, 
     pause(operator, target("b"))
     with pytest.MonkeyPatch.context() as patch:  # However slow the machine, it is not due again.
         put_off = outbox.put_off
-        patch.setattr(outbox, "put_off", lambda owed, seconds: put_off(owed, seconds + 600))
+        patch.setattr(outbox, "put_off", lambda owed, _, **rest: put_off(owed, 600, **rest))
         send_all()
     assert [message["queue"] for message in receiver.messages] == ["a", "b"]
     let_pass(603)
@@ -132,7 +136,9 @@ def test_a_failure_is_retried_later_and_holds_back_only_its_own_queue(receiver, 
 
 def test_retries_back_off_outlast_pruning_and_end_after_a_day(receiver, monkeypatch):
     delays, put_off = [], outbox.put_off
-    monkeypatch.setattr(outbox, "put_off", lambda *args: delays.append(args[1]) or put_off(*args))
+    monkeypatch.setattr(
+        outbox, "put_off", lambda *args, **rest: delays.append(args[1]) or put_off(*args, **rest)
+    )
     receiver.answers = [500] * 20
     pause(operator, target())
     resume(operator, target())
@@ -281,3 +287,82 @@ def test_two_real_workers_send_each_message_once_and_in_order(receiver, worker):
     wait_until(lambda: "reminder" in receiver.events and not Delivery.objects.exists(), 90)
     assert receiver.events == ["pause", *["pause", "resume"] * 10, "pause", "reminder"]
     assert not any("private-part" in one.output() for one in workers)
+
+
+def retry_after(status, value):
+    def answer(handler):
+        handler.send_response(status)
+        handler.send_header("Retry-After", value)
+        handler.end_headers()
+
+    return answer
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_delays_every_message_and_loses_none(receiver, settings, status, as_date):
+    date = formatdate(time.time() + 7200, usegmt=True)
+    receiver.answers = [retry_after(status, date if as_date else "7200")]
+    pause(operator, target("a"))
+    send_all()
+    pause(operator, target("b"))
+
+    for _ in range(7):
+        let_pass(1000)
+        send_all()
+        with override_settings(DECK_WEBHOOK_URL=""):  # Another process sweeps.
+            outbox.prune()
+    assert len(receiver.messages) == 1
+
+    let_pass(201)
+    send_all()
+    assert sorted(message["queue"] for message in receiver.messages) == ["a", "a", "b"]
+
+
+@pytest.mark.parametrize(
+    "value", ["soon", "-5", "9" * 5000, "Mon, 31 Feb 2030 00:00:00 GMT"], ids=len
+)
+def test_an_odd_retry_after_never_delays_past_a_day(receiver, value):
+    receiver.answers = [retry_after(429, value)]
+    pause(operator, target())
+    webhook.send_next()
+    let_pass(86401)
+    send_all()
+    assert receiver.events == ["pause", "pause"]
+
+
+@pytest.mark.parametrize("status", [301, 401, 403, 404, 410])
+def test_an_address_that_stays_wrong_is_given_up_and_the_pages_say_so(receiver, me, status):
+    receiver.answers = [status] * 9
+    pause(operator, target("mail"))
+    resume(operator, target("mail"))
+    for _ in range(2):
+        webhook.send_next()
+        let_pass(400)
+    assert Delivery.objects.count() == 2
+    assert me.open().text("#webhook") == ""
+
+    send_all()
+
+    assert not Delivery.objects.exists()
+    notice = me.open().text("#webhook")
+    assert "2 webhook messages" in notice and f"answered {status}" in notice
+    activity = me.open("activity").text()
+    assert f"Deck gave up sending the resume webhook for mail: it answered {status}" in activity
+
+
+def test_a_404_in_the_midst_of_an_outage_is_not_a_lasting_one(receiver):
+    receiver.answers = [404, 502, 502, 404]
+    pause(operator, target())
+    for _ in range(5):
+        webhook.send_next()
+        let_pass(400)
+    assert receiver.events == ["pause"] * 5
+
+
+def test_messages_outlast_a_long_stop_of_deck_itself(receiver):
+    pause(operator, target())
+    let_pass(7200)
+    steps.run_all()
+    send_all()
+    assert receiver.events == ["pause"]

@@ -4,6 +4,7 @@ from queues.db.targets import Target
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import NO_ACTIVITY, recent
 from queues.reports.verdict import Finding, findings, verdict
+from queues.reports.webhook import given_up
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues.rows import Rows
@@ -31,6 +32,7 @@ def overview(page: Page) -> HttpResponse:
     all_paused = bool(read.namespace_holds)
     context = {
         "overview": read,
+        "given_up": given_up(page.principal, page.namespace, read.at),
         "all_paused": all_paused,
         "clauses": [c for c in clauses if not (all_paused and c.finding == Finding.PAUSED)],
         "all_stopped": all(clause.finding != Finding.PAUSING for clause in clauses),
