@@ -14,7 +14,7 @@ from queues.dispatch import holds, wakeups
 from queues.errors import Changed, Invalid
 from queues.limits import ByField
 from queues.models import Pause
-from queues.wording.parts import target_name, with_key
+from queues.wording.parts import key_in_words, target_name
 
 
 class Outcome(StrEnum):
@@ -42,7 +42,7 @@ class Result:
     def message(self) -> str:
         """Says that a pause is set. Whether work has stopped is for its progress to say."""
         name = target_name(self.target.queue)
-        on = "".join([f"on {name}", *with_key(self.key)])
+        on = "".join([f"on {name}", *key_in_words(self.key)])
         if self.pause is None:
             return f"Nothing changed: there is no pause {on}."
         seconds = self.pause.duration_seconds

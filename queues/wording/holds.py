@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from queues import durations
 from queues.dispatch.holds import Hold
-from queues.wording.parts import Name, QueueName, ago, countdown, with_key
+from queues.wording.parts import Name, QueueName, ago, countdown, key_in_words
 
 MOST_LISTED = 3
 
@@ -26,7 +26,7 @@ def terms(hold: Hold) -> list[str]:
     if hold.kind == "window":
         parts = ["for a maintenance window that opened ", since]
     else:
-        parts = [f"by {hold.actor['label']} ", since, *with_key(hold.key)]
+        parts = [f"by {hold.actor['label']} ", since, *key_in_words(hold.key)]
     if hold.kind == "inactive":
         return [*parts, "; inactive until someone activates it"]
     if hold.deadline is None:

@@ -64,6 +64,6 @@ def target_name(queue: str | None) -> str:
     return "all queues" if queue is None else queue
 
 
-def with_key(key: str | None) -> list[str]:
+def key_in_words(key: str | None) -> list[str]:
     """To follow the mention of a pause. The default key goes without saying."""
     return [] if key in (None, names.DEFAULT_KEY) else [" with key ", Name(key)]
