@@ -16,8 +16,15 @@ class Confirmation:
         self._confirmed: frozenset[str] = frozenset()
         self._stopped_at: float | None = None
 
-    def update(self, live: frozenset[str], status: Status, now: float) -> frozenset[str]:
-        """The versions to confirm, given the holds in force and a status read after them."""
+    def update(self, live: frozenset[str], status: Status | None, now: float) -> frozenset[str]:
+        """The versions to confirm, given the holds in force and a status read after them.
+
+        A broken gate has no status that can be trusted, and takes back what it had confirmed.
+        """
+        if status is None:
+            self.live, self.awaited = live, False
+            self._confirmed, self._stopped_at = frozenset(), None
+            return self._confirmed
         if not live & self.live:
             self._stopped_at = None  # the queue may have run between two holds
         self.live = live

@@ -16,6 +16,9 @@ class Engine(Protocol):
     One ordering makes a confirmation true without a lock. The engine gives up `stopped` and
     *then* asks whether the queue is held; the gate learns of a hold and *then* reads `stopped`.
     So either the engine sees the hold, or the gate sees that work may still start.
+
+    An engine does its own part of a pause inside `Gate.faults.noted`, and keeps whatever it has
+    taken from the broker until the broker has it back.
     """
 
     def queues(self) -> list[str]:
@@ -25,4 +28,4 @@ class Engine(Protocol):
         """Must not block."""
 
     def backlog(self, queue: str) -> int | None:
-        """Ask the broker how much is waiting. May block or raise."""
+        """Ask the broker how much is waiting; None if that is unknown. May block or raise."""

@@ -12,9 +12,10 @@ from typing import Any
 
 from deck_client.connection import Connection, segment
 from deck_client.errors import DeckError, Refused, SettingsError
-from deck_client.gate.confirmation import Confirmation
 from deck_client.gate.engine import Engine
+from deck_client.gate.faults import Faults
 from deck_client.gate.holds import Holds
+from deck_client.gate.statuses import Statuses
 from deck_client.settings import Settings, setting
 
 log = logging.getLogger("deck_client.gate")
@@ -32,7 +33,8 @@ class Gate:
     def __init__(self, engine_name: str, engine: Engine, settings: Settings | None = None) -> None:
         self._connection = Connection(settings or Settings.load())
         self._run_when_unreachable = _run_when_unreachable()
-        self._engine = engine
+        self.faults = Faults()
+        self._statuses = Statuses(engine, self.faults)
         self._pid = os.getpid()
         host = socket.gethostname()
         # Never reused: a restarted worker must not answer for one that may still be alive.
@@ -47,8 +49,8 @@ class Gate:
         self._holds_lock = threading.Lock()
         self._changes = 0
         self._hold_unknown = True
-        self._confirmations: dict[str, Confirmation] = {}
-        self._backlogs: dict[str, int | None] = {}
+        self._reported: object = None
+        self._report_due = 0.0
         self._sequence = 0
         self._report_lock = threading.Lock()
         self._trouble: str | None = None
@@ -66,14 +68,18 @@ class Gate:
     def start(self) -> None:
         """Register with Deck. A refusal that waiting cannot cure is raised."""
         try:
-            self._report(self._statuses())
+            self._report(self._statuses.read(self._holds))
         except DeckError as error:
             if isinstance(error, Refused) and error.status < 500 and error.status not in (408, 429):
                 raise
             self._failed(error)
         atexit.register(self.close)
-        for loop in (self._keep_reporting, self._keep_watching, self._keep_measuring):
-            threading.Thread(target=self._run, args=(loop,), name="deck-gate", daemon=True).start()
+        for job in (
+            ("report to Deck", self._report_if_due),
+            ("watch for holds", self._watch),
+            ("measure backlogs", self._measure),
+        ):
+            threading.Thread(target=self._repeat, args=job, name="deck-gate", daemon=True).start()
 
     def close(self) -> None:
         """Say goodbye. Call it only once nothing is running and nothing more can start."""
@@ -90,91 +96,62 @@ class Gate:
             except DeckError as error:
                 log.warning("Deck will list %s as silent: %s", self.worker_id, error)
 
-    def _run(self, loop: Callable[[], None]) -> None:
+    def _repeat(self, part: str, step: Callable[[], None]) -> None:
         while not self._closed.is_set():
             try:
-                loop()
-            except Exception:
-                log.exception("The gate failed, and will try again.")
-                self._closed.wait(REPORT_SECONDS)
+                with self.faults.noted(part):
+                    step()
+            except BaseException as error:  # even SystemExit, which would end only this thread
+                self.faults.note(part, error)
+                self._closed.wait(RETRY_SECONDS)
 
-    def _keep_reporting(self) -> None:
-        reported, due = None, 0.0
-        while not self._closed.is_set():
-            self._wake.clear()
-            statuses = self._statuses()
-            news = {queue: self._news(status) for queue, status in statuses.items()}
-            if news != reported or monotonic() >= due:
-                try:
-                    self._report(statuses)
-                    due = monotonic() + REPORT_SECONDS
-                except DeckError as error:
-                    self._failed(error)
-                    due = monotonic() + RETRY_SECONDS
-                reported = news
-            awaited = any(each.awaited for each in self._confirmations.values())
-            self._wake.wait(AWAITED_TICK_SECONDS if awaited else IDLE_TICK_SECONDS)
+    def _report_if_due(self) -> None:
+        self._wake.clear()
+        status = self._statuses.read(self._holds)
+        news = _news(status)
+        if news != self._reported or monotonic() >= self._report_due:
+            try:
+                self._report(status)
+                self._report_due = monotonic() + REPORT_SECONDS
+            except DeckError as error:
+                self._failed(error)
+                self._report_due = monotonic() + RETRY_SECONDS
+            self._reported = news
+        self._wake.wait(AWAITED_TICK_SECONDS if self._statuses.awaited else IDLE_TICK_SECONDS)
 
-    @staticmethod
-    def _news(status: dict[str, Any]) -> tuple[Any, ...]:
-        """The parts of a status that someone may be waiting for."""
-        drained = bool(status["stopped_for"]) and not status["running"]
-        return status["stopped_for"], drained, status.get("partitions"), status["backlog"] is None
-
-    def _statuses(self) -> dict[str, dict[str, Any]]:
-        statuses = {}
-        self._confirmations = {
-            queue: self._confirmations.get(queue) or Confirmation()
-            for queue in self._engine.queues()
-        }
-        for queue, confirmation in self._confirmations.items():
-            live = self._holds.live(queue, monotonic())
-            status = self._engine.status(queue)  # after the holds: see Engine
-            if live and not confirmation.live:
-                log.info("Deck is holding the queue %r.", queue)
-            elif confirmation.live and not live:
-                log.info("Deck no longer holds the queue %r.", queue)
-            statuses[queue] = {
-                "stopped_for": sorted(confirmation.update(live, status, monotonic())),
-                "running": status.running,
-                "backlog": self._backlogs.get(queue),
-                **({"partitions": status.partitions} if status.partitions else {}),
-            }
-        return statuses
-
-    def _report(self, statuses: dict[str, dict[str, Any]]) -> None:
+    def _report(self, status: dict[str, Any]) -> None:
         with self._report_lock:
             if self._closed.is_set():
                 return
             self._sequence += 1
-            body = {**self._identity, "sequence": self._sequence, "queues": statuses}
+            body = {**self._identity, "sequence": self._sequence, **status}
             # An answer that lost to the watch's may still be the only one to cover a new queue.
             while not self._ask("/api/gates/report", body, REQUEST_SECONDS, self._changes):
-                if statuses.keys() <= self._holds.by_queue.keys():
+                if status["queues"].keys() <= self._holds.by_queue.keys():
                     break
         self._hold_unknown = True
         if self._trouble:
             self._trouble = None
             log.warning("Deck is answering again.")
 
-    def _keep_watching(self) -> None:
-        while not self._closed.is_set():
-            with self._holds_lock:
-                holds, changes = self._holds, self._changes
-            if not holds.by_queue:
-                self._closed.wait(IDLE_TICK_SECONDS)
-                continue
-            body = {
-                "queues": list(holds.by_queue),
-                "version": holds.version,
-                "timeout_seconds": WATCH_SECONDS,
-            }
-            try:
-                self._ask("/api/gates/watch", body, WATCH_SECONDS + REQUEST_SECONDS, changes)
-            except DeckError as error:
-                # Not logged: reports fail too if Deck is down, and carry the holds if it is not.
-                said = error.body.get("retry_after_seconds") if isinstance(error, Refused) else None
-                self._closed.wait(said or RETRY_SECONDS)
+    def _watch(self) -> None:
+        with self._holds_lock:
+            holds, changes = self._holds, self._changes
+        if not holds.by_queue:
+            self._closed.wait(IDLE_TICK_SECONDS)
+            return
+        body = {
+            "queues": list(holds.by_queue),
+            "version": holds.version,
+            # Only an answer ends a fault, so a broken gate asks for an early one.
+            "timeout_seconds": 1 if self.faults.oldest else WATCH_SECONDS,
+        }
+        try:
+            self._ask("/api/gates/watch", body, WATCH_SECONDS + REQUEST_SECONDS, changes)
+        except DeckError as error:
+            # Not logged: reports fail too if Deck is down, and carry the holds if it is not.
+            said = error.body.get("retry_after_seconds") if isinstance(error, Refused) else None
+            self._closed.wait(said or RETRY_SECONDS)
 
     def _ask(self, path: str, body: dict[str, Any], timeout: float, changes: int) -> bool:
         """Adopt the holds in Deck's answer, unless they changed while it was on its way.
@@ -205,18 +182,22 @@ class Gate:
             plan = "Holding every queue (DECK_WHEN_UNREACHABLE=run would not)"
         log.warning("%s until Deck answers. %s", plan, error)
 
-    def _keep_measuring(self) -> None:
+    def _measure(self) -> None:
         """On its own thread, so that a slow broker never delays a confirmation."""
-        while not self._closed.is_set():
-            self._backlogs = {queue: self._backlog(queue) for queue in self._engine.queues()}
-            self._closed.wait(RETRY_SECONDS if None in self._backlogs.values() else REPORT_SECONDS)
+        self._closed.wait(REPORT_SECONDS if self._statuses.measure_backlogs() else RETRY_SECONDS)
 
-    def _backlog(self, queue: str) -> int | None:
-        try:
-            return self._engine.backlog(queue)
-        except Exception:
-            log.debug("The backlog of %r is unknown.", queue, exc_info=True)
-            return None
+
+def _news(status: dict[str, Any]) -> object:
+    """The parts of a report that someone may be waiting for."""
+    return "broken" in status, {
+        name: (
+            queue["stopped_for"],
+            bool(queue["stopped_for"]) and not queue["running"],
+            queue.get("partitions"),
+            queue["backlog"] is None,
+        )
+        for name, queue in status["queues"].items()
+    }
 
 
 def _run_when_unreachable() -> bool:
