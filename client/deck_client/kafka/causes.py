@@ -39,6 +39,15 @@ class Causes:
                 self._backpressured.difference_update(partitions)
 
     @property
+    def any(self) -> bool:
+        """Whether the application has stopped any partition."""
+        return bool(self._backpressure or self._backpressured or self._stalled)
+
+    def stop(self, partition: Partition) -> bool:
+        """Whether the application has stopped this one."""
+        return self._backpressure or partition in self._backpressured or partition in self._stalled
+
+    @property
     def assigned(self) -> frozenset[Partition]:
         with self._lock:
             return frozenset(self._assigned)

@@ -1,16 +1,18 @@
-"""The consumer: it keeps polling through a pause, with its partitions paused."""
+"""The consumer: it keeps polling through a pause, and delivers nothing."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from math import inf
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 from confluent_kafka import Consumer, Message, TopicPartition
 
 from deck_client.errors import SettingsError
 from deck_client.gate import Gate, Status
 from deck_client.kafka.causes import Causes, Partition
+from deck_client.kafka.config import stores_offsets
+from deck_client.kafka.intake import Intake
 from deck_client.kafka.lag import Lag
 from deck_client.settings import Settings
 
@@ -18,11 +20,11 @@ log = logging.getLogger("deck_client.kafka")
 
 RebalanceCallback = Callable[[Consumer, list[TopicPartition]], None]
 
-# A wait is cut into slices, and the gate is asked before each. A record that librdkafka returns
-# is always delivered: its offset may already be stored, so taking it back could skip it.
+# A wait is cut into slices, so that it notices the end of a pause.
 SLICE_SECONDS = 0.05
-_FETCHING = -1
-_poll = Consumer.poll
+LARGEST_BATCH = 1_000_000  # confluent-kafka's own limit
+_DELIVERING = -1
+_poll, _store_offsets = Consumer.poll, Consumer.store_offsets
 
 
 class GatedConsumer(Consumer):
@@ -45,19 +47,16 @@ class GatedConsumer(Consumer):
         self._queue = queue or config.get("group.id") or ""
         if not self._queue:
             raise SettingsError("Set group.id: it is also the queue's name in Deck.")
-        self._cooperative = config.get("group.protocol") == "consumer" or (
-            "cooperative" in config.get("partition.assignment.strategy", "")
-        )
+        self._stores_offsets = stores_offsets(config)
         self._lag = Lag(config)
         self._in_flight = in_flight
         self._causes = Causes()
-        self._paused: set[Partition] = set()  # what librdkafka has been told
-        self._held = False  # as of this slice
-        self._stale = True  # partitions may not match their causes
-        self._assignments = 0
-        self._handed = 0  # records that the last poll returned, or _FETCHING
+        self._handed = 0  # records that the last call returned, or _DELIVERING
         self._gate = Gate("kafka", _Engine(self), settings)
-        super().__init__(config)
+        self._intake = Intake(
+            cast(Consumer, super()), self._gate.faults, stores_offsets=self._stores_offsets
+        )
+        super().__init__(config | {"enable.auto.offset.store": False})
         try:
             self._gate.start()
         except BaseException:
@@ -65,89 +64,90 @@ class GatedConsumer(Consumer):
             raise
 
     def poll(self, timeout: float | None = None) -> Message | None:
-        self._handed = _FETCHING  # before asking the gate: see Engine
-        if not (self._stale or self._gate.held(self._queue)):
-            message = _poll(self, 0)
-            if message is not None:
-                self._handed = 1
-                return message
-        try:
-            for seconds in self._slices(timeout):
-                message = _poll(self, seconds)
-                if message is not None:
-                    self._handed = 0 if message.error() else 1
-                    return message
-        except BaseException:
-            self._handed = 0
-            raise
         self._handed = 0
-        return None
+        # What `consume` would do for a record that nothing stops, at a fraction of the cost.
+        if self._intake.empty and (message := _poll(self, 0)) is not None:
+            self._handed = 1  # before asking the gate: see Engine
+            if not (self._gate.held(self._queue) or self._causes.any or message.error()):
+                if self._stores_offsets:
+                    _store_offsets(self, message)
+                return message
+            self._handed = 0
+            self._keep(message)
+        batch = self._gather(1, timeout)
+        return batch[0] if batch else None
 
     def consume(self, num_messages: int = 1, timeout: float | None = None) -> list[Message]:
-        batch: list[Message] = []
-        try:
-            for seconds in self._slices(timeout, gathered=batch):
-                batch += super().consume(num_messages - len(batch), seconds)
-                if len(batch) >= num_messages:
-                    break
-        finally:
-            self._handed = len(batch)
-        return batch
+        if not 0 <= num_messages <= LARGEST_BATCH:
+            raise ValueError(f"num_messages must be between 0 and {LARGEST_BATCH}")
+        self._handed = 0
+        return self._gather(num_messages, timeout) if num_messages else []
 
-    def _slices(self, timeout: float | None, gathered: Iterable[Message] = ()) -> Iterator[float]:
-        """Yield each slice's length, once the partitions match their causes."""
+    def _gather(self, wanted: int, timeout: float | None) -> list[Message]:
         deadline = inf if timeout is None or timeout < 0 else monotonic() + timeout
         while True:
-            self._handed = _FETCHING
-            held = self._gate.held(self._queue)
-            if held and gathered:
-                return  # a part of a batch is delivered, not kept waiting through the pause
-            if self._stale or held != self._held:
-                self._held = held
-                self._apply()
-            if held:
-                self._handed = 0
-            yield max(0, min(SLICE_SECONDS, deadline - monotonic()))
-            if monotonic() >= deadline:
-                return
+            self._fetch(wanted, until=min(deadline, monotonic() + SLICE_SECONDS))
+            late = monotonic() >= deadline
+            if late or self._intake.count_outside(self._stopped()) >= wanted:
+                batch = self._deliver(wanted)
+                if batch or late:
+                    return batch
 
-    def _apply(self, arrived: Iterable[Partition] = ()) -> None:
-        """Pause and resume whatever differs from its causes. After a failure, polls retry."""
-        # Cleared first, so that a cause set meanwhile is not forgotten. It stays set while held,
-        # since nothing announces the end of a hold.
-        self._stale = self._held
+    def _fetch(self, wanted: int, until: float) -> None:
+        """One record at a time, so that a rebalance callback finds every record in the intake.
+
+        It polls even if enough are waiting: their partitions may be about to be revoked.
+        """
+        intake, stopped = self._intake, self._stopped()
+        intake.resume(intake.paused - stopped)
+        missing = wanted - intake.count_outside(stopped)
+        for _ in range(max(missing, 1)):
+            message = _poll(self, max(0.0, until - monotonic()) if missing > 0 else 0)
+            if message is None:
+                intake.store_positions_if_due()
+                return
+            self._keep(message)
+
+    def _keep(self, message: Message) -> None:
+        partition = self._intake.add(message)
+        if partition and (self._gate.held(self._queue) or self._causes.stop(partition)):
+            self._intake.pause(partition)
+
+    def _deliver(self, wanted: int) -> list[Message]:
+        self._handed, batch = _DELIVERING, []  # before asking the gate: see Engine
         try:
-            wanted = set().union(*self._causes.by_cause(held=self._held).values())
-            if to_pause := (wanted - self._paused) | wanted.intersection(arrived):
-                super().pause([TopicPartition(*each) for each in to_pause])
-                self._paused |= to_pause
-            if to_resume := (self._paused - wanted) & self._causes.assigned:
-                super().resume([TopicPartition(*each) for each in to_resume])
-                self._paused -= to_resume
-        except BaseException:
-            self._stale = True
-            raise
+            batch = self._intake.deliver(wanted, self._stopped())
+        finally:
+            self._handed = sum(not message.error() for message in batch)
+        return batch
+
+    def _stopped(self) -> frozenset[Partition]:
+        causes = self._causes.by_cause(held=self._gate.held(self._queue))
+        return frozenset().union(*causes.values())
+
+    def position(self, partitions: list[TopicPartition]) -> list[TopicPartition]:
+        return self._intake.positions(partitions)
+
+    def seek(self, partition: TopicPartition) -> None:
+        super().seek(partition)
+        self._intake.drop(_keys([partition]))
 
     def set_backpressure(self, active: bool) -> None:
         """Stop or restart fetching from every partition, present and future, at the next poll."""
         self._causes.set_backpressure(active)
-        self._stale = True
 
     def stall(self, topic: str, partition: int) -> None:
         """Stop fetching from a partition, at the next poll, until it is revoked."""
         if self._causes.stall((topic, partition)):
-            self._stale = True
             log.error("partition_paused_on_stall %s:%d", topic, partition)
 
     def pause(self, partitions: list[TopicPartition]) -> None:
         """The application's own pause counts as backpressure on those partitions."""
         self._causes.set_partition_backpressure(_keys(partitions), True)
-        self._stale = True
 
     def resume(self, partitions: list[TopicPartition]) -> None:
         """Undo `pause`. It lifts no other cause."""
         self._causes.set_partition_backpressure(_keys(partitions), False)
-        self._stale = True
 
     def subscribe(
         self,
@@ -156,16 +156,14 @@ class GatedConsumer(Consumer):
         on_revoke: RebalanceCallback | None = None,
         on_lost: RebalanceCallback | None = None,
     ) -> None:
+        # Unless a callback does it, the library assigns or unassigns once these have returned.
         def assigned(_: Consumer, partitions: list[TopicPartition]) -> None:
-            offered, assignments = _keys(partitions), self._assignments
+            self._causes.assign(self._causes.assigned | _keys(partitions))
             try:
                 if on_assign:
                     on_assign(self, partitions)
             finally:
-                # The library would assign them after we return, which is too late to pause them.
-                if self._assignments == assignments:
-                    assign = self.incremental_assign if self._cooperative else self.assign
-                    assign([TopicPartition(*each) for each in offered])
+                self._intake.before_reassigning()
 
         def removed(callback: RebalanceCallback | None) -> RebalanceCallback:
             def forget(_: Consumer, partitions: list[TopicPartition]) -> None:
@@ -175,6 +173,10 @@ class GatedConsumer(Consumer):
                         callback(self, partitions)
                 finally:
                     self._causes.assign(self._causes.assigned - leaving)
+                    try:
+                        self._intake.before_reassigning()
+                    finally:
+                        self._intake.drop(leaving)
 
             return forget
 
@@ -186,25 +188,24 @@ class GatedConsumer(Consumer):
         )
 
     def assign(self, partitions: list[TopicPartition]) -> None:
-        super().assign(partitions)
-        self._arrived(partitions, staying=frozenset())
+        self._reassign(super().assign, partitions, leaving=self._causes.assigned)
 
     def incremental_assign(self, partitions: list[TopicPartition]) -> None:
-        super().incremental_assign(partitions)
-        self._arrived(partitions, staying=self._causes.assigned)
+        self._reassign(super().incremental_assign, partitions, leaving=frozenset())
 
     def unassign(self) -> None:
-        super().unassign()
-        self._causes.assign(())
+        self._reassign(super().unassign, leaving=self._causes.assigned)
 
     def incremental_unassign(self, partitions: list[TopicPartition]) -> None:
-        super().incremental_unassign(partitions)
-        self._causes.assign(self._causes.assigned - _keys(partitions))
+        self._reassign(super().incremental_unassign, partitions, leaving=_keys(partitions))
 
-    def _arrived(self, partitions: list[TopicPartition], staying: frozenset[Partition]) -> None:
-        self._assignments += 1
-        self._causes.assign(staying | _keys(partitions))
-        self._apply(arrived=_keys(partitions))
+    def _reassign(
+        self, change: Callable[..., None], *arguments: object, leaving: frozenset[Partition]
+    ) -> None:
+        self._intake.before_reassigning()
+        change(*arguments)
+        self._intake.drop(leaving)
+        self._causes.assign(_keys(self.assignment()))
 
     def close(self) -> None:
         super().close()
@@ -240,8 +241,11 @@ class _Engine:
             },
         )
 
-    def backlog(self, queue: str) -> int:
-        return self._consumer._lag.of(self._consumer._causes.assigned)
+    def backlog(self, queue: str) -> int | None:
+        consumer = self._consumer
+        records = consumer._intake.next_records()
+        next_offsets = {partition: record.offset() or 0 for partition, record in records.items()}
+        return consumer._lag.of(consumer._causes.assigned, next_offsets)
 
 
 def _keys(partitions: list[TopicPartition]) -> frozenset[Partition]:

@@ -7,6 +7,7 @@ from typing import Any
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaException, TopicPartition
 
 from deck_client.kafka.causes import Partition
+from deck_client.kafka.config import starts_at_beginning
 
 TIMEOUT_SECONDS = 2.0
 _APPLICATION_ONLY = ("error_cb", "group.instance.id", "on_commit", "stats_cb", "throttle_cb")
@@ -22,26 +23,28 @@ class Lag:
     def __init__(self, config: dict[str, Any]) -> None:
         shared = {key: value for key, value in config.items() if key not in _APPLICATION_ONLY}
         self._config = shared | {"enable.auto.commit": False, "statistics.interval.ms": 0}
-        reset = config.get("auto.offset.reset")
-        self._from_beginning = reset in ("earliest", "smallest", "beginning")
+        self._from_beginning = starts_at_beginning(config)
         self._client: Consumer | None = None
         self._closed = False
         self._lock = threading.Lock()
 
-    def of(self, partitions: Collection[Partition]) -> int:
+    def of(
+        self, partitions: Collection[Partition], next_offsets: dict[Partition, int]
+    ) -> int | None:
+        """`next_offsets` stand in where nothing is committed. No partitions say nothing of lag."""
         with self._lock:
             if self._closed or not partitions:
-                return 0
+                return None
             if self._client is None:
                 self._client = Consumer(self._config)
             client = self._client
             client.poll(0)  # serves its log and OAuth callbacks
             asked = [TopicPartition(*each) for each in partitions]
-            reached = _offsets(client.committed(asked, timeout=TIMEOUT_SECONDS))
+            reached = next_offsets | _offsets(client.committed(asked, timeout=TIMEOUT_SECONDS))
             if self._from_beginning and (new := set(partitions) - reached.keys()):
                 reached |= _edges(client, new, OFFSET_BEGINNING)
             ends = _edges(client, partitions, OFFSET_END)
-        return sum(max(0, end - reached.get(partition, end)) for partition, end in ends.items())
+        return sum(max(0, ends[each] - reached.get(each, ends[each])) for each in partitions)
 
     def close(self) -> None:
         with self._lock:
