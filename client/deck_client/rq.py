@@ -5,6 +5,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from redis import ConnectionError as RedisConnectionError
+from redis import RedisError
 from rq import Queue, SimpleWorker, Worker
 from rq.exceptions import DequeueTimeout
 from rq.job import Job
@@ -30,7 +32,7 @@ class GateMixin(BaseWorker):
         try:
             return super().work(*args, **kwargs)
         finally:
-            self._engine.gate.close()
+            self._engine.close()
 
     def dequeue_job_and_maintain_ttl(self, *args: Any, **kwargs: Any) -> tuple[Job, Queue] | None:
         assert self._engine, "a gated worker dequeues only inside work()"
@@ -67,6 +69,7 @@ class _Engine:
         self._plain = queue_class
         self._popping: Sequence[Queue] = ()
         self._taken_from: str | None = None
+        self._overtaken: tuple[Job, Queue] | None = None  # popped as a pause arrived
         self._started = mmap.mmap(-1, 1)  # shared memory: the forked work horse sets it
         self.queue_class: type[Queue] = type(
             queue_class.__name__, (queue_class,), {"dequeue_any": self._dequeue}
@@ -79,12 +82,19 @@ class _Engine:
     def status(self, queue: str) -> Status:
         # Read in the order that a job passes through them, so that it cannot slip between two.
         popping = any(each.name == queue for each in self._popping)
+        overtaken = self._overtaken is not None
         taken = self._taken_from == queue
         starting = taken and not self._started[0]
-        return Status(stopped=not (popping or starting), running=int(taken))
+        return Status(stopped=not (popping or overtaken or starting), running=int(taken))
 
     def backlog(self, queue: str) -> int:
         return self._queues[queue].count
+
+    def close(self) -> None:
+        try:
+            self._put_back()
+        finally:
+            self.gate.close()
 
     def job_started(self) -> None:
         self._started[0] = 1
@@ -99,7 +109,14 @@ class _Engine:
         """`Queue.dequeue_any` over the queues that are not held, looking at the gate often."""
         deadline = time.monotonic() + (timeout or 0)
         while True:
+            try:
+                self._put_back()
+            except RedisError as error:
+                # RQ answers a lost connection by waiting, then calling again. Others would end it.
+                raise RedisConnectionError(error) from error
             found = self._pop(queues, POP_SECONDS if timeout else None, options)
+            if self._overtaken:
+                continue  # the other queues may have work, even for a burst
             if found or not timeout:
                 return found
             if time.monotonic() >= deadline:
@@ -121,7 +138,7 @@ class _Engine:
                 free = free * 2
             found = self._plain.dequeue_any(free, seconds, **options)
             if found and self.gate.held(found[1].name):
-                _put_back(*found, from_intermediate=len(free) == 1)
+                self._overtaken = found
                 return None
             if found:
                 self._taken_from = found[1].name
@@ -131,11 +148,14 @@ class _Engine:
         finally:
             self._popping = ()
 
-
-def _put_back(job: Job, queue: Queue, *, from_intermediate: bool) -> None:
-    """Undo a pop that a pause overtook."""
-    with queue.connection.pipeline() as pipeline:
-        if from_intermediate:
+    def _put_back(self) -> None:
+        """Undo a pop that a pause overtook. The job is kept until Redis has taken it."""
+        if not self._overtaken:
+            return
+        job, queue = self._overtaken
+        with self.gate.faults.noted(f"put back job {job.id}"):
+            pipeline = queue.connection.pipeline()
             pipeline.lrem(queue.intermediate_queue_key, 1, job.id)
-        queue.push_job_id(job.id, pipeline=pipeline, at_front=True)
-        pipeline.execute()
+            queue.push_job_id(job.id, pipeline=pipeline, at_front=True)
+            pipeline.execute()
+            self._overtaken = None

@@ -2,43 +2,84 @@
 
 from typing import Any
 
-from celery import Celery, Task
-from kombu import Consumer, Message
+from celery import Celery
+from kombu import Consumer, Queue
 from kombu.exceptions import ChannelError
 from kombu.transport import virtual
 from kombu.utils.json import dumps
 
-from deck_client.errors import SettingsError
+from deck_client.celery.republisher import DELIVERY_COUNT, Republisher
 
 
 class RabbitMQ:
-    def __init__(self, task_consumer: Consumer) -> None:
+    def __init__(self, task_consumer: Consumer, queues: dict[str, Queue]) -> None:
         self._task_consumer = task_consumer
         self._channel = task_consumer.channel
+        self._queues = queues
+        self._cancelled_tags: dict[str, str] = {}
+        self._republishers: dict[str, Republisher] = {}
 
     def cancel(self, queue: str) -> None:
+        """A message that is on its way still arrives. Without a callback it would be requeued."""
+        tag = self._task_consumer._active_tags.get(queue)
+        callbacks = self._channel.callbacks
+        deliver = callbacks.get(tag)
         self._task_consumer.cancel_by_queue(queue)
+        if deliver:
+            callbacks.pop(self._cancelled_tags.get(queue), None)
+            callbacks[tag], self._cancelled_tags[queue] = deliver, tag
 
     def keep_order(self, queues: list[str]) -> None:
         """RabbitMQ has no order among queues."""
 
-    def hand_back(self, queue: str, messages: list[Message]) -> None:
-        for message in messages:
-            if message.channel is self._channel:  # a closed channel gave its messages back
-                message.requeue()
+    def hand_back(self, queue: str, messages: list[Any]) -> None:
+        """Removes each message from the list once the broker has it."""
+        while messages:
+            message = messages[0]
+            if message.channel is not self._channel:
+                pass  # a closed channel gave its messages back
+            elif self._counts_deliveries(queue, message):
+                if queue not in self._republishers:
+                    connection = self._task_consumer.connection
+                    self._republishers[queue] = Republisher(connection, queue)
+                self._republishers[queue].send(message)
+                self._channel.basic_ack(message.delivery_tag)
+            else:
+                self._channel.basic_reject(message.delivery_tag, requeue=True)
+            del messages[0]
+        if republisher := self._republishers.pop(queue, None):
+            republisher.close()
+
+    def _counts_deliveries(self, queue: str, message: Any) -> bool:
+        """A quorum queue drops a message that is requeued too often.
+
+        One that Celery did not declare as such, as by the virtual host's default, shows itself by
+        the count on a redelivery.
+        """
+        arguments = (self._queues[queue].queue_arguments if queue in self._queues else None) or {}
+        return arguments.get("x-queue-type") == "quorum" or DELIVERY_COUNT in (
+            message.headers or {}
+        )
+
+    def close(self) -> None:
+        while self._republishers:
+            self._republishers.popitem()[1].abandon()
 
 
 class Redis:
     """Kombu's own requeue sends a message to the back of every queue bound to its exchange."""
 
-    def __init__(self, task_consumer: Consumer) -> None:
+    def __init__(self, task_consumer: Consumer, queues: dict[str, Queue]) -> None:
         self._task_consumer = task_consumer
         self._channel = task_consumer.channel
 
     def cancel(self, queue: str) -> None:
+        """A BRPOP that is under way may still bring one message, which needs its callback."""
+        callbacks = self._channel.connection._callbacks
+        deliver = callbacks.get(queue)
         self._task_consumer.cancel_by_queue(queue)
-        # A BRPOP that is under way may still bring one message. Consuming again replaces this.
-        self._channel.connection._callbacks[queue] = lambda payload: self._push(queue, [payload])
+        if deliver:
+            callbacks[queue] = deliver
 
     def keep_order(self, queues: list[str]) -> None:
         """A resumed queue goes last, which would demote it under the `priority` strategy."""
@@ -46,12 +87,17 @@ class Redis:
         self._channel._active_queues.sort(key=lambda name: rank.get(name, len(rank)))
         self._channel._update_queue_cycle()
 
-    def hand_back(self, queue: str, messages: list[Message]) -> None:
-        messages = [message for message in messages if message.channel is self._channel]
-        self._push(queue, [message._raw for message in messages])
-        for message in messages:
+    def hand_back(self, queue: str, messages: list[Any]) -> None:
+        """Empties the list once the broker has them."""
+        ours = [message for message in messages if message.channel is self._channel]
+        self._push(queue, [message._raw for message in ours])
+        messages.clear()
+        for message in ours:
             # Only in memory: in Redis the same tag may by now be another worker's.
             virtual.QoS.ack(self._channel.qos, message.delivery_tag)
+
+    def close(self) -> None:
+        """It has no connection of its own."""
 
     def _push(self, queue: str, payloads: list[dict[str, Any]]) -> None:
         """Move messages from "unacknowledged" to the front of their queue, in one transaction."""
@@ -64,26 +110,7 @@ class Redis:
             pipeline.execute()
 
 
-_BROKERS: dict[str, type[RabbitMQ | Redis]] = {"amqp": RabbitMQ, "redis": Redis}
-
-
-def check_supported(consumer: Any) -> None:
-    """Refuse to run where the gate could confirm a pause that it cannot keep."""
-    driver = consumer.conninfo.transport.driver_type
-    if driver not in _BROKERS:
-        raise SettingsError(f"Deck's gate supports Redis and RabbitMQ brokers, not {driver}.")
-    if consumer.hub is None:
-        raise SettingsError(
-            "Deck's gate needs Celery's event loop: use the prefork, threads or solo pool, "
-            "not gevent, eventlet or Windows."
-        )
-    for name, task in consumer.app.tasks.items():
-        if task.Strategy != Task.Strategy:  # it may keep messages where the gate cannot see them
-            raise SettingsError(f"Deck's gate cannot pause {name}, which has its own Strategy.")
-
-
-def broker_for(task_consumer: Consumer) -> RabbitMQ | Redis:
-    return _BROKERS[task_consumer.connection.transport.driver_type](task_consumer)
+BROKERS: dict[str, type[RabbitMQ | Redis]] = {"amqp": RabbitMQ, "redis": Redis}
 
 
 class Backlogs:
@@ -98,9 +125,9 @@ class Backlogs:
         try:
             connection.connect()
             return int(connection.default_channel.queue_declare(queue, passive=True).message_count)
-        except ChannelError:
-            return 0  # Redis has no key for an empty queue
-        except Exception:
+        except Exception as error:
+            if isinstance(error, ChannelError) and connection.transport.driver_type == "redis":
+                return 0  # Redis has no key for an empty queue
             self._connection = self._app.connection_for_read(heartbeat=0)
             connection.collect()
             raise

@@ -1,8 +1,8 @@
 """Finds the tasks that a Celery worker has received, wherever they wait, by their queue."""
 
 import itertools
-from collections import deque
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import Future
 from typing import Any
 from weakref import WeakSet
@@ -11,26 +11,32 @@ from celery import signals
 from celery.concurrency.thread import TaskPool as ThreadPool
 from celery.worker import state
 from celery.worker.request import Request
-from kombu import Message
 
 
 class Requests:
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
-        self._delivering: str | None = None
+        self._delivering: tuple[str | None, Any] = (None, None)
+        # Messages that will not start here and that the broker has yet to take back, by queue.
+        self.withdrawn: defaultdict[str, list[Any]] = defaultdict(list)
         self._arrivals = itertools.count()
         self._futures: dict[Request, Future[Any]] = {}
         signals.task_received.connect(self._label)
         if isinstance(consumer.pool, ThreadPool):
             self._keep_futures(consumer.pool)
 
-    def follow(self, channel: Any) -> None:
-        """Note which queue each message comes from: its routing key need not say."""
+    def follow(self, channel: Any, cancelled: Container[str]) -> None:
+        """Note which queue each message comes from: its routing key need not say.
+
+        One that arrives after its queue was cancelled never reaches Celery.
+        """
         basic_consume = channel.basic_consume
 
         def consume(*, queue: str, callback: Callable[[Any], Any], **options: Any) -> Any:
             def deliver(message: Any) -> Any:
-                self._delivering = queue
+                if queue in cancelled:
+                    return self.withdrawn[queue].append(message)
+                self._delivering = queue, message
                 return callback(message)
 
             return basic_consume(queue=queue, callback=deliver, **options)
@@ -38,7 +44,8 @@ class Requests:
         channel.basic_consume = consume
 
     def _label(self, request: Request, **_: Any) -> None:
-        request.deck_queue = self._delivering
+        # The message as the broker sent it: Kombu's own has been decompressed.
+        request.deck_queue, request.deck_message = self._delivering
         request.deck_arrival = next(self._arrivals)
 
     def _keep_futures(self, pool: ThreadPool) -> None:
@@ -66,32 +73,38 @@ class Requests:
         limited = (request for bucket in self._buckets() for request, _ in bucket)
         return bool(
             any(self.in_pool(queue))
+            or self.withdrawn.get(queue)
             or _members(state.scheduled_requests, queue)
             or any(request.deck_queue == queue for request in limited)
         )
 
-    def withdraw(self, queue: str) -> list[Message]:
-        """Forget a queue's unstarted tasks, and return their messages, oldest first."""
+    def withdraw(self, queue: str) -> None:
+        """Take a queue's unstarted tasks from Celery, and add their messages to `withdrawn`."""
+        requests: list[Request] = []
+        try:
+            for request in self._unstarted(queue):
+                requests.append(request)
+                state.task_ready(request)
+        finally:  # After a failure too: nothing else knows of these any more.
+            requests.sort(key=lambda request: request.deck_arrival)
+            self.withdrawn[queue] += [request.deck_message for request in requests]
+
+    def _unstarted(self, queue: str) -> Iterator[Request]:
+        """Yields each request just after removing it from where it waited."""
         consumer = self._consumer
-        withdrawn = [
-            request
-            for request, future in self._futures.copy().items()
-            if request.deck_queue == queue and future.cancel()
-        ]
+        for request, future in self._futures.copy().items():
+            if request.deck_queue == queue and future.cancel():
+                yield request
         if consumer.controller.semaphore:  # prefetched, and waiting for a free process
-            withdrawn += _take(consumer.controller.semaphore._waiting, queue, lambda w: w[1][0])
+            yield from _take(consumer.controller.semaphore._waiting, queue, lambda w: w[1][0])
+        # These come first, since a rate-limited task stays "scheduled" after it leaves the timer.
         for bucket in self._buckets():
-            withdrawn += _take(bucket, queue, lambda entry: entry[0])
-        # A rate-limited task stays "scheduled" after its ETA, but has left the timer.
-        for request in _members(state.scheduled_requests, queue).difference(withdrawn):
+            yield from _take(bucket, queue, lambda entry: entry[0])
+        for request in _members(state.scheduled_requests, queue):
             request._eta_timer_entry.cancel()
+            yield request
             request._eta_timer_entry.args = ()  # the timer keeps a cancelled entry until it is due
             consumer.qos.decrement_eventually()
-            withdrawn.append(request)
-        for request in withdrawn:
-            state.task_ready(request)
-        withdrawn.sort(key=lambda request: request.deck_arrival)
-        return [request.message for request in withdrawn]
 
     def _buckets(self) -> list[deque[Any]]:
         return [bucket.contents for bucket in self._consumer.task_buckets.values() if bucket]
@@ -103,9 +116,11 @@ def _members(requests: "WeakSet[Request]", queue: str) -> set[Request]:
     return {request for request in alive if request and request.deck_queue == queue}
 
 
-def _take(waiting: deque[Any], queue: str, request_of: Callable[[Any], Request]) -> list[Request]:
+def _take(
+    waiting: deque[Any], queue: str, request_of: Callable[[Any], Request]
+) -> Iterator[Request]:
     """Remove a queue's entries from one of Celery's waiting lines, in place."""
-    entries = list(waiting)
-    waiting.clear()
-    waiting.extend(entry for entry in entries if request_of(entry).deck_queue != queue)
-    return [request for request in map(request_of, entries) if request.deck_queue == queue]
+    for place, entry in reversed(list(enumerate(waiting))):
+        if (request := request_of(entry)).deck_queue == queue:
+            del waiting[place]
+            yield request

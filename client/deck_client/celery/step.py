@@ -1,18 +1,23 @@
 """The bootstep that stops and starts a Celery worker's consumers."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
 from typing import Any
 
 from celery import bootsteps
 from kombu import Queue
 
-from deck_client.celery.broker import Backlogs, broker_for, check_supported
+from deck_client.celery.broker import BROKERS, Backlogs
 from deck_client.celery.requests import Requests
+from deck_client.celery.support import check_supported
 from deck_client.gate import Gate, Status
 
 log = logging.getLogger("deck_client.celery")
 
 TICK_SECONDS = 0.025
+RETRY_SECONDS = 1.0
 
 
 class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
@@ -33,6 +38,8 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
         self._served: list[str] = []
         self._open: frozenset[str] = frozenset()  # queues whose messages may reach the pool
         self._cancelled: set[str] = set()
+        self._retry_at: dict[str, float] = {}  # queues that the gate has failed to stop or start
+        self._out_of_order = False
         self._timer: Any = None
 
     def start(self, consumer: Any) -> None:
@@ -42,8 +49,11 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
             for name in consumer.app.amqp.queues.consume_from.keys() - self._served:
                 log.warning("Deck cannot pause %r: it loses messages without a consumer.", name)
         self._cancelled = set()
-        self._broker = broker_for(consumer.task_consumer)
-        self._requests.follow(consumer.task_consumer.channel)
+        # No waiting: a new connection would consume any held queue that is not cancelled at once.
+        self._retry_at = dict.fromkeys(self._retry_at, 0.0)
+        broker = BROKERS[consumer.connection.transport.driver_type]
+        self._broker = broker(consumer.task_consumer, consumer.app.amqp.queues)
+        self._requests.follow(consumer.task_consumer.channel, self._cancelled)
         # Start-up, a reconnect and `celery control add_consumer` all come through here.
         self._consume, consumer.task_consumer.consume = consumer.task_consumer.consume, self._apply
         self._timer = consumer.timer.call_repeatedly(TICK_SECONDS, self._apply)
@@ -51,6 +61,7 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
     def stop(self, consumer: Any) -> None:
         if self._timer:
             self._timer.cancel()
+            self._broker.close()
         self._open = frozenset()
 
     terminate = stop
@@ -63,29 +74,65 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def _apply(self) -> None:
         """Consume exactly the selected queues that are not held."""
-        task_consumer, selected = self._consumer.task_consumer, self._selected()
-        # A queue dropped by `celery control cancel_consumer` still has its prefetched messages.
-        lingering = [name for name in self._served if name not in selected]
-        self._served = [*selected, *filter(self._requests.any_from, lingering)]
-        resumed = False
+        with self._attempt("list Celery's queues"):
+            selected = self._selected()
+            dropped = [name for name in self._served if name not in selected]
+            self._served = [*selected, *filter(self._lingers, dropped)]
         for name in self._served:
-            if name in self._cancelled and self._gate.held(name):
-                task_consumer.cancel_by_queue(name)  # in case add_consumer has put it back
-                continue
+            if monotonic() >= self._retry_at.get(name, 0):
+                with self._attempt(f"stop and start the queue {name!r}"):
+                    self._follow_hold_or_wait(name)
+        with self._gate.faults.noted("start Celery's consumers"):
+            self._consume()
+        if self._out_of_order:
+            with self._attempt("keep the order of Celery's queues"):
+                self._broker.keep_order(list(self._consumer.app.amqp.queues.consume_from))
+                self._out_of_order = False
+
+    @contextmanager
+    def _attempt(self, part: str) -> Iterator[None]:
+        """A failure breaks the gate, but stops neither the worker nor the other queues."""
+        try:
+            with self._gate.faults.noted(part):
+                yield
+        except Exception as error:
+            if isinstance(error, self._consumer.connection_errors):
+                raise  # for Celery to reconnect
+
+    def _lingers(self, name: str) -> bool:
+        """Whether a queue dropped by `celery control cancel_consumer` has left anything to do."""
+        return name in self._retry_at or self._requests.any_from(name)
+
+    def _follow_hold_or_wait(self, name: str) -> None:
+        try:
+            self._follow_hold(name)
+        except Exception:
+            self._retry_at[name] = monotonic() + RETRY_SECONDS
+            raise
+        self._retry_at.pop(name, None)
+
+    def _follow_hold(self, name: str) -> None:
+        """Each step may be repeated, so a failure in one is retried by running all again."""
+        task_consumer = self._consumer.task_consumer
+        if name in self._cancelled and self._gate.held(name):
+            task_consumer.cancel_by_queue(name)  # in case add_consumer has put it back
+        else:
             self._open |= {name}  # before asking the gate: see Engine
             if self._gate.held(name):
                 self._broker.cancel(name)
-                self._broker.hand_back(name, self._requests.withdraw(name))
                 self._cancelled.add(name)
-                self._open -= {name}
             elif name in self._cancelled:
-                if name in selected:
-                    task_consumer.add_queue(selected[name])
+                if queue := self._selected().get(name):
+                    task_consumer.add_queue(queue)
                 self._cancelled.remove(name)
-                resumed = True
-        self._consume()
-        if resumed:
-            self._broker.keep_order(list(self._consumer.app.amqp.queues.consume_from))
+                self._out_of_order = True
+        stopping = name in self._cancelled and name in self._open
+        if stopping:
+            self._requests.withdraw(name)
+        if messages := self._requests.withdrawn.get(name):
+            self._broker.hand_back(name, messages)
+        if stopping:
+            self._open -= {name}
 
     def _selected(self) -> dict[str, Queue]:
         queues = self._consumer.app.amqp.queues.consume_from
