@@ -1,5 +1,6 @@
 """Real brokers on loopback ports, each with its state in a folder of the caller's."""
 
+import json
 import os
 import signal
 import socket
@@ -8,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import kombu
+import pytest
 import redis
 from confluent_kafka import Producer
 
@@ -34,6 +36,8 @@ def listening(argv, port, log, env=None):
 
 
 class Redis:
+    celery_options = {}
+
     def __init__(self, port):
         self.url = f"redis://127.0.0.1:{port}/0"
         self.client = redis.Redis.from_url(self.url)
@@ -51,13 +55,20 @@ def run_redis(folder):
 
 
 class RabbitMQ:
+    celery_options = {}
+
     def __init__(self, port, scripts, env):
         self.url = f"amqp://guest:guest@127.0.0.1:{port}//"
         self._ctl, self._env = scripts / "rabbitmqctl", env
 
     def drop_connections(self):
-        argv = [self._ctl, "close_all_connections", "testing a reconnect"]
-        subprocess.run(argv, env=self._env, check=True, capture_output=True)
+        self._control("close_all_connections", "testing a reconnect")
+
+    def set_policy(self, queue, policy):
+        self._control("set_policy", queue, f"^{queue}$", json.dumps(policy))
+
+    def _control(self, *arguments):
+        subprocess.run([self._ctl, *arguments], env=self._env, check=True, capture_output=True)
 
 
 @contextmanager
@@ -66,6 +77,28 @@ def run_rabbitmq(folder):
     scripts = Path(require_program("rabbitmq-server")).resolve().parent
     if Path("/usr/lib/rabbitmq/bin").is_dir():
         scripts = Path("/usr/lib/rabbitmq/bin")
+    with _run_rabbitmq(folder, scripts, require_program("epmd"), os.environ["PATH"]) as broker:
+        yield broker
+
+
+@contextmanager
+def run_rabbitmq_4(folder):
+    """From the conda environment that DECK_TEST_RABBITMQ_4 names, with only quorum queues."""
+    if not (prefix := os.environ.get("DECK_TEST_RABBITMQ_4")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("DECK_TEST_RABBITMQ_4 is not set")
+    scripts, programs = Path(prefix, "lib/rabbitmq/sbin"), Path(prefix, "bin")
+    path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+    with _run_rabbitmq(folder, scripts, programs / "epmd", path) as broker:
+        broker.celery_options = {
+            "task_default_queue_type": "quorum",
+            "task_create_missing_queue_type": "quorum",
+            "broker_transport_options": {"confirm_publish": True},
+        }
+        yield broker
+
+
+@contextmanager
+def _run_rabbitmq(folder, scripts, epmd, path):
     port, epmd_port = free_port(), free_port()
     (folder / "rabbitmq.conf").write_text(
         f"listeners.tcp.1 = 127.0.0.1:{port}\ndistribution.listener.interface = 127.0.0.1\n"
@@ -75,6 +108,7 @@ def run_rabbitmq(folder):
     env = {
         **os.environ,
         "HOME": str(folder),
+        "PATH": path,
         "ERL_EPMD_ADDRESS": "127.0.0.1",
         "ERL_EPMD_PORT": str(epmd_port),
         "RABBITMQ_CONF_ENV_FILE": str(folder / "none"),
@@ -88,8 +122,7 @@ def run_rabbitmq(folder):
         "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": f"+S 1 +sbwt none {loopback}",
     }
     with ExitStack() as stack:
-        epmd = [require_program("epmd")]
-        stack.enter_context(listening(epmd, epmd_port, folder / "epmd.log", env))
+        stack.enter_context(listening([epmd], epmd_port, folder / "epmd.log", env))
         server = [scripts / "rabbitmq-server"]
         stack.enter_context(listening(server, port, folder / "rabbitmq.out", env))
         broker = RabbitMQ(port, scripts, env)

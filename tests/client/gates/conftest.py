@@ -1,4 +1,5 @@
 import pytest
+from deck_client.connection import Connection
 
 from tests.client.gates import brokers, engines
 from tests.client.gates.deck import Deck
@@ -17,6 +18,12 @@ def rabbitmq_broker(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def quorum_broker(tmp_path_factory):
+    with brokers.run_rabbitmq_4(tmp_path_factory.mktemp("quorum")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
 def kafka_broker():
     return brokers.Kafka()
 
@@ -24,6 +31,21 @@ def kafka_broker():
 @pytest.fixture
 def deck(server, make_token):
     return Deck(server(), make_token("worker"))
+
+
+@pytest.fixture
+def reports(monkeypatch):
+    """The reports that Deck has accepted from gates in this process."""
+    accepted, request = [], Connection.request
+
+    def keep(self, method, path, body=None, **options):
+        answer = request(self, method, path, body, **options)
+        if path.endswith("report"):
+            accepted.append(body)
+        return answer
+
+    monkeypatch.setattr(Connection, "request", keep)
+    return accepted
 
 
 @pytest.fixture
@@ -47,5 +69,5 @@ def engine(request, spawn, deck, tmp_path):
 def pytest_generate_tests(metafunc):
     """A test runs on its module's ENGINES unless it names its own."""
     marks = metafunc.definition.iter_markers("parametrize")
-    if "engine" in metafunc.fixturenames and not any(mark.args[0] == "engine" for mark in marks):
+    if "engine" in metafunc.fixturenames and not any("engine" in mark.args[0] for mark in marks):
         metafunc.parametrize("engine", metafunc.module.ENGINES, indirect=True)

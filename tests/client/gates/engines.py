@@ -75,19 +75,23 @@ class Engine:
         wait_until(lambda: set(expected) <= set(self.started()), timeout=90)
 
     def assert_handled_once(self, expected):
-        self.wait_for(expected)
+        """Once for each time that it is listed."""
+        wait_until(lambda: Counter(self.started()) >= Counter(expected), timeout=90)
         assert Counter(self.started()) == Counter(expected)
 
     def release(self):
         """Let the jobs named long-* finish."""
         self._journal.with_name("release").touch()
 
+    def mend(self):
+        """End the failures that SABOTAGE asked for."""
+        self._journal.with_name("mended").touch()
+
 
 class RQ(Engine):
     name = "rq"
 
-    def worker(self, *queues, worker_class="GatedWorker", options=(), **env):
-        worker_class = f"deck_client.rq.{worker_class}"
+    def worker(self, *queues, worker_class="deck_client.rq.GatedWorker", options=(), **env):
         argv = ["worker", "--url", self.broker.url, "-w", worker_class, *options, *queues]
         # It logs each look at its queues, and looks again after its TTL less 15 seconds.
         return self.spawn("-m", "rq.cli", *argv, "--verbose", "--worker-ttl", 16, **env)
@@ -111,6 +115,7 @@ class Celery(Engine):
         super().__init__(*arguments)
         self.pool = pool
         self.app = celery.Celery(broker=self.broker.url, set_as_current=False, fixups=[])
+        self.app.conf.update(self.broker.celery_options)
 
     def worker(self, *queues, options=None, **env):
         argv = [
@@ -126,13 +131,25 @@ class Celery(Engine):
         ]
         argv += ["--without-mingle", "--without-gossip"]
         argv += ["-Q", ",".join(queues)] if queues else []
-        env = {"BROKER_URL": self.broker.url, "CELERY_OPTIONS": json.dumps(options or {}), **env}
+        options = json.dumps(self.broker.celery_options | (options or {}))
+        env = {"BROKER_URL": self.broker.url, "CELERY_OPTIONS": options, **env}
         return self.spawn("-m", "celery", "-A", "celery_app", *argv, **env)
 
     def probe_while_all_is_held(self, worker):
         name = worker.args[worker.args.index("-n") + 1]
         for _ in range(3):  # the loop that answers is the one that takes tasks
             wait_until(lambda: self.app.control.ping([name]), timeout=90)
+
+    def received(self, worker):
+        return worker.output().count("] received")
+
+    def redeliver_now(self):
+        """Do what a worker does on Redis after the visibility timeout. RabbitMQ does not wait."""
+        with self.app.connection(transport_options={"visibility_timeout": 0}) as connection:
+            if connection.transport.driver_type == "redis":
+                channel = connection.default_channel
+                channel.client.delete(channel.unacked_mutex_key)
+                channel.qos.restore_visible(num=10_000, interval=1)
 
     def send(self, queue, jobs, task="handle", **options):
         for name in jobs:

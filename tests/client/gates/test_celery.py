@@ -1,8 +1,11 @@
 import random
 import time
 
+import celery
 import pytest
+from deck_client.celery.broker import Backlogs
 from kombu import Exchange, Queue
+from kombu.exceptions import ChannelError
 
 from tests.client.gates.engines import names, on
 from tests.support import wait_until
@@ -12,10 +15,6 @@ ENGINES = [
 ]
 both_brokers = on("celery-redis-prefork", "celery-rabbitmq-threads")
 pytestmark = pytest.mark.slow
-
-
-def received(worker):
-    return worker.output().count("] received")
 
 
 def test_prefetched_eta_and_rate_limited_tasks_go_back_while_other_queues_flow(engine, deck):
@@ -29,7 +28,7 @@ def test_prefetched_eta_and_rate_limited_tasks_go_back_while_other_queues_flow(e
     engine.send(queue, prefetched)
     engine.send(queue, limited[:2], task="limited")
     engine.send(queue, limited[2:], task="limited", countdown=0.01)
-    wait_until(lambda: received(worker) == 9)
+    wait_until(lambda: engine.received(worker) == 9)
 
     deck.pause(queue)
     assert deck.wait_confirmed(queue, workers=1).running == 2
@@ -66,7 +65,7 @@ def test_toggling_the_pause_100_times_loses_nothing_and_charges_no_retry(engine,
     deck.wait_drained(queue)
     engine.assert_handled_once(jobs)
     assert engine.waiting(queue) == 0
-    assert received(worker) > len(jobs)  # some really were handed back
+    assert engine.received(worker) > len(jobs)  # some really were handed back
     assert {start["retries"] for start in engine.events("start")} == {0}
     assert worker.poll() is None
     assert "Traceback" not in worker.output()
@@ -119,7 +118,7 @@ def test_messages_go_back_in_order_and_only_to_the_queue_they_came_from(engine, 
     jobs = names("long", 2) + names("job", 10)
     for name in jobs:
         engine.app.send_task("handle", [name], queue=Queue(queue, exchange, "#"), routing_key="x")
-    wait_until(lambda: received(worker) >= 8 and len(engine.started()) == 2, timeout=90)
+    wait_until(lambda: engine.received(worker) >= 8 and len(engine.started()) == 2, timeout=90)
 
     deck.pause(queue)
     deck.wait_confirmed(queue, workers=1)
@@ -163,3 +162,24 @@ def test_a_broker_or_a_task_that_the_gate_cannot_pause_is_refused_by_name(engine
     in_memory = engine.worker(engine.queue(), BROKER_URL="memory://")
     assert "cannot pause limited, which has its own Strategy" in batching.finish(status=1)
     assert "supports Redis and RabbitMQ brokers, not memory" in in_memory.finish(status=1)
+
+
+@on("celery-redis-prefork")
+def test_an_untested_celery_or_kombu_is_refused_by_name(engine):
+    workers = {
+        name: engine.worker(engine.queue(), OLD_LIBRARY=name) for name in ("celery", "kombu")
+    }
+    for name, worker in workers.items():
+        refusal = f"tested only with {name} 5.7, and this worker has 5.6.2"
+        assert refusal in worker.finish(timeout=60, status=1)
+
+
+def test_a_backlog_that_rabbitmq_will_not_tell_is_not_zero(quorum_broker, redis_broker):
+    def backlog(broker):
+        return Backlogs(celery.Celery(broker=broker.url, set_as_current=False, fixups=[])).of(
+            "none"
+        )
+
+    assert backlog(redis_broker) == 0
+    with pytest.raises(ChannelError):
+        backlog(quorum_broker)

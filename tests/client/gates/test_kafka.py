@@ -1,12 +1,15 @@
 import json
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from deck_client.kafka import GatedConsumer
+from deck_client.kafka.lag import Lag
 
 from tests.client.gates.engines import names, on
+from tests.client.gates.polling import joined, poll_until, values
 from tests.support import wait_until
 
 ENGINES = ["kafka-eager", "kafka-cooperative"]
@@ -33,20 +36,6 @@ def consumer_for(engine, deck, queue):
         consumer.close()
 
 
-def poll_until(consumer, condition):
-    """The records that arrived until the condition held of them."""
-    records = []
-
-    def step():
-        while message := consumer.poll(0.1):
-            assert not message.error()
-            records.append(message)
-        return condition(records)
-
-    wait_until(step, timeout=90)
-    return records
-
-
 @pytest.fixture
 def poll_for_a_leak(engine):
     """The records that arrive while a new plain consumer connects and fetches three times."""
@@ -61,12 +50,6 @@ def poll_for_a_leak(engine):
         return records
 
     return poll
-
-
-def joined(consumer, queue):
-    consumer.subscribe([queue])
-    poll_until(consumer, lambda _: len(consumer.assignment()) == 4)
-    return consumer
 
 
 def partitions_of(records):
@@ -186,7 +169,7 @@ def test_a_callback_that_assigns_its_own_offsets_keeps_them(
     assert [record.offset() for record in records] == [1, 1, 1, 1]
 
 
-def test_partitions_arrive_paused_even_if_the_callback_raises(
+def test_new_partitions_deliver_nothing_in_a_pause_even_if_the_callback_raises(
     engine, deck, queue, consumer_for, poll_for_a_leak
 ):
     engine.send(queue, names("job", 4))
@@ -215,6 +198,10 @@ def test_a_new_group_that_reads_from_the_end_skips_nothing_sent_during_a_pause(
     consumer = joined(consumer_for({"auto.offset.reset": "latest", **watched}), queue)
     poll_until(consumer, lambda _: len(positioned) == 4)
     engine.send(queue, new := names("new", 4))
+    assert poll_until(consumer, lambda _: deck.row(queue).waiting == 4) == []
+    consumer.close()  # a deploy during the pause
+    consumer = consumer_for({"auto.offset.reset": "latest"})
+    consumer.subscribe([queue])
     deck.resume(queue)
     records = poll_until(consumer, lambda records: len(records) >= 4)
     assert sorted(record.value().decode() for record in records) == new
@@ -248,7 +235,7 @@ def test_a_batch_or_work_passed_to_threads_delays_the_confirmation(
 @on("kafka-consumer")
 @pytest.mark.parametrize("call", ["pause", "resume"])
 def test_a_failed_pause_or_resume_call_is_raised_and_retried(
-    engine, deck, queue, call, poll_for_a_leak
+    engine, deck, queue, call, poll_for_a_leak, reports
 ):
     failures = []
 
@@ -268,16 +255,64 @@ def test_a_failed_pause_or_resume_call_is_raised_and_retried(
     with Gated(engine.config(queue), settings=deck.settings) as consumer:
         joined(consumer, queue)
 
+        records = []
+
         def change(control):
-            control(queue)
             if control.__name__ == call:
                 failures.append(KafkaException("failed"))
+            control(queue)
+            if control == deck.pause:
+                deck.wait_drained(queue)
+            engine.send(queue, [control.__name__])
+            if control.__name__ == call:
                 with pytest.raises(KafkaException):
-                    consumer.poll(60)
+                    wait_until(lambda: records.extend(consumer.consume(1, 0.1)))
+                wait_until(lambda: reports[-1].get("broken") == "KafkaException: failed")
 
         change(deck.pause)
-        poll_until(consumer, lambda _: deck.row(queue).drained)
-        engine.send(queue, ["job"])
-        assert poll_for_a_leak(consumer) == []
+        assert records + poll_for_a_leak(consumer) == []
+        deck.wait_drained(queue)
         change(deck.resume)
-        assert len(poll_until(consumer, len)) == 1
+        records += poll_until(consumer, lambda more: len(records + more) == 2)
+        assert values(records) == ["pause", "resume"]
+
+
+@on("kafka-consumer")
+def test_a_pause_is_confirmed_during_a_long_consume_whose_records_wait_uncommitted(
+    engine, deck, queue, consumer_for
+):
+    fetched = []
+    watched = {"stats_cb": lambda text: fetched.append(json.loads(text)["rxmsgs"])}
+    consumer = joined(consumer_for({**watched, "statistics.interval.ms": 100}), queue)
+    engine.send(queue, before := names("before", 20))
+    with ThreadPoolExecutor() as thread:
+        batch = thread.submit(consumer.consume, 24, 60)
+        wait_until(lambda: fetched.count(20) >= 2)
+        deck.pause(queue)
+        deck.wait_drained(queue)
+        engine.send(queue, during := names("during", 4))
+        wait_until(lambda: deck.row(queue).waiting == 24)
+        assert not batch.done()
+        assert engine.committed(queue) == [0, 0, 0, 0]
+        deck.resume(queue)
+        assert values(batch.result()) == sorted(before + during)
+
+
+@on("kafka-consumer")
+def test_position_and_seek_know_nothing_of_records_that_a_pause_kept_back(
+    engine, deck, queue, consumer_for
+):
+    engine.send(queue, names("job", 5), partition=0)
+    consumer, partition = consumer_for(), TopicPartition(queue, 0, 2)
+    consumer.set_backpressure(True)
+    consumer.assign([partition])
+    poll_until(consumer, lambda _: consumer.position([partition])[0].offset >= 0)
+    assert consumer.position([partition])[0].offset == 2
+
+    consumer.seek(TopicPartition(queue, 0, 3))
+    consumer.set_backpressure(False)
+    assert [record.offset() for record in consumer.consume(2, 60)] == [3, 4]
+
+
+def test_a_consumer_without_partitions_does_not_call_the_lag_zero():
+    assert Lag({}).of((), {}) is None

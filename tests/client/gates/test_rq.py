@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("worker_class", ["GatedWorker", "GatedSimpleWorker"])
 def test_order_is_kept_through_pauses_that_race_with_idle_workers(engine, deck, worker_class):
     queue = engine.queue()
-    engine.worker(queue, worker_class=worker_class)
+    engine.worker(queue, worker_class=f"deck_client.rq.{worker_class}")
     deck.wait_workers(queue, 1)
     jobs = []
     for round_ in range(15):

@@ -1,15 +1,22 @@
 import json
 import os
+import sys
 
 import deck_client.celery
 import journal
+import sabotage
 from celery import Celery, Task
 from kombu import Exchange, Queue
 from kombu.common import Broadcast
 
 app = Celery(broker=os.environ["BROKER_URL"])
 app.conf.update(json.loads(os.environ["CELERY_OPTIONS"]))
-deck_client.celery.install(app)
+if os.environ.get("GATED") != "False":
+    deck_client.celery.install(app)
+if method := os.environ.get("SABOTAGE"):
+    sabotage.install(method)
+if library := os.environ.get("OLD_LIBRARY"):
+    sys.modules[library].__version__ = "5.6.2"
 
 if topic := os.environ.get("TOPIC_QUEUES"):
     names = topic.split(",")
