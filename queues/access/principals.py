@@ -13,6 +13,7 @@ from django.http import HttpRequest
 from queues.access.roles import PERMISSIONS, Permission, Role, roles_with
 from queues.errors import Forbidden
 
+TOKEN = "auth:token"  # The type of a principal.
 # Raw, because every page runs it and the ORM would treble its cost.
 STANDING = """
     SELECT ARRAY(SELECT namespace FROM deck_binding WHERE user_id = %(user)s),

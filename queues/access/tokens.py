@@ -7,7 +7,7 @@ from collections.abc import Collection
 from django.db import connection
 from django.utils.crypto import salted_hmac
 
-from queues.access.principals import Entrance, Principal
+from queues.access.principals import TOKEN, Entrance, Principal
 from queues.access.roles import PERMISSIONS, Role
 
 LIVE = "revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())"
@@ -48,7 +48,7 @@ def principal_for_token(secret: str, entrance: Entrance = Entrance.API) -> Princ
         if use_is_news:
             cursor.execute(NOTE_USE % token_id)
     permissions, bound = PERMISSIONS[Role(role)], frozenset(json.loads(namespaces))
-    return Principal("auth:token", str(token_id), name, entrance, permissions, bound)
+    return Principal(TOKEN, str(token_id), name, entrance, permissions, bound)
 
 
 def live_token_ids(ids: Collection[int]) -> set[int]:

@@ -27,6 +27,7 @@ from queues.db.queries import rows
 from queues.models import AuditEntry
 from queues.reports.activity import access_changes
 from queues.reports.queues import namespace_names
+from queues.wording.actors import author
 from queues.wording.parts import exact_time
 
 # One step down deck_audit_by_namespace for each, where DISTINCT would read the whole table.
@@ -83,7 +84,7 @@ class DateFilter(admin.DateFieldListFilter):
 @admin.register(AuditEntry)
 class AuditAdmin(ReadOnlyAdmin):
     change_list_template = "queues/admin/audit_list.html"
-    list_display = ("when", "actor", "entrance", "namespace", "queue", "change", "reason")
+    list_display = ("when", "who", "entrance", "namespace", "queue", "change", "reason")
     list_filter = (("at", DateFilter), AuditedNamespaceFilter, ActionFilter, EntranceFilter)
     search_fields = search.FIELDS
     search_help_text = "Search for any words that a row shows. Quotes keep words together."
@@ -137,6 +138,10 @@ class AuditAdmin(ReadOnlyAdmin):
     @admin.display(ordering="at")
     def when(self, entry: AuditEntry) -> str:
         return exact_time(entry.at)
+
+    @admin.display(description="actor")
+    def who(self, entry: AuditEntry) -> str:
+        return author(entry)
 
     def change(self, entry: AuditEntry) -> str:
         return str(sentence(entry))

@@ -4,6 +4,7 @@ from queues.access import Permission
 from queues.admin.bound import NamespaceFilter, ReadOnlyAdmin
 from queues.limits import LIMIT_FIELDS
 from queues.models import Pause, Queue
+from queues.wording.actors import actor_name
 
 
 @admin.register(Queue)
@@ -24,4 +25,4 @@ class PauseAdmin(ReadOnlyAdmin):
     sortable_by = ()
 
     def by(self, pause: Pause) -> str:
-        return str(pause.paused_by["label"])
+        return actor_name(pause.paused_by)

@@ -94,7 +94,7 @@ def record(
 ) -> None:
     """`before` and `after` are logged too, so they must contain no secret and no payload.
 
-    `left` is what still holds the target, if the caller has read that already.
+    `left` is what still holds the target or a queue in it, if the caller has read that already.
     """
     entry = AuditEntry(
         at=at,
@@ -131,6 +131,7 @@ def _log(entry: AuditEntry, target: Target | None) -> None:
         "queue": entry.queue,
         "subject": entry.subject,
         "actor": entry.actor,
+        "actor_type": entry.actor_type,
         "entrance": entry.entrance,
         "reason": entry.reason,
         **({"partitions": partitions} if partitions else {}),

@@ -76,13 +76,14 @@ def announce(entry: AuditEntry, at: str | None, left: list[holds.Hold] | None) -
     target = Target(entry.namespace, entry.queue)
     text = f"{sentence(entry)}."
     if entry.action in LIFTS:
-        text += still_held(holds.on(target) if left is None else left)
+        text += still_held(holds.within(target) if left is None else left)
     add(
         entry.action,
         target,
         text,
         at=at,
         actor=entry.actor,
+        actor_type=entry.actor_type,
         key=entry.subject or None,
         reason=entry.reason,
         before=entry.before,

@@ -40,6 +40,7 @@ def describe(pause: Pause) -> dict[str, Any]:
         "reason": pause.reason,
         "paused_at": entries.timestamp(pause.paused_at),
         "paused_by": pause.paused_by["label"],
+        "paused_by_type": pause.paused_by["type"],
         "deadline": entries.timestamp(pause.deadline),
         "duration_seconds": pause.duration_seconds,
     }

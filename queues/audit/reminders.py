@@ -43,6 +43,7 @@ def remind() -> None:
                 f"Reminder: {sentence(hold)}.",
                 at=entries.timestamp(at),
                 actor=hold.actor["label"],
+                actor_type=hold.actor["type"],
                 key=pause.key,
                 reason=pause.reason,
                 before=None,

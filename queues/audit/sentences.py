@@ -7,6 +7,7 @@ from typing import Any
 from queues import durations, names
 from queues.limits import LIMITS
 from queues.models import AuditEntry
+from queues.wording.actors import author, named
 from queues.wording.parts import counted, target_name
 
 REPAIRS = {
@@ -39,7 +40,7 @@ def sentence(entry: AuditEntry) -> Sentence:
 
 
 def _on_target(entry: AuditEntry, verb: str, rest: str = "") -> Sentence:
-    return Sentence(entry.actor, verb, target_name(entry.queue), rest)
+    return Sentence(author(entry), verb, target_name(entry.queue), rest)
 
 
 def _is_window(entry: AuditEntry) -> bool:
@@ -53,6 +54,14 @@ def _key(entry: AuditEntry) -> str:
 def _length(pause: dict[str, Any] | None) -> str:
     seconds = (pause or {}).get("duration_seconds")
     return f" for {durations.exact(seconds)}" if seconds else " until resumed"
+
+
+def _owner(entry: AuditEntry) -> str:
+    """Of the pause that ended. Entries from release 0.1 have its name but not its type."""
+    before = entry.before or {}
+    if "paused_by_type" not in before and before.get("paused_by", entry.actor) == entry.actor:
+        return author(entry)
+    return named(before["paused_by"], before.get("paused_by_type"))
 
 
 def _pause(entry: AuditEntry) -> Sentence:
@@ -70,8 +79,8 @@ def _move_deadline(entry: AuditEntry) -> Sentence:
 def _resume(entry: AuditEntry) -> Sentence:
     if _is_window(entry):
         return _on_target(entry, "ended the maintenance window on", " early")
-    owner = (entry.before or {}).get("paused_by", entry.actor)
-    whose = "" if owner == entry.actor else f", paused by {owner}"
+    owner = _owner(entry)
+    whose = "" if owner == author(entry) else f", paused by {owner}"
     return _on_target(entry, "resumed", whose + _key(entry))
 
 
@@ -79,7 +88,7 @@ def _expire(entry: AuditEntry) -> Sentence:
     target = target_name(entry.queue)
     if _is_window(entry):
         return Sentence("", "The maintenance window on", target, " closed")
-    owner = (entry.before or {}).get("paused_by")
+    owner = _owner(entry)
     return Sentence("", f"The pause by {owner} on", target, f" reached its deadline{_key(entry)}")
 
 
@@ -120,7 +129,7 @@ def _update_namespace(entry: AuditEntry) -> Sentence:
         }
 
     changes = _changes(words(entry.before or {}), words(entry.after or {}))
-    return Sentence(entry.actor, f"changed the namespace {entry.namespace}", rest=changes)
+    return Sentence(author(entry), f"changed the namespace {entry.namespace}", rest=changes)
 
 
 def _role(access: dict[str, Any] | None) -> str:
@@ -133,11 +142,11 @@ def _reach(access: dict[str, Any] | None) -> str:
 
 def _grant(entry: AuditEntry) -> Sentence:
     if (entry.after or {}).get("role"):
-        return Sentence(entry.actor, f"gave {entry.subject} {_role(entry.after)}")
+        return Sentence(author(entry), f"gave {entry.subject} {_role(entry.after)}")
     if (entry.before or {}).get("role"):
-        return Sentence(entry.actor, f"removed the access of {entry.subject}")
+        return Sentence(author(entry), f"removed the access of {entry.subject}")
     whose = f"{entry.subject}, who has no access,"
-    return Sentence(entry.actor, f"set the namespaces of {whose} to {_reach(entry.after)}")
+    return Sentence(author(entry), f"set the namespaces of {whose} to {_reach(entry.after)}")
 
 
 def _jobs(verb: str, entry: AuditEntry) -> Sentence:
@@ -174,22 +183,22 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "activate": lambda e: _on_target(e, "activated"),
     "drain_build": lambda e: _build("began draining", e),
     "resume_build": lambda e: _build("resumed", e),
-    "forget_worker": lambda e: Sentence(e.actor, f"forgot the worker {e.subject}"),
+    "forget_worker": lambda e: Sentence(author(e), f"forgot the worker {e.subject}"),
     "forget_engine": lambda e: _on_target(e, f"forgot {e.subject} on"),
     "add_window": lambda e: _window("added", e),
     "remove_window": lambda e: _window("removed", e),
-    "create_namespace": lambda e: Sentence(e.actor, f"created the namespace {e.namespace}"),
+    "create_namespace": lambda e: Sentence(author(e), f"created the namespace {e.namespace}"),
     "update_namespace": _update_namespace,
-    "delete_namespace": lambda e: Sentence(e.actor, f"deleted the namespace {e.namespace}"),
-    "add_user": lambda e: Sentence(e.actor, f"added {e.subject}, with no access"),
+    "delete_namespace": lambda e: Sentence(author(e), f"deleted the namespace {e.namespace}"),
+    "add_user": lambda e: Sentence(author(e), f"added {e.subject}, with no access"),
     "grant": _grant,
-    "set_password": lambda e: Sentence(e.actor, f"changed the password of {e.subject}"),
-    "disable_password": lambda e: Sentence(e.actor, f"disabled the password of {e.subject}"),
-    "end_lockout": lambda e: Sentence(e.actor, f"ended the lockout of {e.subject}"),
+    "set_password": lambda e: Sentence(author(e), f"changed the password of {e.subject}"),
+    "disable_password": lambda e: Sentence(author(e), f"disabled the password of {e.subject}"),
+    "end_lockout": lambda e: Sentence(author(e), f"ended the lockout of {e.subject}"),
     "create_token": lambda e: Sentence(
-        e.actor, f"created the token {e.subject} with {_role(e.after)}"
+        author(e), f"created the token {e.subject} with {_role(e.after)}"
     ),
-    "revoke_token": lambda e: Sentence(e.actor, f"revoked the token {e.subject}"),
+    "revoke_token": lambda e: Sentence(author(e), f"revoked the token {e.subject}"),
     "retry": lambda e: _jobs("retried", e),
     "edit": lambda e: _jobs("edited and retried", e),
     "run_now": lambda e: _jobs("brought forward", e),

@@ -1,6 +1,6 @@
 """Pause and resume. Once `pause` returns, no claim on the target commits until it ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -14,7 +14,8 @@ from queues.dispatch import holds, wakeups
 from queues.errors import Changed, Invalid
 from queues.limits import ByField
 from queues.models import Pause
-from queues.wording.parts import key_in_words, target_name
+from queues.wording.actors import actor_name
+from queues.wording.parts import key_in_words, some_of, target_name
 
 
 class Outcome(StrEnum):
@@ -33,10 +34,19 @@ class Result:
     pause: Pause | None  # The one made, moved, found or ended.
     holds: list[holds.Hold]  # All that hold the target now.
     at: datetime
+    # After a namespace's resume: the queues that have holds of their own.
+    held_apart: list[str] = field(default_factory=list)
 
     @property
     def changed(self) -> bool:
         return self.outcome not in (Outcome.ALREADY_PAUSED, Outcome.NOT_PAUSED)
+
+    @property
+    def _except(self) -> str:
+        if not self.held_apart:
+            return ""
+        verb = "stays" if len(self.held_apart) == 1 else "stay"
+        return f" except {some_of(self.held_apart)}, which {verb} held"
 
     @property
     def message(self) -> str:
@@ -48,12 +58,12 @@ class Result:
         seconds = self.pause.duration_seconds
         match self.outcome:
             case Outcome.ALREADY_PAUSED:
-                owner = self.pause.paused_by["label"]
+                owner = actor_name(self.pause.paused_by)
                 return f"Nothing changed: {owner} has already set a pause {on}, until resumed."
             case Outcome.DEADLINE_MOVED:
                 return f"The pause {on} now ends in {durations.exact(seconds or 0)}."
             case Outcome.RESUMED:
-                return f"Lifted the pause {on}." if self.holds else f"Resumed {name}."
+                return f"Lifted the pause {on}." if self.holds else f"Resumed {name}{self._except}."
         length = f"for {durations.exact(seconds)}" if seconds else "until resumed"
         return f"Pause set {on}, {length}."
 
@@ -139,7 +149,7 @@ def resume(
             return Result(Outcome.NOT_PAUSED, target, key, None, holds.on(target, at), at)
         for current in ended:
             end(current, principal, at)
-            left = holds.on(target, at)
+            left = holds.within(target, at)
             audit.record(
                 principal,
                 audit.Action.RESUME,
@@ -151,7 +161,9 @@ def resume(
                 left=left,
             )
         wakeups.wake(target)
-        return Result(Outcome.RESUMED, target, key, ended[-1], left, at)
+        whole = [hold for hold in left if hold.queue in (None, target.queue)]
+        apart = sorted({hold.queue for hold in left if hold.queue and hold.queue != target.queue})
+        return Result(Outcome.RESUMED, target, key, ended[-1], whole, at, apart)
 
 
 def _live(

@@ -55,12 +55,13 @@ def report(
     *,
     host: str = "",
     build: str = "",
+    broken: str = "",
 ) -> bool:
     """Call this before `instructions`: then a pause either finds the worker or reaches it.
 
     False, and nothing is stored, if this worker has already sent a later report.
     """
-    details = {"sequence": sequence, "queues": queues}
+    details = {"sequence": sequence, "queues": queues, **({"broken": broken} if broken else {})}
     [stored] = commit_at_once(
         STORE,
         {

@@ -87,6 +87,11 @@ def on(target: Target, at: datetime | None = None) -> list[Hold]:
     return read([target.namespace], [] if target.queue is None else [target.queue], at=at)[1]
 
 
+def within(target: Target, at: datetime | None = None) -> list[Hold]:
+    """The same, and for a namespace also what holds single queues in it."""
+    return read([target.namespace], None if target.queue is None else [target.queue], at=at)[1]
+
+
 def with_key(found: Iterable[Hold], queue: str | None, key: str) -> Hold | None:
     """The pause on exactly this queue, or for None on the namespace, that has this key."""
     return next((hold for hold in found if (hold.queue, hold.key) == (queue, key)), None)

@@ -6,10 +6,12 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from queues.access import Entrance, Permission, Principal
+from queues.access.principals import TOKEN
 from queues.audit.entries import Action
 from queues.audit.sentences import Sentence, sentence
 from queues.db.targets import Target
 from queues.models import AuditEntry
+from queues.wording.actors import TOKEN_MARK
 
 PAGE_SIZE = 50
 # What a viewer may know: changes to the controls, whose present state they see anyway.
@@ -77,7 +79,9 @@ def activity(
     if target.queue is None and (access := access_changes(principal)):
         scopes.append(access)
     entries = AuditEntry.objects.all()
-    if actor:
+    if actor.endswith(TOKEN_MARK):
+        entries = entries.filter(actor=actor.removesuffix(TOKEN_MARK), actor_type=TOKEN)
+    elif actor:
         entries = entries.filter(actor=actor)
     if since:
         entries = entries.filter(at__gte=since)

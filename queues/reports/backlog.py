@@ -18,12 +18,12 @@ RUN_TIME = """
 
 
 def seconds_to_clear(principal: Principal, queue: QueueState, limits: LimitValues) -> float | None:
-    """For the jobs that Deck stores now, under `limits`, with every live worker's slots.
+    """For the jobs that Deck stores now, under `limits`, with every able worker's slots.
 
     None where neither a recent run time nor a rate limit gives anything to go on.
     """
     principal.require(Permission.VIEW, queue.namespace)
-    slots = sum(w.slots or 1 for w in queue.live_workers if w.engine not in GATED)
+    slots = sum(w.slots or 1 for w in queue.able_workers if w.engine not in GATED)
     if not slots:
         return None
     seconds_per_job = []

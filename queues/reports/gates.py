@@ -1,10 +1,12 @@
 """What a queue's gates have reported, and how much of it still holds."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from queues.access import Permission, Principal
 from queues.dispatch.gates import QueueReport
 from queues.models import Engine, Worker
 from queues.wording.figures import Figure
@@ -33,6 +35,18 @@ class Gate:
         if "partitions" in self.report:
             return set(self.report["partitions"]["assigned"])
         return {self.worker.name if self.worker.engine == Engine.KAFKA else ""}
+
+
+def error_type(broken: str) -> str:
+    found = re.match(r"[\w.]+(?=:|$)", broken)
+    return found[0] if found else "Error"
+
+
+def fault(principal: Principal, worker: Worker) -> str:
+    """Why its gate is broken, or empty. A message may quote a payload, so viewers get none."""
+    if not worker.broken or principal.may(Permission.INSPECT, worker.namespace):
+        return worker.broken
+    return error_type(worker.broken)
 
 
 class Reading(NamedTuple):

@@ -32,7 +32,7 @@ def _backpressure(queue: QueueState) -> bool:
     return any(
         gate.report.get("partitions", {}).get("backpressure")
         for gate in queue.gates
-        if not gate.silent
+        if gate.trusted
     )
 
 
@@ -64,6 +64,18 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
     "deck_max_workers": ("The cap, where there is one.", lambda q: q.limits.max_workers),
     "deck_rate_limit_per_second": ("The rate limit, where there is one.", _rate),
     "deck_workers_live": ("Workers that are in touch.", lambda q: len(q.live_workers)),
+    "deck_queue_lacks_worker": (
+        "1 while nothing holds it, and work that waits or may wait has no worker.",
+        lambda q: any(trouble.finding.lacks_worker for trouble in q.troubles),
+    ),
+    "deck_hold_unconfirmed": (
+        "1 while it is held, but work may still start.",
+        lambda q: bool(q.holds) and not q.stopped,
+    ),
+    "deck_gates_broken": (
+        "Gates that report a failure of their own code.",
+        lambda q: sum(bool(gate.worker.broken) for gate in q.gates),
+    ),
     "deck_gates_unconfirmed": (
         "Gated workers that have not confirmed a live hold.",
         lambda q: len(q.unconfirmed),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from queues.models.engines import in_words
+from queues.wording.figures import Figure
 from queues.wording.parts import counted
 
 if TYPE_CHECKING:
@@ -31,17 +32,22 @@ def sentences(queues: Sequence["QueueState"], stopped: bool) -> str:
 
 def _facts(queues: Sequence["QueueState"], stopped: bool) -> Iterator[_Fact]:
     """At least one, the most pressing first."""
-    if awaited := {gate.worker.name: gate.silent for q in queues for gate in q.unconfirmed}:
+    if awaited := {gate.worker.name: gate for q in queues for gate in q.unconfirmed}:
         everyone = len({gate.worker.name for queue in queues for gate in queue.gates})
         confirmed = f"{everyone - len(awaited):,} of {counted(everyone, 'worker')} confirmed"
-        named = [f"{name} (silent)" if silent else name for name, silent in awaited.items()]
+        named = [
+            name if gate.trusted else f"{name} ({'silent' if gate.silent else 'broken'})"
+            for name, gate in awaited.items()
+        ]
         more = f" and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
         yield _Fact(confirmed, f"{confirmed}; waiting for {', '.join(named[:MOST_NAMED])}{more}.")
     if missing := {engine for queue in queues for engine in queue.engines_without_gate}:
         connected = f"{in_words(missing, 'or')} gate connected"
         yield _Fact(f"no {connected}", f"No {connected}: work may go on.")
-    if running := sum(queue.running.at_least for queue in queues):
-        yield _Fact(f"{running:,} running", f"{counted(running, 'job')} still finishing.")
+    if (running := sum((queue.running for queue in queues), Figure())).at_least:
+        yield _Fact(
+            f"{running} running", f"{counted(running, 'job').capitalize()} still finishing."
+        )
     elif stopped:
         yield _Fact("drained", "Drained: nothing is running.")
     elif not awaited and not missing:

@@ -1,6 +1,7 @@
 """What can be said of one queue at one moment."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -10,9 +11,10 @@ from queues.dispatch import holds as dispatch_holds
 from queues.dispatch.holds import Hold
 from queues.limits import Limit, LimitValues, Line, caveat, enforced_on
 from queues.models import Engine, Worker
-from queues.models.engines import GATED
+from queues.models.engines import GATED, in_words
 from queues.reports import progress
 from queues.reports.gates import Gate, Reading, backlog, last_backlog
+from queues.reports.troubles import Trouble, troubles
 from queues.wording.figures import Figure
 
 
@@ -28,6 +30,7 @@ class QueueState:
     engines_waiting: set[Engine] = field(default_factory=set)
     workers: list[Worker] = field(default_factory=list)  # Silent ones too, but none that left.
     live_workers: list[Worker] = field(default_factory=list)
+    draining_builds: Collection[str] = ()
     gates: list[Gate] = field(default_factory=list)  # Of the gated workers.
     former_gates: list[Gate] = field(default_factory=list)  # Of those that left lately.
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
@@ -106,7 +109,7 @@ class QueueState:
     @property
     def last_waiting(self) -> Reading | None:
         """While `waiting` is unknown: the same, with the backlogs that were last reported."""
-        if self.waiting.known:
+        if not self.gated_engines or self.waiting.known:
             return None
         readings = []
         for engine in self.gated_engines:
@@ -121,10 +124,43 @@ class QueueState:
     def has_known_work(self) -> bool:
         return bool(self.waiting.at_least or self.running.at_least)
 
+    def is_draining(self, worker: Worker) -> bool:
+        return worker.build in self.draining_builds and worker.engine not in GATED
+
+    @property
+    def able_workers(self) -> list[Worker]:
+        """The live ones that no build drain refuses."""
+        if not self.draining_builds:
+            return self.live_workers
+        return [worker for worker in self.live_workers if not self.is_draining(worker)]
+
+    @property
+    def draining_count(self) -> int:
+        return len(self.live_workers) - len(self.able_workers)
+
+    @property
+    def engines_lacking_worker(self) -> set[Engine]:
+        return self.engines_waiting.difference([worker.engine for worker in self.able_workers])
+
     @property
     def lacks_worker(self) -> bool:
-        """Jobs wait that no live worker could take."""
-        return not self.engines_waiting <= {worker.engine for worker in self.live_workers}
+        """Jobs that Deck stores wait, and no live worker could take them."""
+        return bool(self.engines_lacking_worker)
+
+    @property
+    def troubles(self) -> list[Trouble]:
+        return list(troubles(self))
+
+    @property
+    def against_cap(self) -> str:
+        """To follow the number running: "of 4", "(cap 1)" or "(Django: 1 of 4)". May be empty."""
+        cap, leased = self.limits.max_workers, self.counts["running"]
+        if cap is None or not self.stores_jobs:
+            return ""
+        if not self.gated_engines:
+            return f"of {cap:,}" if leased <= cap else f"(cap {cap:,})"
+        share = f"{leased:,} of {cap:,}" if leased <= cap else f"{leased:,}, cap {cap:,}"
+        return f"({in_words(self.engines - GATED)}: {share})"
 
     @property
     def at_limit(self) -> bool:
@@ -151,9 +187,9 @@ class QueueState:
 
     @property
     def summary(self) -> str:
-        """Such as "Pausing, 2 of 3 workers confirmed", "Paused, 4 running", "Paused, drained"."""
+        """Such as "Pausing, 2 of 3 workers confirmed", "Paused, 4 running", "No worker"."""
         if not self.holds:
-            return "Active"
+            return next((trouble.finding.label for trouble in troubles(self)), "Active")
         stopped = self.stopped
         label = "Inactive" if not self.pauses else "Paused" if stopped else "Pausing"
         return f"{label}, {progress.brief([self], stopped)}"

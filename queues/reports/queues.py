@@ -31,7 +31,11 @@ OLDEST = "SELECT queue, date_part('epoch', min(oldest)) FROM deck_lanes(%s, %s, 
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = f"""
-    SELECT name, nullif(gated_engines, '[]')::text, {", ".join(FIELDS)} FROM "Queues"
+    SELECT name, nullif(gated_engines, '[]')::text, builds, {", ".join(FIELDS)}
+    FROM "Queues" LEFT JOIN (
+        SELECT queue, array_agg(build::text) AS builds FROM deck_build_drain
+        WHERE namespace = %(namespace)s GROUP BY 1
+    ) draining ON queue = name
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR name = ANY (%(only)s))
 """
 WORKERS = """
@@ -139,9 +143,11 @@ def overview_under(
         raise NamespaceNotFound(namespace)
     asked = {"namespace": namespace, "only": None if only is None else list(only)}
     states = _States(namespace, read.at)
-    for name, gated, *values in rows(QUEUES, asked):
+    for name, gated, draining, *values in rows(QUEUES, asked):
         limits = LimitValues(**dict(zip(FIELDS, values, strict=True)))
-        states[name] = QueueState(namespace, name, read.at, limits, True)
+        states[name] = QueueState(
+            namespace, name, read.at, limits, True, draining_builds=draining or ()
+        )
         if gated:
             states[name].engines.update(map(Engine, json.loads(gated)))
     _add_counts(states, rows(COUNTS, asked))

@@ -6,7 +6,9 @@ from queues.access import Permission, Principal
 from queues.db.queries import rows
 from queues.db.targets import Target
 from queues.models import Engine, Worker
+from queues.reports.gates import fault
 from queues.reports.queue_state import QueueState
+from queues.wording.figures import Figure
 
 LEASES = """
     SELECT worker, count(*) FROM deck_running(%(namespace)s, %(queue)s)
@@ -23,7 +25,9 @@ CAUSES = {"pause": "Paused", "backpressure": "Backpressure", "stall": "Stalled"}
 class WorkerState:
     worker: Worker
     silent: bool
-    running: int = 0
+    fault: str  # Why its gate is broken, as far as the reader may know.
+    running: Figure = field(default_factory=Figure)
+    draining_on: list[str] = field(default_factory=list)
     # Its queues that are held, by whether it is known to have stopped on them.
     stopped_on: list[str] = field(default_factory=list)
     unconfirmed_on: list[str] = field(default_factory=list)
@@ -41,9 +45,13 @@ def workers(principal: Principal, target: Target, queues: list[QueueState]) -> l
         gates = {gate.worker.name: gate for gate in queue.gates}
         for worker in queue.workers:
             if (state := found.get(worker.name)) is None:
-                state = found[worker.name] = WorkerState(worker, worker.is_silent(queue.at))
+                state = found[worker.name] = WorkerState(
+                    worker, worker.is_silent(queue.at), fault(principal, worker)
+                )
             if gate := gates.get(worker.name):
-                state.running += gate.report["running"]
+                state.running += gate.running
+            if queue.is_draining(worker):
+                state.draining_on.append(queue.name)
             if queue.holds:
                 stopped = gate.confirmed if gate else any(hold.settled for hold in queue.holds)
                 (state.stopped_on if stopped else state.unconfirmed_on).append(queue.name)
@@ -66,6 +74,7 @@ class Partitions:
 
     worker: str
     silent: bool
+    broken: bool
     causes: list[str]
     names: list[str]
 
@@ -79,7 +88,7 @@ def partitions(queue: QueueState) -> list[Partitions]:
             causes = tuple(label for key, label in CAUSES.items() if name in reported.get(key, ()))
             groups.setdefault(causes, []).append(name)
         found += [
-            Partitions(gate.worker.name, gate.silent, list(causes), names)
+            Partitions(gate.worker.name, gate.silent, bool(gate.worker.broken), list(causes), names)
             for causes, names in sorted(groups.items())
         ]
     return found

@@ -13,11 +13,13 @@ from queues.reports.queues import queue_names
 from queues.web import formats
 from queues.web.queues import charts as chart_page
 from queues.web.queues import labels, limit_forms
-from queues.wording import holds, parts
+from queues.wording import actors, holds, parts
 
 register = template.Library()
 
 for format_ in (
+    actors.actor_name,
+    actors.author,
     formats.ago,
     formats.count,
     formats.countdown,

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from queues import durations
 from queues.dispatch.holds import Hold
+from queues.wording.actors import actor_name
 from queues.wording.parts import Name, QueueName, ago, countdown, key_in_words
 
 MOST_LISTED = 3
@@ -26,7 +27,7 @@ def terms(hold: Hold) -> list[str]:
     if hold.kind == "window":
         parts = ["for a maintenance window that opened ", since]
     else:
-        parts = [f"by {hold.actor['label']} ", since, *key_in_words(hold.key)]
+        parts = [f"by {actor_name(hold.actor)} ", since, *key_in_words(hold.key)]
     if hold.kind == "inactive":
         return [*parts, "; inactive until someone activates it"]
     if hold.deadline is None:
@@ -34,7 +35,7 @@ def terms(hold: Hold) -> list[str]:
     length = durations.exact(hold.duration_seconds or 0)
     parts += ["; ends in ", countdown(hold.deadline, hold.at), f" of {length}"]
     if hold.moved_by and hold.moved_by != hold.actor:
-        parts.append(f", set by {hold.moved_by['label']}")
+        parts.append(f", set by {actor_name(hold.moved_by)}")
     return parts
 
 

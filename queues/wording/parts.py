@@ -3,6 +3,7 @@
 A page escapes each part, and marks up those of the kinds below: see `queues.web.formats`.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
@@ -10,6 +11,8 @@ from django.utils import timezone
 
 from queues import durations, names
 from queues.wording.figures import Figure
+
+MOST_NAMED = 3
 
 
 class Name(str):
@@ -58,6 +61,14 @@ def counted(value: Figure | int, noun: str) -> str:
             return f"an unknown number of {noun}s"
         return ("" if value.known else "at least ") + counted(value.at_least, noun)
     return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+def some_of(names: Sequence[str]) -> str:
+    """`a`, `a and b`, `a, b, c and 2 more`."""
+    *first, last = names
+    if len(names) > MOST_NAMED:
+        first, last = first[:MOST_NAMED], f"{len(names) - MOST_NAMED:,} more"
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def target_name(queue: str | None) -> str:

@@ -23,11 +23,16 @@ def _all(listing: Answer) -> list[str]:
         lines = wording.table([HEADINGS, *map(_row, listing["task_queues"])], left=2)
     holds = wording.holds(listing)[1:] + wording.queue_holds(listing)
     progress = [listing["progress"]] if listing["progress"] else []
+    lines += _troubles(listing["task_queues"])
     return [*lines, "", "Holds:" if holds else "Nothing is held.", *holds, *progress]
 
 
 def _one(queue: Answer) -> list[str]:
-    lines = [*wording.table([HEADINGS, _row(queue)], left=2), "", *wording.holds(queue)]
+    lines = [*wording.table([HEADINGS, _row(queue)], left=2), *_troubles([queue])]
+    lines += [
+        f"  {gate['worker_id']}: {gate['broken']}" for gate in queue["gates"] if gate["broken"]
+    ]
+    lines += ["", *wording.holds(queue)]
     if queue["progress"]:
         lines.append(queue["progress"])
     if running := wording.running(queue):
@@ -35,15 +40,20 @@ def _one(queue: Answer) -> list[str]:
     return lines if queue["known"] else [*lines, NEVER_USED]
 
 
+def _troubles(queues: list[Answer]) -> list[str]:
+    said = [f"  {one['name']}: {each['sentence']}" for one in queues for each in one["troubles"]]
+    return ["", "Needs attention:", *said] if said else []
+
+
 def _row(queue: Answer) -> list[str]:
-    stats, cap = queue["stats"], queue["limits"]["max_workers"]
+    stats, running = queue["stats"], queue["running"]
     oldest = stats["approximate_backlog_age_seconds"]
     return [
         queue["name"],
         queue["summary"],
-        f"{stats['approximate_backlog_count']:,}",
+        queue["waiting"]["text"],
         "-" if oldest is None else wording.duration(oldest),
-        f"{stats['activity_tasks']['leased_count']:,}" + (f" of {cap:,}" if cap else ""),
-        wording.rate(queue["limits"]) or "-",
-        str(stats["pollers"]["active_count"]),
+        " ".join(filter(None, [running["text"], running["against_cap"]])),
+        (queue["offers_limits"] and wording.rate(queue["limits"])) or "-",
+        str(queue["admission"]["activity_tasks"]["active_worker_count"]),
     ]

@@ -60,6 +60,8 @@ def running(queue: dict[str, Any]) -> list[str]:
         worker = f"{gate['engine']} worker {gate['worker_id']}"
         if gate["silent"]:
             lines.append(f"  an unknown number on {worker}, which is silent")
+        elif gate["broken"]:
+            lines.append(f"  an unknown number on {worker}, whose gate is broken")
         elif gate["running"]:
             lines.append(f"  {gate['running']:,} on {worker}")
     missing = queue["engines_without_gate"]

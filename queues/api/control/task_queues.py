@@ -12,6 +12,7 @@ from queues.api.worker.leases import attempt_id
 from queues.api.worker.registrations import SILENT_AFTER_SECONDS
 from queues.models import Worker
 from queues.reports import http_jobs
+from queues.reports.gates import fault
 from queues.reports.last_pauses import EndedPause, last_pauses
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview, queue_state
@@ -28,7 +29,7 @@ def list_queues(request: Request) -> dict[str, Any]:
     last = last_pauses(whole.namespace, unpaused, whole.at)
     return {
         "namespace": whole.namespace,
-        "task_queues": [_entry(state, last.get(state.name)) for state in whole.queues],
+        "task_queues": [_entry(request, state, last.get(state.name)) for state in whole.queues],
         "holds": holds.listed(whole.namespace_holds, whole.stopped),
         "drained": whole.drained,
         "progress": whole.progress,
@@ -48,14 +49,14 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
     leases = http_jobs.running(request.auth.principal, target)
     return {
         "namespace": target.namespace,
-        **_entry(state, last),
+        **_entry(request, state, last),
         "pollers": [_poller(worker, state.at) for worker in state.workers],
         "current_leases": [_lease(lease, state.at) for lease in leases],
         "server_time": state.at,
     }
 
 
-def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
+def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict[str, Any]:
     live = state.live_workers
     waiting, running, reported = state.waiting, state.running, state.last_waiting
     # `stats` has only numbers, so it falls back on the last reports.
@@ -69,17 +70,20 @@ def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
         "drained": state.drained,
         "summary": state.summary,
         "progress": state.progress,
+        "troubles": [{"kind": one.finding, "sentence": one.sentence} for one in state.troubles],
         "known": state.known,
         "waiting": _figure(waiting) | {"last_reported": reported and reported._asdict()},
-        "running": _figure(running),
+        "running": _figure(running) | {"against_cap": state.against_cap or None},
         "engines": sorted(state.engines),
         "limits": state.limits.by_field(),
+        "offers_limits": state.stores_jobs,
         "gates": [
             {
                 "worker_id": gate.worker.name,
                 "engine": gate.worker.engine,
                 "confirmed": gate.confirmed,
                 "silent": gate.silent,
+                "broken": fault(request.auth.principal, gate.worker) or None,
                 "running": gate.report["running"],
             }
             for gate in state.gates
@@ -100,8 +104,8 @@ def _entry(state: QueueState, last: EndedPause | None) -> dict[str, Any]:
             "activity_tasks": {
                 "status": _admission(state),
                 **tasks,
-                "active_worker_count": len(live),
-                "configured_slot_count": sum(worker.slots or 0 for worker in live),
+                "active_worker_count": len(state.able_workers),
+                "configured_slot_count": sum(worker.slots or 0 for worker in state.able_workers),
                 "server_max_active_leases_per_queue": state.limits.max_workers,
             }
         },
@@ -113,11 +117,11 @@ def _figure(figure: Figure) -> dict[str, Any]:
 
 
 def _admission(state: QueueState) -> str:
-    if not state.live_workers:
+    if not state.able_workers:
         return "no_active_workers"
     if state.at_limit or state.holds:
         return "throttled"
-    slots = [worker.slots for worker in state.live_workers]
+    slots = [worker.slots for worker in state.able_workers]
     full = all(slots) and state.running.at_least >= sum(filter(None, slots))
     return "saturated" if full else "accepting"
 

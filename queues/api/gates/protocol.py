@@ -20,6 +20,7 @@ router = Router(tags=["Gates"], auth=WORKER)
 MOST_QUEUES = 1000
 MOST_PARTITIONS = 10_000
 MOST_HOLDS = 1000
+LONGEST_FAULT = 500
 DEFAULT_WAIT_SECONDS = 25
 
 GatedEngine: Any = Literal[tuple(engine.value for engine in Engine if engine.gated)]
@@ -50,6 +51,9 @@ class GateReport(Body):
     host: OptionalName = None
     build: OptionalName = None
     sequence: Count
+    broken: Annotated[str | None, text(LONGEST_FAULT)] = Field(
+        None, description="`ErrorType: message`, for as long as the gate's own code is failing."
+    )
     queues: dict[QueueName, GateQueue] = Field(max_length=MOST_QUEUES)
 
 
@@ -77,6 +81,7 @@ def report(request: Request, body: GateReport) -> dict[str, Any]:
         },
         host=body.host or "",
         build=body.build or "",
+        broken=body.broken or "",
     )
     if not stored:  # Given the holds, a gate would work on while Deck did not count it.
         message = "This worker has sent a higher sequence. After a restart, use a new worker_id."

@@ -12,6 +12,7 @@ from queues.reports.recent import NO_ACTIVITY, RECENT_MINUTES, recent
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues import labels
+from queues.web.queues.figures import figures
 
 
 @page_view()
@@ -27,6 +28,7 @@ def queue(page: Page) -> HttpResponse:
         "badges": labels.badges(state, found),
         "plain_state": labels.state_without_badge(state),
         "engines": labels.engines(state),
+        "figures": figures(state),
         "lately": lately,
         "recent_minutes": RECENT_MINUTES,
         "holds": [Banner(hold, [state], is_own_timed(principal, hold)) for hold in state.holds],

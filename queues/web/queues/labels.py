@@ -1,8 +1,9 @@
 """A queue's state in a few words, the same in its row and on its page."""
 
 from queues.limits import RATE_LIMIT
+from queues.reports.findings import Finding
 from queues.reports.queue_state import QueueState
-from queues.reports.verdict import BEHIND_SECONDS, Finding
+from queues.reports.verdict import BEHIND_SECONDS
 
 
 def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:
@@ -16,12 +17,11 @@ def engines(queue: QueueState) -> str:
 
 
 def rate(queue: QueueState) -> str:
-    return queue.limits.line(RATE_LIMIT).text if queue.limits.rate_limit else ""
+    in_force = queue.limits.rate_limit and queue.stores_jobs
+    return queue.limits.line(RATE_LIMIT).text if in_force else ""
 
 
 def state_without_badge(queue: QueueState) -> str:
-    if queue.engines_without_gate:
-        return "No gate connected"
     if (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS:
         return "Catching up"
     if queue.at_limit and queue.counts["waiting"]:

@@ -1,9 +1,12 @@
 from django.http import HttpResponse
 
+from queues import names
 from queues.db.targets import Target
+from queues.dispatch.holds import with_key
+from queues.reports.findings import Finding
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import NO_ACTIVITY, recent
-from queues.reports.verdict import Finding, findings, verdict
+from queues.reports.verdict import findings, verdict
 from queues.reports.webhook import given_up
 from queues.web.layout import render
 from queues.web.page import Page, page_view
@@ -34,8 +37,9 @@ def overview(page: Page) -> HttpResponse:
         "overview": read,
         "given_up": given_up(page.principal, page.namespace, read.at),
         "all_paused": all_paused,
+        "default_pause": with_key(read.holds, None, names.DEFAULT_KEY),
         "clauses": [c for c in clauses if not (all_paused and c.finding == Finding.PAUSED)],
-        "all_stopped": all(clause.finding != Finding.PAUSING for clause in clauses),
+        "all_stopped": all_paused and read.stopped,
         "waiting": sum(queue.waiting for queue in read.queues),
         "running": sum(queue.running for queue in read.queues),
         "workers": len({w.name for queue in read.queues for w in queue.live_workers}),

@@ -10,12 +10,13 @@ from django.utils.safestring import SafeString, mark_safe
 
 from queues import durations
 from queues.models import Engine
+from queues.reports.findings import Finding
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import NO_ACTIVITY, Recent
-from queues.reports.verdict import Finding
 from queues.web.formats import count, html
 from queues.web.page import Page
 from queues.web.queues import labels
+from queues.web.queues.figures import figures
 from queues.web.queues.sparklines import sparkline
 from queues.wording.holds import terms
 
@@ -51,35 +52,39 @@ class Rows:
         )
 
     def _state(self, queue: QueueState) -> str:
-        badges = labels.badges(queue, self.found[queue.name])
-        cell = " ".join([f'<span class="badge {tone}">{text}</span>' for text, tone in badges])
-        cell = cell or labels.state_without_badge(queue)
+        found = self.found[queue.name]
+        own = [hold for hold in queue.holds if hold.queue is not None]
+        badges = [
+            f'<span class="badge {tone}">{text}</span>'
+            for text, tone in labels.badges(queue, found)
+        ]
+        if len(own) < len(queue.holds):  # Beside the first badge, which is the hold's.
+            badges.insert(1, '<span class="small">with all queues</span>')
+        cell = " ".join(badges) or labels.state_without_badge(queue)
         if rate := labels.rate(queue):
             cell += f' <span class="small">· {rate}</span>'
-        own = [hold for hold in queue.holds if hold.queue is not None]
-        if len(own) < len(queue.holds):
-            cell += ' <span class="small">with all queues</span>'
         for hold in own:
             reason = escape(hold.reason)
             why = f' <q class="reason" title="{reason}">{reason}</q>' if reason else ""
             cell += f"<p>{html(terms(hold))}{why}</p>"
+        for trouble in queue.troubles if found else ():
+            cell += f"<p>{escape(trouble.sentence)}</p>"
         return cell
 
     def _numbers(self, queue: QueueState, quoted: str) -> str:
-        wait, cap = queue.oldest_wait_seconds, queue.limits.max_workers
+        wait = queue.oldest_wait_seconds
         oldest = NOTHING if wait is None else durations.rough(wait)
-        out_of = f'<span class="muted"> of {cap:,}</span>' if cap else ""
         if total := queue.counts["failed"]:
             failed = f'<a href="{self.links["jobs"]}{quoted}&amp;state=failed">{total:,}</a>'
         else:
             failed = count(0) if queue.stores_jobs else NOTHING  # Gates report no failures.
-        waiting, running = count(queue.waiting), count(queue.running)
+        waiting, running, workers = figures(queue)
         return (
             f'<td class="num" data-label="Waiting">{waiting}</td>'
             f'<td class="num" data-label="Oldest">{oldest}</td>'
-            f'<td class="num" data-label="Running">{running}{out_of}</td>'
+            f'<td class="num" data-label="Running">{running}</td>'
             f'<td class="num" data-label="Failed">{failed}</td>'
-            f'<td class="num" data-label="Workers">{count(len(queue.live_workers))}</td>'
+            f'<td class="num" data-label="Workers">{workers}</td>'
         )
 
     def _action(self, queue: QueueState, name: str, quoted: str) -> str:

@@ -30,6 +30,7 @@ def workers(page: Page) -> HttpResponse:
         "unlisted": len(matching[MOST_LISTED:]),
         "live": sum(not one.silent for one in everyone),
         "silent": sum(one.silent for one in everyone),
+        "broken": sum(bool(one.fault) for one in everyone),
         "running": sum(one.running for one in everyone),
         "gated": any(one.engine.gated for one in everyone),
         "text": text,
@@ -78,5 +79,5 @@ def forget_engine(page: Page) -> HttpResponse:
 
 def _words(state: reports.WorkerState) -> list[str]:
     worker = state.worker
-    standing = "silent" if state.silent else "live"
+    standing = ("silent" if state.silent else "live") + (" broken" if state.fault else "")
     return [worker.name, worker.host, worker.build, worker.engine, standing, *worker.queues]

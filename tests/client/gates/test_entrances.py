@@ -58,3 +58,34 @@ def test_the_page_and_the_metrics_show_what_stops_each_partition(
         headers = {"Authorization": f"Bearer {make_token('viewer')}"}
         metrics = httpx.get(f"{deck.server.url}/metrics", headers=headers, trust_env=False).text
         assert f'deck_backpressure_active{{namespace="default",queue="{queue}"}} 1.0' in metrics
+
+
+@on("celery-redis-prefork", "rq")
+def test_banners_and_dialogs_follow_a_gated_queue_until_its_last_worker_has_gone(engine, deck, me):
+    queue = engine.queue()
+    worker = engine.worker(queue)
+    engine.send(queue, ["long"])
+    engine.wait_for(["long"])
+    wait_until(lambda: deck.row(queue).running == 1)
+
+    step = me.open("pause", queue=queue)
+    assert "1 running job will finish" in step.text() and "and then confirms" in step.text()
+    step.press("Pause queue")
+    deck.wait_confirmed(queue, workers=1)
+    assert f"{queue} paused by" in (banner := me.open().text("#banners"))
+    assert "1 job still finishing. Deck speaks for gated workers only." in banner
+    engine.send(queue, ["a", "b", "c"])
+    engine.release()
+    wait_until(lambda: (row := deck.row(queue)).drained and row.waiting == 3)
+    assert "Drained: nothing is running." in me.open().text("#banners")
+    assert "3 jobs are waiting" in me.open("resume", queue=queue).text()
+
+    worker.terminate()
+    deck.wait_workers(queue, 0)
+    assert f"{queue} pausing by" in (banner := me.open().text("#banners"))
+    assert "gate connected: work may go on." in banner
+    step = me.open("resume", queue=queue)
+    assert "unknown number of jobs are waiting" in step.text()
+    step.press("Resume queue")
+    assert me.open().text("h1") == f"{queue} has no live worker"
+    assert me.open().text("[data-label=Waiting]").startswith("unknown was 3")

@@ -197,3 +197,22 @@ def test_a_projects_locale_and_naive_times_change_nothing(me, settings):
     form = me.open("limits", queue="default")
     form.press("Review changes", rate_limit="5", rate_period_seconds="3600").press("Change limits")
     assert me.open("queue", queue="default").texts("#limits dd")[:2] == ["1,500", "5 per hour"]
+
+
+def test_a_rate_limit_does_not_read_as_shared_with_all_queues(me):
+    limits.set_limits(colleague, target(), {"rate_limit": 3, "rate_period_seconds": 1})
+    pauses.pause(colleague, target(None))
+    assert me.open().text("td.state") == "Paused, drained with all queues · 3 per second"
+
+
+def test_pause_all_is_not_offered_while_all_is_paused(me):
+    def offered():
+        return me.open().texts(".toolbar [data-live] a")
+
+    assert offered() == ["Pause by name", "Pause all"]
+    pauses.pause(colleague, target(None), key="deploy")
+    assert offered() == ["Pause by name", "Add a pause on all"]
+    pauses.pause(colleague, target(None), seconds=600)
+    assert offered() == ["Pause by name", "Change the pause on all"]
+    pauses.pause(colleague, target(None))
+    assert offered() == ["Pause by name"]

@@ -73,7 +73,7 @@ def test_a_worker_that_came_back_is_not_forgotten(me):
 def test_with_no_gate_connected_a_queue_is_never_called_drained(me):
     report_gate("gone", "mail", Engine.RQ)
     workers.deregister("default", "gone")
-    assert "No gate connected" in me.open().text("td.state")
+    assert "No RQ gate connected" in me.open().text("td.state")
     pauses.pause(colleague, target("mail"))
     seen = me.open()
     assert "No RQ gate connected" in seen.text("#banners") and "drained" not in seen.text().lower()

@@ -1,0 +1,56 @@
+"""The ways in which a queue can need attention, and their words."""
+
+from enum import StrEnum
+
+
+class Finding(StrEnum):
+    """The most urgent first."""
+
+    BROKEN = "broken"
+    NO_WORKER = "no-worker"
+    DRAINING = "draining"
+    NO_LIVE_WORKER = "no-live-worker"
+    NO_GATE = "no-gate"
+    FAILING = "failing"
+    BEHIND = "behind"
+    SILENT = "silent"
+    PAUSING = "pausing"
+    PAUSED = "paused"
+    INACTIVE = "inactive"
+
+    @property
+    def needs_action(self) -> bool:
+        return self not in (Finding.PAUSING, Finding.PAUSED, Finding.INACTIVE)
+
+    @property
+    def lacks_worker(self) -> bool:
+        return self in (
+            Finding.NO_WORKER,
+            Finding.DRAINING,
+            Finding.NO_LIVE_WORKER,
+            Finding.NO_GATE,
+        )
+
+    @property
+    def label(self) -> str:
+        return WORDS[self][0]
+
+
+# The label, then what is said of one queue and of several.
+WORDS = {
+    Finding.BROKEN: ("Broken gate", "has a broken gate", "have broken gates"),
+    Finding.NO_WORKER: ("No worker", "has work and no worker", "have work and no worker"),
+    Finding.DRAINING: (
+        "No worker",
+        "has work and no worker outside a draining build",
+        "have work and no worker outside a draining build",
+    ),
+    Finding.NO_LIVE_WORKER: ("No live worker", "has no live worker", "have no live worker"),
+    Finding.NO_GATE: ("No gate connected", "is missing a gate", "are missing a gate"),
+    Finding.FAILING: ("Failing", "is failing", "are failing"),
+    Finding.BEHIND: ("Falling behind", "is falling behind", "are falling behind"),
+    Finding.SILENT: ("Silent worker", "has a silent worker", "have silent workers"),
+    Finding.PAUSING: ("Pausing", "is not yet confirmed paused", "are not yet confirmed paused"),
+    Finding.PAUSED: ("Paused", "is paused", "are paused"),
+    Finding.INACTIVE: ("Inactive", "is inactive with work", "are inactive with work"),
+}

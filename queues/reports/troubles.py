@@ -1,0 +1,53 @@
+"""What keeps a queue from working that no hold explains. Every entrance shows the same."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from queues.models import Engine
+from queues.models.engines import in_words
+from queues.reports.findings import Finding
+from queues.reports.gates import error_type
+from queues.wording.parts import some_of
+
+if TYPE_CHECKING:
+    from queues.reports.queue_state import QueueState
+
+
+class Trouble(NamedTuple):
+    finding: Finding
+    sentence: str  # Fit for a viewer.
+
+
+def troubles(queue: "QueueState") -> Iterator[Trouble]:
+    """The most urgent first. A held queue is meant to wait, so it needs no workers."""
+    if broken := [gate.worker for gate in queue.gates if gate.worker.broken]:
+        named = some_of([f"{worker.name} ({error_type(worker.broken)})" for worker in broken])
+        said = f"The gate has failed in {named}: a pause or a resume may have no effect there."
+        yield Trouble(Finding.BROKEN, said)
+    if not queue.holds and (lacking := queue.engines_lacking_worker):
+        yield _no_worker(queue, lacking)
+
+    # Only a gate: the claim refuses Deck's own workers whether they are in touch or not.
+    silent = [gate.worker.name for gate in queue.gates if gate.silent]
+    said = f"No report from {some_of(silent)}." if silent else ""
+    if not queue.holds and queue.gated_engines and not queue.live_workers:
+        unseen = "Deck cannot see what waits or runs."
+        yield Trouble(Finding.NO_LIVE_WORKER, f"{said or _no_gate(queue)} {unseen}")
+        return
+    if not queue.holds and queue.engines_without_gate:
+        yield Trouble(Finding.NO_GATE, _no_gate(queue))
+    if silent:
+        yield Trouble(Finding.SILENT, said)
+
+
+def _no_worker(queue: "QueueState", lacking: set[Engine]) -> Trouble:
+    builds = sorted({worker.build for worker in queue.live_workers if worker.engine in lacking})
+    if not builds:
+        return Trouble(Finding.NO_WORKER, f"No {in_words(lacking, 'or')} worker is in touch.")
+    named = some_of([build or "(unversioned)" for build in builds])
+    subject = f"Build {named} is" if len(builds) == 1 else f"Builds {named} are"
+    return Trouble(Finding.DRAINING, f"{subject} draining, and no other has a live worker.")
+
+
+def _no_gate(queue: "QueueState") -> str:
+    return f"No {in_words(queue.engines_without_gate, 'or')} gate connected."
