@@ -8,8 +8,7 @@ from queues.access import Permission, Principal
 from queues.db.queries import rows
 from queues.db.targets import Target, create_rows, namespace_exists
 from queues.db.transactions import short_transaction
-from queues.dispatch import holds
-from queues.errors import Changed, NamespaceNotFound
+from queues.errors import NamespaceNotFound
 from queues.limits import DEFAULTS, FIELDS, LimitValues
 from queues.models import Queue
 
@@ -38,11 +37,3 @@ def limits_of(target: Target) -> LimitValues:
 def keep_listed(target: Target) -> None:
     if target.queue is not None and not rows(LISTED, [target.namespace, target.queue]):
         create_rows(target.namespace, [target.queue])
-
-
-def require_as_shown(target: Target, at: datetime, shown: str | None) -> None:
-    """Refuse if the controls are not the ones that the operator confirmed against."""
-    if shown is None:
-        return
-    if shown != holds.fingerprint(holds.on(target, at), limits_of(target).by_field()):
-        raise Changed

@@ -1,5 +1,6 @@
 """Changing a queue's limits and its active flag."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from queues.controls.engines import engines_of
 from queues.db.targets import Target
 from queues.dispatch import wakeups
 from queues.errors import Invalid
-from queues.limits import LIMITS, RATE_LIMIT, ByField, LimitValues, enforced_on
+from queues.limits import LIMITS, RATE_LIMIT, ByField, Limit, LimitValues, enforced_on
 from queues.models import Queue
 from queues.models.engines import in_words
 
@@ -20,6 +21,7 @@ class Result:
     target: Target
     action: audit.Action | None  # None where nothing changed.
     limits: LimitValues
+    edited: Sequence[Limit] = ()
 
     @property
     def changed(self) -> bool:
@@ -34,7 +36,9 @@ class Result:
                 return f"Activated {self.target.queue}."
             case audit.Action.DEACTIVATE:
                 return f"Deactivated {self.target.queue}."
-        return f"Changed the limits of {self.target.queue}."
+        values = self.limits.by_field()
+        now = ", ".join(f"{one.label.lower()} to {one.in_words(values)}" for one in self.edited)
+        return f"Changed the limits of {self.target.queue}: {now}."
 
 
 def set_limits(
@@ -43,7 +47,6 @@ def set_limits(
     wanted: ByField,
     *,
     reason: str = "",
-    shown: str | None = None,
 ) -> Result:
     """Lowering a limit lets running jobs finish. A request that changes nothing is not audited."""
     reason = names.reason(reason)
@@ -53,7 +56,6 @@ def set_limits(
         raise Invalid("queue", "Limits belong to one queue, not to a namespace.")
 
     with changes.locked(principal, target) as at:
-        changes.require_as_shown(target, at, shown)
         current = changes.limits_of(target)
         old = current.by_field()
         if not (after := _changed_fields(old, wanted)):
@@ -77,7 +79,8 @@ def set_limits(
         before = {field: old[field] for field in after}
         audit.record(principal, action, target, at, before=before, after=after, reason=reason)
         wakeups.wake(target)
-        return Result(target, action, changes.limits_of(target))
+        edited = [limit for limit in LIMITS if limit.name in after]
+        return Result(target, action, changes.limits_of(target), edited)
 
 
 def _changed_fields(old: ByField, wanted: ByField) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class Result:
     at: datetime
     # After a namespace's resume: the queues that have holds of their own.
     held_apart: list[str] = field(default_factory=list)
+    limits_message: str = ""  # Of a resume that changed limits too.
 
     @property
     def changed(self) -> bool:
@@ -63,7 +64,10 @@ class Result:
             case Outcome.DEADLINE_MOVED:
                 return f"The pause {on} now ends in {durations.exact(seconds or 0)}."
             case Outcome.RESUMED:
-                return f"Lifted the pause {on}." if self.holds else f"Resumed {name}{self._except}."
+                said = f"Lifted the pause {on}" if self.holds else f"Resumed {name}{self._except}"
+                return f"{said}. {self.limits_message}".strip()
+        if self.pause.moved_by:
+            return f"The pause {on} now lasts until resumed."
         length = f"for {durations.exact(seconds)}" if seconds else "until resumed"
         return f"Pause set {on}, {length}."
 
@@ -80,13 +84,11 @@ def pause(
     seconds: int | None = None,
     reason: str = "",
     key: str = names.DEFAULT_KEY,
-    shown: str | None = None,
     version: str | None = None,
 ) -> Result:
     """Hold the target for `seconds`, or until resumed.
 
-    Raises `Changed` unless the controls match the fingerprint `shown`, and the hold `version`
-    is still live, where those are given.
+    Raises `Changed` if the hold `version` is given, and is no longer live.
     """
     key, reason = names.key(key), names.reason(reason)
     check_duration(seconds)
@@ -94,21 +96,20 @@ def pause(
         raise Invalid("key", f"Keys that start with {names.WINDOW_KEY_PREFIX!r} belong to windows.")
 
     with changes.locked(principal, target) as at:
-        current = next(iter(_live(target, key, at, shown, version)), None)
+        current = next(iter(_live(target, key, at, version)), None)
         if current and current.deadline is None:
             return Result(Outcome.ALREADY_PAUSED, target, key, current, holds.on(target, at), at)
 
         before = describe(current) if current else None
         deadline = at + timedelta(seconds=seconds) if seconds else None
-        if current and deadline:
-            outcome, action = Outcome.DEADLINE_MOVED, audit.Action.MOVE_DEADLINE
+        outcome, action = Outcome.PAUSED, audit.Action.PAUSE
+        if current:
+            if deadline:
+                outcome, action = Outcome.DEADLINE_MOVED, audit.Action.MOVE_DEADLINE
             current.deadline, current.duration_seconds = deadline, seconds
-            current.reason, current.moved_by = reason or current.reason, principal.actor
+            _note_mover(current, principal, reason)
             current.save()
         else:
-            outcome, action = Outcome.PAUSED, audit.Action.PAUSE
-            if current:
-                end(current, principal, at)
             changes.keep_listed(target)
             current = Pause.objects.create(
                 namespace=target.namespace,
@@ -135,18 +136,16 @@ def resume(
     key: str = names.DEFAULT_KEY,
     reason: str = "",
     limits: ByField | None = None,
-    shown: str | None = None,
     version: str | None = None,
 ) -> Result:
     """End the target's pause with this key, and no other. `limits` apply in the same commit."""
     key, reason = names.key(key), names.reason(reason)
     with changes.locked(principal, target) as at:
         # Several only where occurrences of one window overlap.
-        ended = _live(target, key, at, shown, version)
-        if limits:
-            set_limits(principal, target, limits, reason=reason)
+        ended = _live(target, key, at, version)
         if not ended:
             return Result(Outcome.NOT_PAUSED, target, key, None, holds.on(target, at), at)
+        limited = set_limits(principal, target, limits, reason=reason) if limits else None
         for current in ended:
             end(current, principal, at)
             left = holds.within(target, at)
@@ -163,14 +162,23 @@ def resume(
         wakeups.wake(target)
         whole = [hold for hold in left if hold.queue in (None, target.queue)]
         apart = sorted({hold.queue for hold in left if hold.queue and hold.queue != target.queue})
-        return Result(Outcome.RESUMED, target, key, ended[-1], whole, at, apart)
+        said = limited.message if limited and limited.changed else ""
+        return Result(Outcome.RESUMED, target, key, ended[-1], whole, at, apart, said)
 
 
-def _live(
-    target: Target, key: str, at: datetime, shown: str | None, version: str | None
-) -> list[Pause]:
-    changes.require_as_shown(target, at, shown)
+def _live(target: Target, key: str, at: datetime, version: str | None) -> list[Pause]:
     live = [found for found in catch_up(target, at) if found.key == key]
     if version is not None and version not in {h.version for h in holds.on(target, at)}:
         raise Changed
     return live
+
+
+def _note_mover(pause: Pause, principal: Principal, reason: str) -> None:
+    """Nobody's words are shown under another's name."""
+    if not principal.is_actor(pause.moved_by):
+        pause.moved_reason = ""
+    pause.moved_by = principal.actor
+    if principal.is_actor(pause.paused_by):
+        pause.reason = reason or pause.reason
+    elif reason:
+        pause.moved_reason = reason

@@ -27,7 +27,8 @@ class Hold:
     reason: str
     since: datetime
     actor: Actor
-    moved_by: Actor | None  # Who last moved the deadline.
+    moved_by: Actor | None  # Who last moved or removed the deadline.
+    moved_reason: str  # Theirs, if that was not `actor`.
     deadline: datetime | None
     duration_seconds: int | None
     window_id: int | None

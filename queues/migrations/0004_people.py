@@ -1,5 +1,6 @@
 from django.conf import settings
 from django.db import migrations, models
+from django.db.models.functions import Now
 
 
 class Migration(migrations.Migration):
@@ -12,6 +13,22 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField("delivery", "wrong_address_since", models.DateTimeField(null=True)),
+        migrations.CreateModel(
+            name="Confirmation",
+            fields=[
+                (
+                    "key",
+                    models.CharField(
+                        db_collation="C", max_length=64, primary_key=True, serialize=False
+                    ),
+                ),
+                ("values_digest", models.CharField(db_collation="C", max_length=64)),
+                ("outcome", models.JSONField(null=True)),
+                ("at", models.DateTimeField(db_default=Now())),
+            ],
+            options={"db_table": "deck_confirmation", "default_permissions": ()},
+        ),
+        migrations.AddField("pause", "moved_reason", models.TextField(blank=True, db_default="")),
         migrations.CreateModel(
             name="Person",
             fields=[

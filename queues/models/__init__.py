@@ -1,5 +1,6 @@
 from queues.models.access import Binding, Person, Token
 from queues.models.audit import AuditEntry, Delivery
+from queues.models.confirmations import Confirmation
 from queues.models.counts import Count, CountChange, Minute, Sweep
 from queues.models.engines import Engine
 from queues.models.jobs import FinishedJob, Job, LargePayload, State
@@ -12,6 +13,7 @@ __all__ = [
     "AuditEntry",
     "Binding",
     "BuildDrain",
+    "Confirmation",
     "Count",
     "CountChange",
     "Delivery",

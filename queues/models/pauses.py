@@ -51,6 +51,7 @@ class Pause(models.Model):
     deadline = models.DateTimeField(null=True, blank=True)
     duration_seconds = models.PositiveIntegerField(null=True, blank=True)
     moved_by = models.JSONField(null=True, blank=True)
+    moved_reason = models.TextField(blank=True, db_default="")  # If that was somebody else.
     resumed_at = models.DateTimeField(null=True, blank=True)
     resumed_by = models.JSONField(null=True, blank=True)
     window = models.ForeignKey(Window, models.CASCADE, null=True, blank=True)

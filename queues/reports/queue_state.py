@@ -43,7 +43,7 @@ class QueueState:
 
     @property
     def fingerprint(self) -> str:
-        """For `shown` in a control on this queue."""
+        """Changes with the controls on this queue."""
         return dispatch_holds.fingerprint(self.holds, self.limits.by_field())
 
     @property

@@ -70,7 +70,7 @@ class Overview:
 
     @property
     def fingerprint(self) -> str:
-        """For `shown` in a control on the whole namespace."""
+        """Changes with the controls on the whole namespace."""
         return holds.fingerprint(self.namespace_holds, DEFAULTS)
 
     @property

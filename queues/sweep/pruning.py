@@ -45,7 +45,12 @@ WORKERS = """
 """
 
 
+# Long after a form's signature has expired.
+CONFIRMATIONS = "DELETE FROM deck_confirmation WHERE at < now() - interval '1 day'"
+
+
 def prune() -> bool:
+    rows(CONFIRMATIONS)
     rows(WORKERS)
     pruned = [rows(sql, {"batch": BATCH})[0][0] for sql in (JOBS, MINUTES)]
     return BATCH in pruned

@@ -1,29 +1,26 @@
-"""The confirm step. A change runs only for a form that carries a signed record of what was seen.
+"""The confirm step. A change runs only if the step would still say what the operator saw."""
 
-The record is checked here; the control checks, under its lock, that it is still true.
-"""
-
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.contrib import messages
 from django.core import signing
-from django.http import HttpResponse, HttpResponseRedirect
-from django.utils.http import url_has_allowed_host_and_scheme
-from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
+from django.http import HttpResponse
 
-from queues.errors import Busy, Changed, Invalid
+from queues.db.targets import Target
+from queues.errors import Busy, Changed, Conflict, Invalid
 from queues.web.forms import Form
 from queues.web.layout import render_dialog
-from queues.web.page import Page, in_dialog
+from queues.web.outcomes import Done, back_url, digest, done, once
+from queues.web.page import Page
 
 GOOD_FOR = timedelta(hours=1)
 CHANGED = (
-    "The controls changed after you opened this, so nothing was done. "
-    "This is how they stand now: check, and decide again."
+    "Something changed after you opened this, so nothing was done. "
+    "This is how it stands now: check, and decide again."
 )
 EXPIRED = "This confirmation is no longer valid, so nothing was done. Check, and confirm again."
 
@@ -35,88 +32,105 @@ class Step:
     title: str
     verb: str  # On the button. Empty when there is nothing left to confirm.
     template: str  # Extends queues/confirm.html.
-    context: dict[str, Any] = field(default_factory=dict)
-    record: dict[str, Any] = field(default_factory=dict)  # Signed, and handed back to `act`.
-    initial: dict[str, Any] = field(default_factory=dict)  # For the form.
-    typed_name: str | None = None  # Marks the action as irreversible.
+    context: dict[str, Any]
+    # The state that its words depend on, as plain values in a fixed order. Leave out counts of
+    # jobs, which never stand still.
+    seen: object = field(kw_only=True)
+    initial: dict[str, Any] = field(default_factory=dict, kw_only=True)  # For the form.
+    typed_name: str | None = field(default=None, kw_only=True)  # Marks it as irreversible.
+
+    @property
+    def state(self) -> str:
+        return digest([self.verb, self.typed_name, self.seen])
 
 
-@dataclass(frozen=True)
-class Done:
-    message: str
-    changed: bool = True
-    go_to: str | None = None  # Otherwise the operator stays where they were.
+class _NotFilledIn(Exception):
+    pass
 
 
 def confirm(
     page: Page,
     describe: Callable[[], Step],
-    act: Callable[[dict[str, Any], dict[str, Any]], Done],
+    act: Callable[[dict[str, Any]], Done],
     form_class: Callable[..., forms.Form] = Form,
     *,
+    lock: Target | None = None,
     section: str = "Queues",
 ) -> HttpResponse:
-    """Show `describe()`; when its form comes back, call `act(record, cleaned_data)`.
+    """Show `describe()`. When its form comes back, describe it again, then call `act(cleaned)`.
 
-    A POST with no record, such as a list of ticked rows, only shows the step.
+    Both happen in one transaction, after taking `lock`: give the target whose controls it changes.
+    A POST with no confirmation, such as an earlier form's, only shows the step.
     """
-    post = page.request.POST
-    form, notice, name_error, status = None, "", "", 200
-    if "confirmed" in post:
-        form, status = form_class(post), 400
+    post, confirming = page.request.POST, "confirmed" in page.request.POST
+    refusal: Invalid | Conflict | Busy | None = None
+    notice, status = "", 400 if confirming else 200
+
+    def check_and_act() -> Done:
+        if lock:
+            lock.lock()
+        page.read_again()
+        if (step := describe()).state != shown:
+            raise Changed
+        if not (form := form_class(post, initial=step.initial)).is_valid() or _wrong_name(
+            page, step
+        ):
+            raise _NotFilledIn
+        return act(form.cleaned_data)
+
+    if shown := _shown(page):
         try:
-            record, name = signing.loads(post["confirmed"], salt=_salt(page), max_age=GOOD_FOR)
-            if name is not None and post.get("typed_name", "").split() != name.split():
-                name_error = "That is not the name. Type it exactly as shown."
-            elif form.is_valid():
-                return done(page, act(record, form.cleaned_data))
-        except signing.BadSignature:
-            notice = EXPIRED
-        except Invalid as error:
-            form.add_error(error.field if error.field in form.fields else None, str(error))
-        except Changed:
-            notice, status = CHANGED, 409
-        except Busy as error:
-            notice, status = str(error), 503
+            return done(page, once(page, check_and_act))
+        except _NotFilledIn:
+            pass
+        except (Invalid, Conflict, Busy) as error:
+            refusal = error
+        page.read_again()
 
     step = describe()
-    signed = signing.dumps([step.record, step.typed_name], salt=_salt(page), compress=True)
+    if confirming:
+        form = form_class(post, initial=step.initial)
+    else:
+        form = form_class(initial=step.initial | {"reason": post.get("reason")})
+    # Whatever else was wrong: a new signature must never cover a change unannounced.
+    if confirming and not shown:
+        notice = EXPIRED
+    elif isinstance(refusal, Changed) or (shown and shown != step.state):
+        notice, status = CHANGED, 409
+    elif isinstance(refusal, Invalid):
+        form.add_error(refusal.field if refusal.field in form.fields else None, str(refusal))
+    elif refusal:
+        notice, status = str(refusal), 503 if isinstance(refusal, Busy) else 409
+
+    # The random part tells a repeat of this form from the same step opened again.
+    signed = signing.dumps([step.state, secrets.token_hex(8)], salt=_salt(page))
     context = {
         **step.context,
         "step": step,
         "title": step.title,
-        "form": form_class(initial=step.initial) if form is None else form,
+        "form": form,
         "confirmed": signed if step.verb else "",
         "notice": notice,
-        "name_error": name_error,
+        "wrong_name": confirming and _wrong_name(page, step),
         "back": back_url(page),
     }
     return render_dialog(page, step.template, context, section=section, status=status)
 
 
-def done(page: Page, outcome: Done) -> HttpResponse:
-    """Close the dialog, or go back, and say what happened."""
-    if in_dialog(page.request) and not outcome.go_to:
-        detail = {
-            "message": outcome.message,
-            "changed": outcome.changed,
-            "row": page.target.queue and page.url("queues:queue", queue=page.target.queue),
-        }
-        return trigger_client_event(HttpResponse(status=204), "deck:done", detail)
-    level = messages.SUCCESS if outcome.changed else messages.WARNING
-    messages.add_message(page.request, level, outcome.message)
-    redirect = HttpResponseClientRedirect if in_dialog(page.request) else HttpResponseRedirect
-    return redirect(outcome.go_to or back_url(page))
+def _shown(page: Page) -> str | None:
+    """The state that the form was signed for. None if it has no valid signature."""
+    signed = page.request.POST.get("confirmed", "")
+    try:
+        return str(signing.loads(signed, salt=_salt(page), max_age=GOOD_FOR)[0])
+    except signing.BadSignature:
+        return None
 
 
-def back_url(page: Page) -> str:
-    """The page that the operator came from."""
-    request = page.request
-    url = request.POST.get("back") or request.GET.get("back") or request.headers.get("Referer", "")
-    ours = url_has_allowed_host_and_scheme(url, request.get_host(), request.is_secure())
-    return url if ours and url.isprintable() and len(url) < 8000 else page.url("queues:overview")
+def _wrong_name(page: Page, step: Step) -> bool:
+    typed = page.request.POST.get("typed_name", "")
+    return step.typed_name is not None and typed.split() != step.typed_name.split()
 
 
 def _salt(page: Page) -> str:
-    """A record is good only for the person, the action and the target that it was shown for."""
+    """A signature is good only for the person, the action and the target that it was made for."""
     return f"queues.confirm {page.principal.id} {page.request.get_full_path()}"

@@ -70,6 +70,11 @@ class Page:
     def overview(self) -> queues.Overview:
         return queues.overview_under(self.principal, self.holds, self.namespace)
 
+    def read_again(self) -> None:
+        """Forget the holds and queues that have been read so far."""
+        for name in ("holds", "overview"):
+            vars(self).pop(name, None)
+
     def overview_with(self, wanted: Collection[str] | None) -> queues.Overview:
         """It has at least these queues, and all of them if the page has read them anyway."""
         if wanted is None or "overview" in vars(self):
@@ -164,7 +169,7 @@ def _admit(request: HttpRequest, permission: Permission) -> Page:
 
 def _sign_in(request: HttpRequest) -> HttpResponse:
     if HtmxDetails(request):
-        explanation = "Nothing was changed. Reload the page to sign in again."
+        explanation = "Nothing was changed. Sign in again in another tab, or reload this page."
         return _problem(request, 401, "You are signed out", explanation)
     back = request.get_full_path() if request.method != "POST" else reverse("queues:overview")
     return redirect_to_login(back)

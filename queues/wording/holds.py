@@ -1,9 +1,11 @@
 """A hold in words: `mail paused by on-call 3m ago; ends in 12m of 15m`.
 
-The reason is left out, since each entrance has its own way to quote what people wrote.
+The hold's own reason is left out, since each entrance has its own way to quote what people wrote.
 """
 
 from collections.abc import Sequence
+
+from django.utils.text import Truncator
 
 from queues import durations
 from queues.dispatch.holds import Hold
@@ -11,6 +13,7 @@ from queues.wording.actors import actor_name
 from queues.wording.parts import Name, QueueName, ago, countdown, key_in_words
 
 MOST_LISTED = 3
+LONGEST_QUOTE = 200
 
 
 def heading(hold: Hold, stopped: bool = True) -> list[str]:
@@ -31,11 +34,14 @@ def terms(hold: Hold) -> list[str]:
     if hold.kind == "inactive":
         return [*parts, "; inactive until someone activates it"]
     if hold.deadline is None:
-        return [*parts, "; will not resume by itself"]
-    length = durations.exact(hold.duration_seconds or 0)
-    parts += ["; ends in ", countdown(hold.deadline, hold.at), f" of {length}"]
+        parts.append("; will not resume by itself")
+    else:
+        length = durations.exact(hold.duration_seconds or 0)
+        parts += ["; ends in ", countdown(hold.deadline, hold.at), f" of {length}"]
     if hold.moved_by and hold.moved_by != hold.actor:
         parts.append(f", set by {actor_name(hold.moved_by)}")
+        if quote := " ".join(hold.moved_reason.split()):
+            parts.append(f" (“{Truncator(quote).chars(LONGEST_QUOTE)}”)")
     return parts
 
 

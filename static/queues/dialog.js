@@ -44,15 +44,29 @@
 
   // Refusals are dialogs too. A proxy's or the project's own error page is not.
   const isDialog = (xhr) => xhr.responseText.trimStart().startsWith('<div class="dialog-body">');
+  const hasForm = () => dialog.open && dialog.querySelector("form");
+  // A refusal does not take the place of a form, and of what was typed in it.
+  const replaces = (xhr) => isDialog(xhr) && !(hasForm() && xhr.getResponseHeader("Deck-Problem"));
+
+  function trouble(xhr, verb) {
+    if (isDialog(xhr)) {
+      const said = new DOMParser().parseFromString(xhr.responseText, "text/html").querySelectorAll("h2, p");
+      return [...said].map((part) => part.textContent).join(". ");
+    }
+    if (xhr.status === 403) return "Nothing was changed: your sign-in was renewed after this page was loaded. Try again.";
+    const cause = xhr.status ? `Deck answered with an error (HTTP ${xhr.status}).` : "Deck did not answer.";
+    return verb === "get" ? `${cause} Try again.` : `${cause} The change may have been made. Try again: it is never made twice.`;
+  }
   dialog.addEventListener("htmx:beforeSwap", ({ target, detail }) => {
     if (target !== dialog) return;
-    detail.shouldSwap = isDialog(detail.xhr);
+    detail.shouldSwap = replaces(detail.xhr);
     detail.isError = false;
   });
 
   dialog.addEventListener("htmx:afterSwap", ({ target }) => {
     if (target !== dialog) return;
     if (!dialog.open) dialog.showModal();
+    document.dispatchEvent(new Event("deck:opened"));
     const choices = ['[aria-invalid="true"]', "[autofocus]", ":checked[type=radio]", "input:not([type=hidden]), textarea", "[data-close]"];
     choices.map((choice) => dialog.querySelector(choice)).find(Boolean)?.focus();
   });
@@ -61,10 +75,9 @@
     if (target !== dialog) return;
     busy?.removeAttribute("aria-busy");
     busy = null;
-    if (isDialog(xhr) || xhr.status === 204 || xhr.getResponseHeader("HX-Redirect")) return;
-    const cause = xhr.status ? `Deck answered with an error (HTTP ${xhr.status}).` : "Deck did not answer.";
-    const advice = requestConfig.verb === "get" ? "Try again." : "Check whether the change took effect before you try again.";
-    const failure = notice(`${cause} ${advice}`, "notice error");
+    if (replaces(xhr) || xhr.status === 204 || xhr.getResponseHeader("HX-Redirect")) return;
+    document.dispatchEvent(new Event("deck:refused"));
+    const failure = notice(trouble(xhr, requestConfig.verb), "notice error");
     if (!dialog.open) return announce(failure);
     failure.id = "unanswered";
     failure.setAttribute("role", "alert");

@@ -1,22 +1,45 @@
-// Ticks on the Jobs page, and lists that hold still while someone is choosing from them.
+// Ticks on the Jobs page, and lists that stand still while someone is choosing from them.
 (() => {
   const list = document.querySelector("#jobs, #failures");
   if (!list) return;
   const STILL_MILLISECONDS = 3000;
   const boxes = () => [...list.querySelectorAll('[name="job"]')];
+  const form = document.getElementById("jobs-form");
   let pointing, outdated;
 
+  // Ticks last while the pages of one list are turned.
+  const query = new URLSearchParams(location.search);
+  query.delete("after");
+  query.sort();
+  const kept = JSON.parse(sessionStorage.getItem("deck-ticks"));
+  const turned = document.referrer.startsWith(location.origin + location.pathname + "?");
+  const ids = new Set(form && turned && kept?.list === String(query) ? kept.ids : []);
+  for (const box of boxes()) box.checked ||= ids.delete(box.value);
+  let elsewhere = [...ids].map((value) => Object.assign(document.createElement("input"), { type: "hidden", name: "job", value }));
+  form?.append(...elsewhere);
+
+  function untickAll() {
+    for (const box of boxes()) box.checked = false;
+    for (const input of elsewhere) input.remove();
+    elsewhere = [];
+  }
+
   function show() {
-    const ticked = boxes().filter((box) => box.checked).length;
+    const here = boxes().filter((box) => box.checked);
+    const ticked = here.length + elsewhere.length;
+    const ids = [...here, ...elsewhere].map((input) => input.value);
+    sessionStorage.setItem("deck-ticks", JSON.stringify({ list: String(query), ids }));
     // The refresh patches only [data-live], so without it no row can move or leave.
     list.toggleAttribute("data-live", !ticked && !pointing);
     const all = document.getElementById("tick-all");
     if (!all) return;
     all.hidden = false;
-    all.checked = ticked > 0 && ticked === boxes().length;
+    all.checked = here.length > 0 && here.length === boxes().length;
     all.indeterminate = ticked > 0 && !all.checked;
     const scope = document.getElementById("scope");
-    scope.textContent = ticked ? `${ticked} ticked. The list holds still until you untick.` : scope.dataset.all;
+    document.getElementById("untick").hidden = !ticked;
+    const others = elsewhere.length ? `, ${elsewhere.length} of them on other pages` : "";
+    scope.textContent = ticked ? `${ticked} ticked${others}. The list stands still until you untick.` : scope.dataset.all;
   }
 
   function release() {
@@ -29,6 +52,11 @@
     if (target.id === "tick-all") for (const box of boxes()) box.checked = target.checked;
     show();
   });
+  list.addEventListener("click", ({ target }) => {
+    if (target.id !== "untick") return;
+    untickAll();
+    show();
+  });
   list.addEventListener("pointermove", () => {
     if (outdated) return; // The result of an action is shown at once, wherever the pointer is.
     clearTimeout(pointing);
@@ -37,7 +65,7 @@
   });
   list.addEventListener("pointerleave", release);
   document.addEventListener("deck:done", () => {
-    for (const box of boxes()) box.checked = false;
+    untickAll();
     outdated = true;
     release();
   });

@@ -116,6 +116,7 @@
   poller.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
     const fresh = new DOMParser().parseFromString(xhr.responseText, "text/html");
     if (xhr.status === 200 && fresh.getElementById("banners")) {
+      document.dispatchEvent(new Event("deck:changing"));
       steadily(() => {
         for (const old of document.querySelectorAll("[data-live]")) {
           const replacement = fresh.getElementById(old.id);
@@ -124,6 +125,9 @@
       });
       if (!fresh.title.startsWith("·")) document.title = fresh.title;
       noteFresh();
+      // Signing in again, in another tab, makes a new token.
+      const { csrf } = document.getElementById("banners").dataset;
+      for (const input of document.getElementsByName("csrfmiddlewaretoken")) input.value = csrf;
       document.dispatchEvent(new Event("deck:refreshed"));
     } else {
       const failure = xhr.status ? `Could not load (HTTP ${xhr.status})` : "Connection lost";
@@ -156,6 +160,7 @@
   });
 
   document.addEventListener("deck:done", refresh);
+  document.addEventListener("deck:refused", refresh);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
   document.addEventListener("click", ({ target }) => {
     if (target.matches("time[title]")) target.classList.toggle("exact");

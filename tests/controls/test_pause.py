@@ -180,14 +180,6 @@ def test_a_mistyped_namespace_is_not_paused_into_being():
         pause(operator, target(namespace="prodution"))
 
 
-def test_a_confirmed_change_is_refused_if_the_controls_changed_meanwhile():
-    shown = state().fingerprint
-    set_limits(colleague, QUEUE, {"max_workers": 2})
-    with pytest.raises(Changed):
-        pause(operator, QUEUE, shown=shown)
-    assert pause(operator, QUEUE, shown=state().fingerprint).outcome == "paused"
-
-
 def test_one_click_resume_is_bound_to_the_pause_that_was_displayed():
     [displayed] = pause(operator, QUEUE, seconds=60).holds
     pause(colleague, QUEUE, seconds=900)

@@ -7,12 +7,13 @@
 CREATE OR REPLACE FUNCTION deck_holds(at timestamptz, ahead interval DEFAULT '0')
 RETURNS TABLE (
     namespace text, scope text, version text, pause_id bigint, key text, reason text,
-    since timestamptz, actor jsonb, moved_by jsonb, deadline timestamptz,
+    since timestamptz, actor jsonb, moved_by jsonb, moved_reason text, deadline timestamptz,
     duration_seconds integer, window_id bigint, settled boolean, in_force_from timestamptz
 ) LANGUAGE sql STABLE AS $$
     SELECT namespace::text, coalesce(queue, '')::text,
         concat(id, ':', extract(epoch FROM deadline)), id, key::text, reason,
-        paused_at, paused_by, moved_by, deadline, duration_seconds, window_id, settled, in_force_from
+        paused_at, paused_by, moved_by, moved_reason, deadline, duration_seconds, window_id, settled,
+        in_force_from
     FROM (
         -- Only a window waits for its start, so a clock that steps back lifts no pause.
         SELECT *, least(paused_at, at) AS in_force_from FROM dw_task_queue_pauses
@@ -25,7 +26,8 @@ RETURNS TABLE (
     UNION ALL
     SELECT namespace::text, name::text,
         concat('inactive:', extract(epoch FROM deactivated_at)), NULL, NULL, deactivation_reason,
-        deactivated_at, deactivated_by, NULL, NULL, NULL, NULL, true, least(deactivated_at, at)
+        deactivated_at, deactivated_by, NULL, '', NULL, NULL, NULL, true,
+        least(deactivated_at, at)
     FROM "Queues"
     WHERE NOT active
 $$;
@@ -35,15 +37,16 @@ $$;
 CREATE OR REPLACE FUNCTION deck_read_holds(at timestamptz, ahead interval, namespaces text[], scopes text[])
 RETURNS TABLE (
     moment timestamptz, namespace text, queue text, version text, pause_id bigint, key text,
-    reason text, since timestamptz, actor text, moved_by text, deadline timestamptz,
-    duration_seconds integer, window_id bigint, settled boolean, in_force_from timestamptz
+    reason text, since timestamptz, actor text, moved_by text, moved_reason text,
+    deadline timestamptz, duration_seconds integer, window_id bigint, settled boolean,
+    in_force_from timestamptz
 ) LANGUAGE plpgsql STABLE AS $$
 BEGIN
     at := coalesce(at, clock_timestamp());
     RETURN QUERY
     SELECT at, h.namespace, nullif(h.scope, ''), h.version, h.pause_id, h.key, h.reason, h.since,
-        h.actor::text, h.moved_by::text, h.deadline, h.duration_seconds, h.window_id, h.settled,
-        h.in_force_from
+        h.actor::text, h.moved_by::text, h.moved_reason, h.deadline, h.duration_seconds,
+        h.window_id, h.settled, h.in_force_from
     FROM (SELECT) one LEFT JOIN deck_holds(at, ahead) h
         ON (namespaces IS NULL OR h.namespace = ANY (namespaces))
             AND (scopes IS NULL OR h.scope = ANY (scopes))

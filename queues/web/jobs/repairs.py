@@ -13,12 +13,13 @@ from queues.repairs.arguments import LONGEST_PAYLOAD
 from queues.repairs.batches import permission_for
 from queues.reports import repairs as reports
 from queues.reports.job_details import job_details
-from queues.web.confirm import Done, Step, confirm
+from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.jobs import wording
 from queues.web.jobs.details import readable
 from queues.web.jobs.filters import FilterForm, state_in
 from queues.web.layout import render
+from queues.web.outcomes import Done
 from queues.web.page import Page, action_view, page_view
 
 MOST_QUEUES_LISTED = 5
@@ -65,8 +66,10 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
     repair = reports.repair(page.principal, page.namespace, repair_id)
     page.principal.require(permission_for(repair.action), page.namespace)
     editing, purging = repair.action == Repair.Action.EDIT, repair.action == Repair.Action.PURGE
+    starts_jobs = not purging and repair.action != Repair.Action.CANCEL
 
     def describe() -> Step:
+        repair.refresh_from_db()
         at, title = page.overview.at, wording.title(repair)
         is_open = repair.status == Repair.Status.PREVIEW and repair.expires_at > at
         affected = [queue for queue in page.overview.queues if queue.name in repair.queues]
@@ -82,11 +85,12 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
             title if is_open else "",
             "queues/jobs/confirm.html",
             context,
+            seen=[(one.fingerprint, bool(one.live_workers)) for one in affected if starts_jobs],
             initial={"arguments": _present_arguments(page, repair)} if editing and is_open else {},
             typed_name=repair.target_name if purging else None,
         )
 
-    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+    def act(data: dict[str, Any]) -> Done:
         typed = page.request.POST.get("typed_name", "")
         result = repairs.confirm(
             page.principal, page.namespace, repair_id, typed_name=typed, **data

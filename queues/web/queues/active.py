@@ -8,8 +8,9 @@ from queues.controls.limits import set_limits
 from queues.db.targets import Target
 from queues.dispatch import holds
 from queues.reports.queues import queue_state
-from queues.web.confirm import Done, Step, confirm
+from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
+from queues.web.outcomes import Done
 from queues.web.page import Page, action_view
 from queues.wording.holds import still_held
 
@@ -26,13 +27,11 @@ def set_active(page: Page, active: bool) -> HttpResponse:
             f"{verb} queue" if queue.limits.active != active else "",
             "queues/controls/active.html",
             {"queue": queue, "stopped": queue.stopped, "active": active, "others": queue.pauses},
-            {"shown": queue.fingerprint},
+            seen=queue.fingerprint,
         )
 
-    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
-        result = set_limits(
-            page.principal, target, {"active": active}, reason=data["reason"], shown=record["shown"]
-        )
+    def act(data: dict[str, Any]) -> Done:
+        result = set_limits(page.principal, target, {"active": active}, reason=data["reason"])
         return Done(result.message + still_held(holds.on(target) if active else []), result.changed)
 
-    return confirm(page, describe, act, ReasonForm)
+    return confirm(page, describe, act, ReasonForm, lock=target)

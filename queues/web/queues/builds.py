@@ -9,8 +9,9 @@ from queues.db.targets import Target
 from queues.errors import NotFound
 from queues.reports.builds import builds_of
 from queues.reports.queues import queue_state
-from queues.web.confirm import Done, Step, confirm
+from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
+from queues.web.outcomes import Done
 from queues.web.page import Page, action_view
 
 
@@ -25,20 +26,22 @@ def set_draining(page: Page, draining: bool) -> HttpResponse:
         builds = {build.name: build for build in builds_of(queue)}
         if (build := builds.pop(name, None)) is None:
             raise NotFound("No worker of that build serves this queue now.")
+        remaining = sum(len(other.live) for other in builds.values() if not other.drain)
         context = {
             "queue": queue,
             "build": build,
             "draining": draining,
-            "remaining": sum(len(other.live) for other in builds.values() if not other.drain),
+            "remaining": remaining,
         }
         return Step(
             f"{verb} {label} on {queue.name}",
             f"{verb} build" if bool(build.drain) != draining else "",
             "queues/controls/build.html",
             context,
+            seen=[queue.fingerprint, draining and bool(remaining)],
         )
 
-    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+    def act(data: dict[str, Any]) -> Done:
         if draining:
             controls.drain_build(page.principal, target, name, data["reason"])
             return Done(f"No new job on {target.queue} will go to {label}.")
@@ -46,4 +49,4 @@ def set_draining(page: Page, draining: bool) -> HttpResponse:
             return Done(f"Resumed {label} on {target.queue}.")
         return Done("That build had already been resumed.", changed=False)
 
-    return confirm(page, describe, act, ReasonForm)
+    return confirm(page, describe, act, ReasonForm, lock=target)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
+from django.http import QueryDict
 
 from queues import durations
 from queues.errors import Invalid
@@ -24,19 +26,36 @@ class CountField(forms.CharField):
 
 
 class LimitsForm(Form):
-    """Cleans to `limits`: those of their fields that were submitted."""
+    """Cleans to `limits`: the fields of those that were edited. `initial` is what is stored now.
+
+    A limit that was left alone takes its present value, so a colleague's change is kept and shown.
+    """
 
     limits: Sequence[Limit] = LIMITS
+
+    opened_with = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for limit in self.limits:
             self.fields.update(_fields(limit))
+        present = {
+            name: str(self.fields[name].prepare_value(self.initial.get(name)) or "")
+            for limit in self.limits
+            for name in limit.fields
+        }
+        self.initial = {**self.initial, "opened_with": urlencode(present)}
+        typed, opened_with = dict(self.data.items()), QueryDict(self.data.get("opened_with"))
+        self.edited = [limit for limit in self.limits if _is_edited(limit, typed, opened_with)]
+        for limit in self.limits:
+            if limit not in self.edited:
+                typed |= {name: present[name] for name in limit.fields}
+        self.data = typed | {"opened_with": self.initial["opened_with"]}
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
         typed: dict[str, Any] = {}
-        for limit in self.limits:
+        for limit in self.edited:
             given = {name: data[name] for name in limit.fields if name in data.keys() & self.data}
             try:
                 limit.check(given)
@@ -53,6 +72,12 @@ class ResumeForm(LimitsForm, ReasonForm):
 
 def bound_fields(form: LimitsForm, limit: Limit) -> list[forms.BoundField]:
     return [form[name] for name in limit.fields]
+
+
+def _is_edited(limit: Limit, typed: dict[str, str], opened_with: QueryDict) -> bool:
+    # With no amount, a rate's period shows its first choice, which nobody chose.
+    fields = limit.fields if typed.get(limit.name) else [limit.name]
+    return any(name in typed and typed[name].strip() != opened_with.get(name) for name in fields)
 
 
 def _fields(limit: Limit) -> Iterator[tuple[str, forms.Field]]:

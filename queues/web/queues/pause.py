@@ -12,9 +12,10 @@ from queues.db.targets import Target
 from queues.dispatch.holds import with_key
 from queues.errors import Changed
 from queues.reports.queues import overview_of
-from queues.web.confirm import Done, Step, back_url, confirm, done
+from queues.web.confirm import Step, confirm
 from queues.web.forms import DurationField, ReasonForm
 from queues.web.layout import render_dialog
+from queues.web.outcomes import Done, back_url, done, once
 from queues.web.page import Page, action_view, page_view
 from queues.web.queues.holds import own_timed_pause
 from queues.wording.parts import target_name
@@ -73,14 +74,18 @@ def pause_by_name(page: Page) -> HttpResponse:
 def move_deadline(page: Page) -> HttpResponse:
     """One click, for your own timed pause as it was displayed."""
     seconds = durations.parse(page.request.POST.get("duration", ""))
-    try:
+
+    def act() -> Done:
         hold = own_timed_pause(page)
         result = pauses.pause(
             page.principal, page.target, seconds=seconds, key=hold.key or "", version=hold.version
         )
+        return Done(result.message, result.changed)
+
+    try:
+        return done(page, once(page, act))
     except Changed:
         return done(page, Done("That pause has ended or changed, so it was not moved.", False))
-    return done(page, Done(result.message, result.changed))
 
 
 def _pause(page: Page, target: Target) -> HttpResponse:
@@ -94,28 +99,25 @@ def _pause(page: Page, target: Target) -> HttpResponse:
             title, verb = f"Change the pause on {name}", "Change the pause"
         elif current:
             title, verb = f"Already paused: {name}", ""
+        gated = {engine for queue in read.queues for engine in queue.gated_engines}
         context = {
             "stopped": all(each.stopped for each in read.queues),
             "queue": read.queues[0] if target.queue else None,
             "queues": len(read.queues),
             "running": sum(queue.running for queue in read.queues),
             "waiting": sum(queue.waiting for queue in read.queues),
-            "gated": {engine for queue in read.queues for engine in queue.gated_engines},
+            "gated": gated,
             "without_gate": {e for queue in read.queues for e in queue.engines_without_gate},
             "current": current,
             "others": [hold for hold in holds if hold is not current],
         }
         shown = read.queues[0].fingerprint if target.queue else read.fingerprint
-        return Step(title, verb, "queues/controls/pause.html", context, {"shown": shown})
+        return Step(title, verb, "queues/controls/pause.html", context, seen=[shown, sorted(gated)])
 
-    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+    def act(data: dict[str, Any]) -> Done:
         result = pauses.pause(
-            page.principal,
-            target,
-            seconds=data["duration"],
-            reason=data["reason"],
-            shown=record["shown"],
+            page.principal, target, seconds=data["duration"], reason=data["reason"]
         )
         return Done(result.message, result.changed)
 
-    return confirm(page, describe, act, PauseForm)
+    return confirm(page, describe, act, PauseForm, lock=target)

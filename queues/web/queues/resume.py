@@ -15,7 +15,8 @@ from queues.limits import LimitValues
 from queues.reports.backlog import seconds_to_clear
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview_of, queue_state
-from queues.web.confirm import Done, Step, confirm, done
+from queues.web.confirm import Step, confirm
+from queues.web.outcomes import Done, done, once
 from queues.web.page import Page, action_view, page_view
 from queues.web.queues.holds import own_timed_pause
 from queues.web.queues.limit_forms import ResumeForm
@@ -34,14 +35,17 @@ def resume(page: Page) -> HttpResponse:
         holds = queue.holds if queue else read.namespace_holds
         hold = with_key(holds, target.queue, key)
         others = [other for other in holds if (other.queue, other.key) != (target.queue, key)]
+        throttles = [one for one in queue.enforced_limits if one.throttles] if queue else []
+        held_apart = sorted({each.queue for each in read.holds if each.queue})
         context = {
             "stopped": all(each.stopped for each in read.queues),
             "hold": hold,
             "others": others,
             "queue": queue,
-            "throttles": [one for one in queue.enforced_limits if one.throttles] if queue else [],
+            "throttles": throttles,
+            "throttled": [queue.limits.line(one) for one in throttles] if queue else [],
             "waiting": sum(each.waiting for each in read.queues),
-            "held_apart": len({each.queue for each in read.holds if each.queue}),
+            "held_apart": len(held_apart),
             **(_estimate(page, queue, queue.limits) if queue else {}),
         }
         verb = "Resume queue" if queue else "Resume all queues"
@@ -52,42 +56,44 @@ def resume(page: Page) -> HttpResponse:
             verb if hold else "",
             "queues/controls/resume.html",
             context,
-            {"shown": queue.fingerprint if queue else read.fingerprint},
-            queue.limits.by_field() if queue else {},
+            seen=queue.fingerprint if queue else [read.fingerprint, held_apart],
+            initial=queue.limits.by_field() if queue else {},
         )
 
-    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+    def act(data: dict[str, Any]) -> Done:
         result = pauses.resume(
             page.principal,
             target,
             key=key,
             reason=data["reason"],
             limits=data["limits"] if target.queue else None,
-            shown=record["shown"],
         )
         return _outcome(result)
 
-    return confirm(page, describe, act, ResumeForm)
+    return confirm(page, describe, act, ResumeForm, lock=target)
 
 
 @page_view(Permission.CONTROL, methods=("POST",))
 def resume_now(page: Page) -> HttpResponse:
     """One click, for your own timed pause as it was displayed."""
-    try:
+
+    def act() -> Done:
         hold = own_timed_pause(page)
-        result = pauses.resume(
-            page.principal, page.target, key=hold.key or "", version=hold.version
+        return _outcome(
+            pauses.resume(page.principal, page.target, key=hold.key or "", version=hold.version)
         )
+
+    try:
+        return done(page, once(page, act))
     except Changed:
         return done(page, Done("That pause has ended or changed, so nothing was lifted.", False))
-    return done(page, _outcome(result))
 
 
 @page_view(Permission.CONTROL)
 def estimate(page: Page) -> HttpResponse:
     """The dialog's estimate again, under the limits typed so far."""
     queue = queue_state(page.principal, Target(page.namespace, page.queue))
-    form = ResumeForm(page.request.GET)
+    form = ResumeForm(page.request.GET, initial=queue.limits.by_field())
     if not form.is_valid():
         return HttpResponse(status=204)
     typed = queue.limits.replace(form.cleaned_data["limits"])

@@ -11,13 +11,14 @@ from django.utils import timezone
 
 from queues.controls.windows import add_window, check_ahead
 from queues.db.targets import Target
-from queues.errors import Changed, Invalid
+from queues.errors import Invalid
 from queues.schedules import parsing
 from queues.schedules.occurrences import HORIZON
 from queues.schedules.schedule import Occurrence, Schedule
-from queues.web.confirm import Done, Step, back_url, confirm
+from queues.web.confirm import Step, confirm
 from queues.web.forms import Form, ReasonForm
 from queues.web.layout import render_dialog
+from queues.web.outcomes import Done, back_url
 from queues.web.page import Page, action_view
 from queues.wording.parts import target_name
 
@@ -89,18 +90,15 @@ def add(page: Page) -> HttpResponse:
 
     schedule, chosen = form.cleaned_data["schedule"], form.cleaned_data["target"]
     target = Target(page.namespace, None if chosen == ALL_QUEUES else unquote(chosen))
-    preview = _preview(schedule, page.overview.at)
-    shown = {"window": [target.queue, repr(schedule)], "open": preview["open_now"]}
 
     def describe() -> Step:
+        preview = _preview(schedule, page.holds.at)
         context = {"typed": form, "target": target, "schedule": schedule, **preview}
         verb = "Add window and pause now" if preview["open_now"] else "Add window"
         title = f"Add a window on {target_name(target.queue)}?"
-        return Step(title, verb, "queues/windows/add.html", context, shown)
+        return Step(title, verb, "queues/windows/add.html", context, seen=[target, schedule])
 
-    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
-        if record != shown:
-            raise Changed
+    def act(data: dict[str, Any]) -> Done:
         added = add_window(page.principal, target, schedule, data["reason"])
         return Done(added.message, added.created)
 

@@ -6,9 +6,10 @@ from django.http import HttpResponse
 
 from queues.controls.windows import remove_window
 from queues.reports import windows
-from queues.web.confirm import Done, Step, confirm
+from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.layout import render
+from queues.web.outcomes import Done
 from queues.web.page import Page, action_view, page_view
 
 
@@ -23,9 +24,10 @@ def remove(page: Page, window_id: int) -> HttpResponse:
     def describe() -> Step:
         state = windows.window(page.principal, page.namespace, window_id)
         verb = "" if state.window.removed_at else "Remove window"
-        return Step("Remove this window?", verb, "queues/windows/remove.html", {"state": state})
+        template, seen = "queues/windows/remove.html", [state.current, state.next]
+        return Step("Remove this window?", verb, template, {"state": state}, seen=seen)
 
-    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+    def act(data: dict[str, Any]) -> Done:
         removed = remove_window(page.principal, page.namespace, window_id, data["reason"])
         return Done(removed.message)
 

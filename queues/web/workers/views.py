@@ -7,9 +7,11 @@ from queues.db.targets import Target
 from queues.errors import Invalid, NotFound
 from queues.models.engines import GATED, in_words
 from queues.reports import workers as reports
-from queues.web.confirm import Done, Step, confirm
+from queues.reports.queues import queue_state
+from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.layout import render
+from queues.web.outcomes import Done
 from queues.web.page import Page, action_view, page_view
 
 MOST_LISTED = 500
@@ -46,10 +48,11 @@ def forget(page: Page) -> HttpResponse:
         if (state := next((one for one in _all(page) if one.worker.name == name), None)) is None:
             raise NotFound(f"There is no worker named {name!r}. It may have left already.")
         context = {"now": page.overview.at, "state": state}
+        seen = state.worker.last_seen_at.timestamp()  # It may have come back, and left again.
         verb = "Forget worker" if state.silent else ""
-        return Step(f"Forget {name}", verb, "queues/workers/forget.html", context)
+        return Step(f"Forget {name}", verb, "queues/workers/forget.html", context, seen=seen)
 
-    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+    def act(data: dict[str, Any]) -> Done:
         controls.forget_worker(page.principal, page.namespace, name, data["reason"])
         return Done(f"Forgot {name}.")
 
@@ -64,17 +67,20 @@ def forget_engine(page: Page) -> HttpResponse:
         raise Invalid("engine", f"The engine must be {in_words(GATED, 'or')}.")
 
     def describe() -> Step:
-        title, template = (
+        queue = queue_state(page.principal, target)
+        return Step(
             f"Forget {engine.label} on {page.queue}",
+            f"Forget {engine.label}" if engine in queue.engines_without_gate else "",
             "queues/workers/forget_engine.html",
+            {"engine": engine.label, "connected": engine in queue.engines},
+            seen=queue.fingerprint,
         )
-        return Step(title, f"Forget {engine.label}", template, {"engine": engine.label})
 
-    def act(record: dict[str, Any], data: dict[str, Any]) -> Done:
+    def act(data: dict[str, Any]) -> Done:
         controls.forget_engine(page.principal, target, engine, data["reason"])
         return Done(f"Forgot {engine.label} on {page.queue}.")
 
-    return confirm(page, describe, act, ReasonForm)
+    return confirm(page, describe, act, ReasonForm, lock=target)
 
 
 def _words(state: reports.WorkerState) -> list[str]:
