@@ -56,6 +56,10 @@ def _in_lock_order(reports: Iterable[Report]) -> dict[str, str]:
 
 FINISH = "SELECT * FROM deck_finish(%(reports)s)"
 SUCCEED = "SELECT deck_move_to_history(%(ids)s, %(attempts)s, %(results)s, NULL)"
+HEARTBEAT = """
+    SELECT job_id, stop, deck_will_retry_job(job_id, stop), expires_at, renewed_at
+    FROM deck_heartbeat(%(ids)s, %(attempts)s, %(progress)s, %(timeout)s)
+"""
 PLAIN_SUCCESS = {"id", "attempt", "result"}
 
 
@@ -95,7 +99,7 @@ def heartbeat(attempts: Iterable[tuple[int, int]], *, progress: bool = False) ->
     """
     leased = sorted(attempts)
     [renewed] = commit_at_once(
-        "SELECT * FROM deck_heartbeat(%(ids)s, %(attempts)s, %(progress)s, %(timeout)s)",
+        HEARTBEAT,
         {
             "ids": to_array([job_id for job_id, _ in leased]),
             "attempts": to_array([attempt for _, attempt in leased]),

@@ -4,7 +4,7 @@ from django.db.models.functions import Now
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "f62146595b9ee777"
+    functions_checksum = "e14be01f0f2df7ff"
 
     dependencies = [
         ("queues", "0003_check_live_states"),

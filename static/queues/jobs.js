@@ -8,12 +8,10 @@
   let pointing, outdated;
 
   // Ticks last while the pages of one list are turned.
-  const query = new URLSearchParams(location.search);
-  query.delete("after");
-  query.sort();
+  const filter = list.querySelector("[formaction]")?.getAttribute("formaction");
   const kept = JSON.parse(sessionStorage.getItem("deck-ticks"));
   const turned = document.referrer.startsWith(location.origin + location.pathname + "?");
-  const ids = new Set(form && turned && kept?.list === String(query) ? kept.ids : []);
+  const ids = new Set(form && turned && kept && kept.filter === filter ? kept.ids : []);
   for (const box of boxes()) box.checked ||= ids.delete(box.value);
   let elsewhere = [...ids].map((value) => Object.assign(document.createElement("input"), { type: "hidden", name: "job", value }));
   form?.append(...elsewhere);
@@ -28,7 +26,7 @@
     const here = boxes().filter((box) => box.checked);
     const ticked = here.length + elsewhere.length;
     const ids = [...here, ...elsewhere].map((input) => input.value);
-    sessionStorage.setItem("deck-ticks", JSON.stringify({ list: String(query), ids }));
+    sessionStorage.setItem("deck-ticks", JSON.stringify({ filter, ids }));
     // The refresh patches only [data-live], so without it no row can move or leave.
     list.toggleAttribute("data-live", !ticked && !pointing);
     const all = document.getElementById("tick-all");

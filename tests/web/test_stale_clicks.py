@@ -28,7 +28,8 @@ def click_as_soon_as_one_banner_is_left(tab, point):
         document.addEventListener("deck:refreshed", () => {
             if (document.querySelectorAll("#banners form").length !== 1 || window.hit) return;
             window.hit = document.elementFromPoint(x, y);
-            hit.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 2}));
+            const second = {bubbles: true, cancelable: true, detail: 2};
+            hit.dispatchEvent(new MouseEvent("click", second));
             resolve([hit.textContent, Boolean(document.querySelector("[aria-busy]"))]);
         });
     })}"""
@@ -78,7 +79,7 @@ def test_a_dialog_can_be_confirmed_after_signing_in_again_in_another_tab(sign_in
     tab = sign_in()
     tab.get_by_role("link", name="Pause default").click()
     tab.get_by_label("Reason").fill("typed before")
-    refresh = lambda url: url.rstrip("/").endswith(tab.url.rstrip("/"))  # noqa: E731
+    refresh = tab.url
     tab.route(refresh, lambda route: route.abort())
     form = {"username": "operator", "password": PASSWORD}
     form["csrfmiddlewaretoken"] = tab.locator("[name=csrfmiddlewaretoken]").first.input_value()

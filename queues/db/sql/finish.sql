@@ -136,9 +136,8 @@ END $$;
 -- Renews the leases that a worker still has, and says which jobs should stop.
 CREATE OR REPLACE FUNCTION deck_heartbeat(
     ids bigint[], attempts integer[], progress boolean, default_zombie_timeout integer
-) RETURNS TABLE (
-    job_id bigint, stop text, will_retry boolean, expires_at timestamptz, renewed_at timestamptz
-) LANGUAGE plpgsql
+) RETURNS TABLE (job_id bigint, stop text, expires_at timestamptz, renewed_at timestamptz)
+LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -160,9 +159,17 @@ BEGIN
     -- Naming the state would let a plan read deck_job_running instead, and lock out of order.
     WHERE j.id = ANY (ids) AND j.attempt = attempts[width_bucket(j.id, ids)]
         AND j.request_id IS NOT NULL
-    RETURNING j.id, deck_stop_reason(j, moment),
-        deck_will_retry(j.spent, deck_max_attempts(j.options, (
-            SELECT max_attempts FROM "Queues" q WHERE q.namespace = j.namespace AND q.name = j.queue
-        )), deck_stop_reason(j, moment)),
-        j.lease_expires_at, moment;
+    RETURNING j.id, deck_stop_reason(j, moment), j.lease_expires_at, moment;
+END $$;
+
+-- deck_will_retry for a running job. It is no column of deck_heartbeat, whose shape must last: a
+-- worker that an upgrade finds running still renews its leases until its jobs have finished.
+CREATE OR REPLACE FUNCTION deck_will_retry_job(job bigint, stop text) RETURNS boolean
+LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+BEGIN
+    RETURN (
+        SELECT deck_will_retry(j.spent, deck_max_attempts(j.options, q.max_attempts), stop)
+        FROM deck_job j LEFT JOIN "Queues" q ON q.namespace = j.namespace AND q.name = j.queue
+        WHERE j.id = job
+    );
 END $$;

@@ -66,7 +66,7 @@ def test_a_worker_that_came_back_is_not_forgotten(me):
     go_silent()
     step = me.open("forget_worker", worker="worker")
     workers.touch("default", "worker")
-    assert "still in touch" in step.press("Forget worker").text()
+    assert "in touch again" in step.press("Forget worker").text()
     assert state().workers
 
 
