@@ -59,7 +59,7 @@ def test_a_second_pause_under_the_same_key(first, second, outcome, seconds, audi
     [hold] = result.holds
     assert (result.outcome, hold.duration_seconds, actions()) == (outcome, seconds, audited)
     assert hold.deadline == (result.at + timedelta(seconds=seconds) if seconds else None)
-    assert (hold.since == original.paused_at)
+    assert hold.since == original.paused_at
 
 
 def test_resuming_what_is_not_paused_changes_nothing():
