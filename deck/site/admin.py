@@ -68,7 +68,7 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
     add_fieldsets = [
         (None, {"fields": ["username", "password1", "password2", "role", "namespaces"]})
     ]
-    list_display = ["username", "access", "last_login", "sign_in"]
+    list_display = ["username", "access", "sign_in", "last_login"]
     actions = ["end_lockout"]
     list_filter = ["groups"]
     search_fields = ["username"]

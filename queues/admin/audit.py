@@ -84,7 +84,7 @@ class DateFilter(admin.DateFieldListFilter):
 @admin.register(AuditEntry)
 class AuditAdmin(ReadOnlyAdmin):
     change_list_template = "queues/admin/audit_list.html"
-    list_display = ("when", "who", "entrance", "namespace", "queue", "change", "reason")
+    list_display = ("when", "change", "reason", "who", "entrance", "namespace", "queue")
     list_filter = (("at", DateFilter), AuditedNamespaceFilter, ActionFilter, EntranceFilter)
     search_fields = search.FIELDS
     search_help_text = "Search for any words that a row shows. Quotes keep words together."

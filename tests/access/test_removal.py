@@ -117,8 +117,10 @@ def test_a_repair_goes_on_only_while_whoever_confirmed_it_may(me, small_batches,
     assert list(stops) == ([("Deck", reason)] if left else [])
 
 
-def test_a_repair_stops_when_its_token_is_revoked(make_token, small_batches):
+def test_a_repair_stops_when_its_token_is_revoked(make_token, small_batches, me):
     begin_cancelling(principal_for_token(make_token(name="script")))
     revoke_token(admin, "script")
     steps.run_all()
     assert Job.objects.count() == 20
+    page = me.client.get(f"/repairs/{Repair.objects.get().id}/").text
+    assert "by Deck, because script lost the access that it needs" in page
