@@ -19,6 +19,7 @@ from queues.errors import Busy, NotFound
 from queues.models import Repair
 from queues.repairs import arguments, job_actions
 from queues.repairs.job_actions import Seen
+from queues.wording.actors import actor_name
 
 logger = logging.getLogger(__name__)
 
@@ -136,7 +137,7 @@ def _go_on(repair: Repair) -> None:
     if still_may(by, permission_for(repair.action), repair.namespace):
         do_batch(repair)
     else:
-        why = f"{by['label']}, who confirmed it, no longer has the access that it needs."
+        why = f"{actor_name(by)}, who confirmed it, no longer has the access that it needs."
         stop(SYSTEM, repair, why)
 
 

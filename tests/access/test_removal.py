@@ -1,5 +1,7 @@
 """Access that is removed ends at once. These hold in a host project as on the site."""
 
+import re
+
 import pytest
 from django.contrib.auth.models import Group, User
 from django.db import transaction
@@ -123,4 +125,4 @@ def test_a_repair_stops_when_its_token_is_revoked(make_token, small_batches, me)
     steps.run_all()
     assert Job.objects.count() == 20
     page = me.client.get(f"/repairs/{Repair.objects.get().id}/").text
-    assert "by Deck, because script lost the access that it needs" in page
+    assert re.search("by Deck, because .*script.* lost the access that it needs", page)
