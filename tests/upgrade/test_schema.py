@@ -71,6 +71,25 @@ def test_after_an_upgrade_the_release_claims_nothing_and_replaces_no_function(co
     assert query(copy_url, LATE) == [{"state": "waiting", "attempt": 0}] * 3
 
 
+def test_a_job_that_the_release_is_running_during_an_upgrade_finishes(copy_url, old, today):
+    was, job = old(copy_url), "FROM deck_job WHERE queue = 'busy'"
+    was.shell(
+        "import workload; workload.FIXED.unlink(missing_ok=True);"
+        "workload.hang_until_fixed.using(queue_name='busy').enqueue(1)"
+    )
+    was.worker("busy")
+    wait_until(lambda: query(copy_url, f"SELECT 1 {job} AND state = 'running'"), timeout=90)
+
+    today(copy_url).deck("migrate")
+    for _ in range(2):
+        [last] = query(copy_url, f"SELECT heartbeat_at::text {job}")
+        wait_until(lambda last=last: query(copy_url, f"SELECT heartbeat_at::text {job}") != [last])
+    was.shell("import workload; workload.FIXED.touch()")
+
+    ended = "SELECT state FROM deck_finished_job WHERE queue = 'busy'"
+    assert wait_until(lambda: query(copy_url, ended)) == [{"state": "succeeded"}]
+
+
 def test_going_back_and_forward_again_leaves_a_working_database_each_time(
     installed, filled, copy_url, database_url, old, today
 ):
