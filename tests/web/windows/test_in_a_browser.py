@@ -42,7 +42,7 @@ def test_an_operator_plans_a_window_ends_it_early_and_removes_it(page, visit):
     dialog.get_by_label("Ends").fill("28d")
     check_accessibility(page)
     dialog.get_by_role("button", name="Preview").click()
-    dialog.get_by_role("button", name="Change").click()
+    dialog.get_by_role("button", name="Back").click()
     expect(dialog.get_by_label("Ends")).to_have_value("28d")
     dialog.get_by_label("Cron schedule").fill("0 0 * * *")
     dialog.get_by_label("Ends").fill("00:00")
