@@ -25,7 +25,7 @@ def _measured(figure: Figure) -> int | None:
 
 def _rate(queue: QueueState) -> float | None:
     count, period = queue.limits.rate_limit, queue.limits.rate_period_seconds
-    return count / period if count and period else None
+    return count / period if count and period and queue.stores_jobs else None
 
 
 def _backpressure(queue: QueueState) -> bool:
@@ -51,7 +51,10 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
         lambda q: _measured(q.waiting),
     ),
     "deck_jobs_waiting_unknown": ("1 while more may be waiting.", lambda q: not q.waiting.known),
-    "deck_jobs_scheduled": ("Jobs that are not due yet.", lambda q: q.counts["scheduled"]),
+    "deck_jobs_scheduled": (
+        "Jobs that Deck stores and that are not due yet.",
+        lambda q: q.counts["scheduled"] if q.stores_jobs else None,
+    ),
     "deck_jobs_running": (
         "Jobs running, on gated workers too. Absent while Deck knows nothing of it.",
         lambda q: _measured(q.running),
@@ -61,7 +64,10 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
         "How long the oldest job that Deck stores has been due, or 0.",
         lambda q: (q.oldest_wait_seconds or 0) if q.stores_jobs else None,
     ),
-    "deck_max_workers": ("The cap, where there is one.", lambda q: q.limits.max_workers),
+    "deck_max_workers": (
+        "The cap, where there is one.",
+        lambda q: q.limits.max_workers if q.stores_jobs else None,
+    ),
     "deck_rate_limit_per_second": ("The rate limit, where there is one.", _rate),
     "deck_workers_live": ("Workers that are in touch.", lambda q: len(q.live_workers)),
     "deck_queue_lacks_worker": (

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from queues.models.engines import in_words
-from queues.wording.figures import Figure
+from queues.wording.figures import total
 from queues.wording.parts import counted
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def _facts(queues: Sequence["QueueState"], stopped: bool) -> Iterator[_Fact]:
     if missing := {engine for queue in queues for engine in queue.engines_without_gate}:
         connected = f"{in_words(missing, 'or')} gate connected"
         yield _Fact(f"no {connected}", f"No {connected}: work may go on.")
-    if (running := sum((queue.running for queue in queues), Figure())).at_least:
+    if (running := total([queue.running for queue in queues])).at_least:
         yield _Fact(
             f"{running} running", f"{counted(running, 'job').capitalize()} still finishing."
         )

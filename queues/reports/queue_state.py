@@ -15,7 +15,7 @@ from queues.models.engines import GATED, in_words
 from queues.reports import progress
 from queues.reports.gates import Gate, Reading, backlog, last_backlog
 from queues.reports.troubles import Trouble, troubles
-from queues.wording.figures import Figure
+from queues.wording.figures import Figure, total
 
 
 @dataclass(slots=True)
@@ -36,6 +36,9 @@ class QueueState:
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
     entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
     oldest_wait_seconds: float | None = None  # None when no job waits.
+    # Those that Deck stores, and those that the gates report.
+    waiting: Figure = field(init=False)
+    running: Figure = field(init=False)
 
     @property
     def target(self) -> Target:
@@ -91,25 +94,25 @@ class QueueState:
             return []
         return sorted(gated - {gate.worker.engine for gate in self.gates})
 
-    @property
-    def running(self) -> Figure:
-        total = Figure(self.counts["running"], known=not self.engines_without_gate)
-        for gate in self.gates:
-            total += gate.running
-        return total
+    def add_up(self) -> None:
+        """Set `waiting` and `running`, once the counts and the gates are in."""
+        self.waiting, self.running = Figure(self.counts["waiting"]), Figure(self.counts["running"])
+        for engine in self.gated_engines:
+            gates = [gate for gate in self.gates if gate.worker.engine == engine]
+            self.waiting += backlog(gates)
+            self.running += (
+                total([gate.running for gate in gates]) if gates else Figure(known=False)
+            )
 
     @property
-    def waiting(self) -> Figure:
-        """Deck's waiting jobs and the gates' backlogs."""
-        total = Figure(self.counts["waiting"])
-        for engine in self.gated_engines:
-            total += backlog([gate for gate in self.gates if gate.worker.engine == engine])
-        return total
+    def failed(self) -> Figure:
+        """Gates report no failures."""
+        return Figure(self.counts["failed"], known=not self.gated_engines)
 
     @property
     def last_waiting(self) -> Reading | None:
         """While `waiting` is unknown: the same, with the backlogs that were last reported."""
-        if not self.gated_engines or self.waiting.known:
+        if self.waiting.known:
             return None
         readings = []
         for engine in self.gated_engines:
@@ -149,7 +152,9 @@ class QueueState:
 
     @property
     def troubles(self) -> list[Trouble]:
-        return list(troubles(self))
+        # A page asks this of every queue. Any trouble with a gate makes `running` unknown.
+        well = self.running.known and not (self.engines_waiting and self.lacks_worker)
+        return [] if well else list(troubles(self))
 
     @property
     def against_cap(self) -> str:

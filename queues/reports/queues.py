@@ -165,6 +165,8 @@ def overview_under(
             queues[name].holds.append(hold)
     for worker in workers:
         _add_worker(worker, [queues[name] for name in worker.queues if name in queues], read.at)
+    for queue in queues.values():
+        queue.add_up()
     return Overview(namespace, read.at, found, list(queues.values()), swept[0][0])
 
 

@@ -11,6 +11,7 @@ from queues.wording import parts
 from queues.wording.figures import Figure
 
 ZERO = mark_safe('<span class="zero">0</span>')
+NOTHING = mark_safe('<span class="zero">–</span>')
 UNKNOWN = mark_safe('<span class="unknown">unknown</span>')
 
 
@@ -25,10 +26,11 @@ def count(value: Figure | int) -> str:
     """A number for a table, where zeros are muted."""
     if isinstance(value, Figure):
         if value.known:
-            return count(value.at_least)
-        if value.wholly_unknown:
+            value = value.at_least
+        elif value.at_least:
+            return mark_safe(f'<span class="unknown">at least</span> {value.at_least:,}')
+        else:
             return UNKNOWN
-        return mark_safe(f'<span class="unknown">at least</span> {value.at_least:,}')
     return f"{value:,}" if value else ZERO
 
 

@@ -3,6 +3,7 @@
 The template filters `count`, `number` and `counted` take one wherever they take an integer.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -47,5 +48,6 @@ class Figure:
         return f"{self.at_least:,}" if self.known else f"at least {self.at_least:,}"
 
 
-def figure(value: Figure | int) -> Figure:
-    return value if isinstance(value, Figure) else Figure(value)
+def total(figures: Sequence[Figure]) -> Figure:
+    """As `sum` gives, but faster, and a figure even when there are none."""
+    return Figure(sum([one.at_least for one in figures]), all(one.known for one in figures))

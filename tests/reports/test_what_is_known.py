@@ -10,7 +10,7 @@ from queues.controls import builds, limits, pauses
 from queues.dispatch import workers
 from queues.models import Engine
 from tests.support.api import queue_path
-from tests.support.deck import add_jobs, backdate, colleague, state, take, target
+from tests.support.deck import add_jobs, backdate, colleague, fail, state, take, target
 from tests.support.visitor import Visitor, add_worker, report_gate
 
 FAULT = "AttributeError: no <b>secret</b> here"
@@ -72,13 +72,13 @@ def test_a_gated_queue_that_loses_its_last_worker_has_an_unknown_backlog(
     assert "Waitingunknown was 50" in me.open("queue", queue="orders").text("#numbers")
     for step in ("pause", "deactivate"):
         said = me.open(step, queue="orders").text()
-        assert "unknown number of running jobs" in said and "Nothing is running" not in said
+        assert "An unknown number of running jobs" in said and "Nothing is running" not in said
 
     answer = api().read(queue_path("orders"))
     assert (answer["waiting"]["count"], answer["running"]["count"]) == (None, None)
     assert answer["waiting"]["last_reported"]["jobs"] == 50
     assert answer["stats"]["approximate_backlog_count"] == 50
-    assert re.search(r"orders +No live worker +unknown +- +unknown", deckctl("status").stdout)
+    assert re.search(r"orders +No live worker +unknown +unknown +unknown", deckctl("status").stdout)
 
     gauges, fired = metrics()
     assert "deck_jobs_waiting" not in gauges and gauges["deck_jobs_waiting_unknown"] == 1
@@ -191,10 +191,30 @@ def test_jobs_above_a_lowered_cap_are_not_counted_out_of_it(me):
     assert me.open().text("[data-label=Running]") == "2 (cap 1)"
 
 
-def test_limits_from_before_a_gate_came_are_not_shown_as_in_force(me, deckctl):
+def test_limits_from_before_a_gate_came_are_not_shown_as_in_force(me, deckctl, metrics):
     early = {"max_workers": 1, "rate_limit": 3, "rate_period_seconds": 1}
     limits.set_limits(colleague, target(), early)
     report_gate("w1", "default", running=4)
     seen = me.open()
     assert (seen.text("td.state"), seen.text("[data-label=Running]")) == ("Active", "4")
     assert re.search(r"Active +0 +- +4 +- +1", deckctl("status").stdout)
+    assert not metrics()[0].keys() & {"deck_max_workers", "deck_rate_limit_per_second"}
+
+
+def test_what_gates_never_report_is_unknown_and_not_none(me, deckctl, metrics):
+    report_gate("w1", "default", backlog=50)
+    assert me.open().texts("td[data-label]") == ["50", "unknown", "0", "unknown", "1"]
+    assert re.search(r"Active +50 +unknown +0", deckctl("status").stdout)
+    assert "deck_jobs_scheduled" not in metrics()[0]
+
+    add_worker(), add_jobs(2), fail(*take(2))
+    assert me.open().text("[data-label=Failed]") == "at least 2"
+    page = me.open("queue", queue="default")
+    assert "Failedat least 2" in page.text("#numbers") and "Oldest waitunknown" in page.text()
+    assert "of the jobs that Deck stores" in page.text(".page-head")
+
+
+def test_an_inactive_queue_with_a_broken_gate_is_not_folded_away(gate, me):
+    limits.set_limits(colleague, target("orders"), {"active": False})
+    gate(broken=FAULT)
+    assert "Broken gate" in me.open().text("#listed")

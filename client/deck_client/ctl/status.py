@@ -48,11 +48,12 @@ def _troubles(queues: list[Answer]) -> list[str]:
 def _row(queue: Answer) -> list[str]:
     stats, running = queue["stats"], queue["running"]
     oldest = stats["approximate_backlog_age_seconds"]
+    no_age = "-" if queue["waiting"]["count"] == 0 else "unknown"  # Gates report no waiting times.
     return [
         queue["name"],
         queue["summary"],
         queue["waiting"]["text"],
-        "-" if oldest is None else wording.duration(oldest),
+        no_age if oldest is None else wording.duration(oldest),
         " ".join(filter(None, [running["text"], running["against_cap"]])),
         (queue["offers_limits"] and wording.rate(queue["limits"])) or "-",
         str(queue["admission"]["activity_tasks"]["active_worker_count"]),

@@ -2,28 +2,33 @@
 
 from typing import NamedTuple
 
-from django.utils.safestring import SafeString
-
+from queues import durations
 from queues.reports.queue_state import QueueState
-from queues.web.formats import ago, count
+from queues.web.formats import NOTHING, UNKNOWN, ago, count
 
 
 class Figures(NamedTuple):
-    waiting: SafeString
-    running: SafeString
-    workers: SafeString
+    """As HTML, in which there is nothing that a user wrote."""
+
+    waiting: str
+    oldest: str
+    running: str
+    workers: str
 
 
 def figures(queue: QueueState) -> Figures:
-    waiting, running = count(queue.waiting), count(queue.running)
+    backlog, wait = queue.waiting, queue.oldest_wait_seconds
+    waiting, running = count(backlog), count(queue.running)
     workers = count(len(queue.able_workers))
-    if last := queue.last_waiting:
+    # Gates report no waiting times.
+    oldest = durations.rough(wait) if wait is not None else UNKNOWN if backlog else NOTHING
+    if not backlog.known and (last := queue.last_waiting):
         waiting += _note(f"was {last.jobs:,}, {ago(last.at, queue.at)}")
     if cap := queue.against_cap:
         running += _note(cap) if queue.gated_engines else f' <small class="muted">{cap}</small>'
-    if draining := queue.draining_count:
+    if queue.draining_builds and (draining := queue.draining_count):
         workers += _note(f"{draining:,} draining")
-    return Figures(SafeString(waiting), SafeString(running), SafeString(workers))
+    return Figures(waiting, oldest, running, workers)
 
 
 def _note(markup: str) -> str:

@@ -11,6 +11,7 @@ from queues.reports.webhook import given_up
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues.rows import Rows
+from queues.wording.figures import total
 
 
 @page_view()
@@ -28,7 +29,7 @@ def overview(page: Page) -> HttpResponse:
     folded: list[QueueState] = []
     for queue in read.queues:
         if wanted in queue.name.casefold() and (not only or only in found[queue.name]):
-            idle = not (queue.limits.active or queue.has_known_work)
+            idle = not (queue.limits.active or queue.has_known_work or queue.troubles)
             (folded if idle and not wanted and not only else listed).append(queue)
 
     clauses, rows = verdict(found), Rows(page, found, lately)
@@ -40,8 +41,8 @@ def overview(page: Page) -> HttpResponse:
         "default_pause": with_key(read.holds, None, names.DEFAULT_KEY),
         "clauses": [c for c in clauses if not (all_paused and c.finding == Finding.PAUSED)],
         "all_stopped": all_paused and read.stopped,
-        "waiting": sum(queue.waiting for queue in read.queues),
-        "running": sum(queue.running for queue in read.queues),
+        "waiting": total([queue.waiting for queue in read.queues]),
+        "running": total([queue.running for queue in read.queues]),
         "workers": len({w.name for queue in read.queues for w in queue.live_workers}),
         "text": text,
         "only": only,

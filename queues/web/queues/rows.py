@@ -8,19 +8,17 @@ from urllib.parse import quote_plus
 
 from django.utils.safestring import SafeString, mark_safe
 
-from queues import durations
 from queues.models import Engine
 from queues.reports.findings import Finding
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import NO_ACTIVITY, Recent
-from queues.web.formats import count, html
+from queues.web.formats import NOTHING, count, html
 from queues.web.page import Page
 from queues.web.queues import labels
 from queues.web.queues.figures import figures
 from queues.web.queues.sparklines import sparkline
 from queues.wording.holds import terms
 
-NOTHING = '<span class="zero">–</span>'
 UNMARKED_ENGINES = {Engine.DJANGO}
 
 
@@ -72,13 +70,10 @@ class Rows:
         return cell
 
     def _numbers(self, queue: QueueState, quoted: str) -> str:
-        wait = queue.oldest_wait_seconds
-        oldest = NOTHING if wait is None else durations.rough(wait)
-        if total := queue.counts["failed"]:
-            failed = f'<a href="{self.links["jobs"]}{quoted}&amp;state=failed">{total:,}</a>'
-        else:
-            failed = count(0) if queue.stores_jobs else NOTHING  # Gates report no failures.
-        waiting, running, workers = figures(queue)
+        waiting, oldest, running, workers = figures(queue)
+        failed = count(total := queue.failed)
+        if total.at_least:
+            failed = f'<a href="{self.links["jobs"]}{quoted}&amp;state=failed">{failed}</a>'
         return (
             f'<td class="num" data-label="Waiting">{waiting}</td>'
             f'<td class="num" data-label="Oldest">{oldest}</td>'

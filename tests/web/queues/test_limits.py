@@ -18,7 +18,7 @@ def test_lowering_the_cap_says_that_running_jobs_finish(me):
     assert "from no cap to 2" in step.text() and "4 jobs are running" in step.text()
     assert state().limits.max_workers is None
     after = step.press("Change limits", reason="gently")
-    assert "4 of 2" in after.text("#numbers") and "gently" in after.text("#changes")
+    assert "4 (cap 2)" in after.text("#numbers") and "gently" in after.text("#changes")
     assert not take()
 
 
