@@ -10,7 +10,7 @@ from queues.db.queries import rows, to_json
 from queues.dispatch import gates, holds, wakeups
 from queues.models import Engine
 
-# Polls that have an answer whatever is in the queue: the build is drained, the worker is gone, or
+# Polls that have an answer whatever is in the queue: the build is draining, the worker is gone, or
 # an earlier copy of the request, on a connection that broke unnoticed, has won a lease.
 DECIDED = """
     SELECT place FROM json_to_recordset(%s)

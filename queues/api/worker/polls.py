@@ -65,7 +65,7 @@ def poll(request: Request, body: PollRequest) -> dict[str, Any]:
         registered(request, name, 412)
     if status == Status.DRAINING:
         mark_routine(request)
-        message = "This worker's build is drained."
+        message = "This worker's build is draining."
         raise Refusal(
             409, "worker_draining", message, worker_id=name, task=None, poll_status="draining"
         )

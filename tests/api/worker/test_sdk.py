@@ -125,7 +125,7 @@ def test_a_cap_holds_across_a_worker_with_free_slots(sdk, api, site):
     assert [sdk.result(handle) for handle in handles] == ["released"] * 4
 
 
-@pytest.mark.slow  # The SDK backs off while its build is drained.
+@pytest.mark.slow  # The SDK backs off while its build is draining.
 def test_a_drained_build_takes_nothing_until_it_is_resumed(sdk):
     sdk.add_worker("old", build_id="v1")
     sdk.run(sdk.client.drain_task_queue_build_id("default", "v1"))
