@@ -28,9 +28,11 @@ FILES = (
 # As a comment, it tells a function that has left the source from a project's own `deck_shuffle`.
 MARK = "Installed by Deck."
 
+# The functions live beside the tables, whose schema need not come first in the search path.
+OUR_SCHEMA = "(SELECT relnamespace FROM pg_class WHERE oid = to_regclass('deck_job'))"
 OURS = f"""
     SELECT oid, proname::text AS name FROM pg_proc
-    WHERE pronamespace = current_schema()::regnamespace
+    WHERE pronamespace = {OUR_SCHEMA}
         AND (proname = ANY (%(names)s) OR obj_description(oid, 'pg_proc') = '{MARK}')
 """
 FUNCTIONS = f"""
@@ -91,12 +93,18 @@ def remove() -> None:
 def install() -> None:
     """In the caller's transaction, once the tables are current."""
     remove()
+    [(usual_path,)] = rows("SHOW search_path")
+    rows(
+        f"SELECT set_config('search_path', {OUR_SCHEMA}::regnamespace || ',' || %s, true)",
+        [usual_path],
+    )
     rows(source())
     rows(";".join(f"COMMENT ON FUNCTION {found[1]} IS '{MARK}'" for found in _read(FUNCTIONS)))
     rows(
         f"CREATE VIEW deck_schema AS SELECT {VERSION} AS version, '{checksum()}'::text AS checksum;"
         "GRANT SELECT ON deck_schema TO PUBLIC"  # As anyone may call a function.
     )
+    rows("SELECT set_config('search_path', %s, true)", [usual_path])
 
 
 def _names() -> list[str]:

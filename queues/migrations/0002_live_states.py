@@ -8,7 +8,9 @@ import queues.models.fields
 MARK_FUNCTIONS = """
     DO $$ DECLARE signature text; BEGIN
         FOR signature IN SELECT oid::regprocedure FROM pg_proc
-            WHERE pronamespace = current_schema()::regnamespace AND proname IN (
+            WHERE pronamespace = (
+                SELECT relnamespace FROM pg_class WHERE oid = 'deck_job'::regclass
+            ) AND proname IN (
                 'deck_backoff', 'deck_claim', 'deck_count_jobs', 'deck_counts', 'deck_deadline',
                 'deck_drop_payloads', 'deck_enqueue', 'deck_enqueue_many', 'deck_finish',
                 'deck_fresh', 'deck_heartbeat', 'deck_holds', 'deck_lanes', 'deck_large_payload',
@@ -35,7 +37,11 @@ def name_own_payload(model: str) -> list[Operation]:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("queues", "0001_initial")]
+    dependencies = [
+        ("queues", "0001_initial"),
+        # Even a `migrate queues` ends by creating permissions, which auth's first tables refuse.
+        ("auth", "0012_alter_user_first_name_max_length"),
+    ]
 
     operations = [
         migrations.RunSQL([MARK_FUNCTIONS], migrations.RunSQL.noop),

@@ -3,7 +3,7 @@
 import pytest
 from django.contrib.auth.models import Group
 from django.core.management import CommandError, call_command
-from django.db import IntegrityError, connection
+from django.db import IntegrityError, connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
 from queues.controls.pauses import pause
@@ -170,7 +170,9 @@ def test_an_upgrade_ends_jobs_in_unknown_states_and_recounts_the_rest(own_databa
     rows("DELETE FROM deck_count_change WHERE state = 'waiting'")
     rows("ALTER TABLE deck_job ADD CONSTRAINT deck_job_state CHECK (true)")
     migrate("queues", "0003")
+    rows("SET check_function_bodies = off")  # Today's functions read later columns.
     functions.install()  # Going back removed the triggers, which an older Deck has.
+    rows("RESET check_function_bodies")
     migrate("--fake", "queues", "0002")
 
     migrate()
@@ -187,4 +189,31 @@ def test_an_upgrade_ends_jobs_in_unknown_states_and_recounts_the_rest(own_databa
 def test_a_flush_puts_back_the_roles_and_the_default_namespace(own_database):
     call_command("flush", interactive=False, verbosity=0)
     assert (Group.objects.count(), Namespace.objects.get().name) == (3, "default")
+    assert_it_works()
+
+
+def test_migrating_only_the_app_works_on_an_empty_database(own_database):
+    rows("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    migrate("queues")
+    assert Group.objects.get(name="Deck viewer").permissions.get().codename == "view"
+    assert_it_works()
+
+
+def test_it_lives_in_a_schema_whose_name_needs_quotes(own_database):
+    rows('DROP SCHEMA public CASCADE; CREATE SCHEMA "Our Shop"; SET search_path = "Our Shop"')
+    migrate()
+    assert_it_works()
+
+
+def test_the_functions_stay_with_the_tables_when_another_schema_comes_first(own_database):
+    rows("CREATE SCHEMA tenant; SET search_path = tenant, public")
+    assert schema.status() == "current"
+
+    rows("DROP FUNCTION deck_stop_reason")
+    with transaction.atomic():
+        functions.install()
+        assert rows("SELECT current_schema()") == [("tenant",)]
+    assert schema.status() == "current"
+
+    rows("SET search_path = public")
     assert_it_works()
