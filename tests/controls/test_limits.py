@@ -59,7 +59,7 @@ def test_a_change_is_audited_once_with_before_and_after():
         ({"max_workers": 0}, "use Pause"),
         ({"max_workers": -1}, "from 1 to"),
         ({"max_workers": 2**40}, "from 1 to"),
-        ({"zombie_timeout_seconds": 4}, "from 5 to"),
+        ({"zombie_timeout_seconds": 4}, "from 5s to 1d"),
         ({"max_attempts": 0}, "from 1 to"),
         ({"rate_limit": 5}, "per second, minute or hour"),
         ({"rate_limit": 5, "rate_period_seconds": 7}, "1, 60 or 3600"),
