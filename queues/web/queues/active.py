@@ -27,7 +27,7 @@ def set_active(page: Page, active: bool) -> HttpResponse:
             f"{verb} queue" if queue.limits.active != active else "",
             "queues/controls/active.html",
             {"queue": queue, "stopped": queue.stopped, "active": active, "others": queue.pauses},
-            seen=queue.fingerprint,
+            seen=[queue.fingerprint, sorted(queue.gated_engines)],
         )
 
     def act(data: dict[str, Any]) -> Done:

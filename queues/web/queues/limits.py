@@ -53,7 +53,7 @@ def _confirm(page: Page, target: Target, form: LimitsForm) -> HttpResponse:
             "Change limits" if context["changes"] else "",
             "queues/controls/limits_review.html",
             context,
-            seen=[queue.fingerprint, queue.limits_caveat, wanted],
+            seen=[queue.fingerprint, queue.limits_caveat, context["after"]],
         )
 
     def act(data: dict[str, Any]) -> Done:
@@ -65,6 +65,7 @@ def _confirm(page: Page, target: Target, form: LimitsForm) -> HttpResponse:
 
 def _effects(page: Page, queue: QueueState, wanted: dict[str, Any]) -> dict[str, Any]:
     old = queue.limits.by_field()
+    new = old | wanted
     changes = [
         {
             "limit": limit,
@@ -73,12 +74,12 @@ def _effects(page: Page, queue: QueueState, wanted: dict[str, Any]) -> dict[str,
             "templates": [EFFECT.format(limit.name), EFFECT.format("declared")],
         }
         for limit in LIMITS
-        if (before := limit.in_words(old)) != (after := limit.in_words(old | wanted))
+        if (before := limit.in_words(old)) != (after := limit.in_words(new))
     ]
     return {
         "queue": queue,
         "changes": changes,
-        "wanted": wanted,
+        "after": new,
         "leased": queue.counts["running"],
         "timeout": wanted.get("zombie_timeout_seconds") or conf.zombie_timeout(),
         "silence": longest_silence(page.principal, queue.target),

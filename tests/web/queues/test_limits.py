@@ -1,8 +1,9 @@
 import pytest
 
 from queues.controls import limits
+from queues.controls.pauses import pause
 from tests.support.deck import add_jobs, backdate, colleague, state, take, target
-from tests.support.visitor import add_worker
+from tests.support.visitor import add_worker, report_gate
 
 
 def review(me, **typed):
@@ -79,6 +80,33 @@ def test_a_change_after_the_review_is_shown_first(me):
     again = step.press("Change limits")
     assert again.status == 409 and "from 1 to 3" in again.text()
     assert state().limits.max_workers == 1
+
+
+def test_a_colleagues_equal_change_before_the_review_is_not_called_a_later_one(me):
+    form = me.open("limits", queue="default")
+    limits.set_limits(colleague, target(), {"max_workers": 3})
+    form.press("Review changes", max_workers="3", max_attempts="5").press("Change limits")
+    assert (state().limits.max_workers, state().limits.max_attempts) == (3, 5)
+
+
+def test_lifting_a_limit_promises_no_start_that_a_hold_or_the_other_limit_prevents(me):
+    add_jobs()
+    limits.set_limits(
+        colleague, target(), {"max_workers": 1, "rate_limit": 1, "rate_period_seconds": 60}
+    )
+    assert "The rate limit still applies" in review(me, max_workers="").text()
+    assert "The cap still applies" in review(me, rate_limit="").text()
+    both = review(me, max_workers="", rate_limit="").text()
+    assert "still applies" not in both and "is held" not in both
+
+    pause(colleague, target())
+    assert "The queue is held, so no job starts yet" in review(me, rate_limit="").text()
+
+
+def test_deactivating_a_gated_queue_promises_only_what_its_gates_do(me):
+    report_gate("one", "mail")
+    said = me.open("deactivate", queue="mail").text()
+    assert "A worker with no gate carries on" in said and "No job will start" not in said
 
 
 def test_an_inactive_queue_says_who_and_why_and_folds_away_unless_jobs_wait(me):
