@@ -12,6 +12,29 @@ LONGEST_REASON = 1000
 
 # PostgreSQL's text type holds neither NUL nor half a surrogate pair.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+ODD_SPACES = re.compile(r"\A +| +\Z| {2,}")
+# Python calls these printable, but they draw nothing: fillers, joiners and variation selectors.
+BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
+
+
+def visible(name: str) -> str:
+    """A name as it is shown, with a mark for whatever a reader could not see."""
+    if " " in name:
+        name = ODD_SPACES.sub(lambda spaces: "\u2423" * len(spaces[0]), name)
+    if name.isprintable() and not BLANK.search(name):
+        return name
+    return "".join(
+        char if char.isprintable() and not BLANK.match(char) else f"<U+{ord(char):04X}>"
+        for char in name
+    )
+
+
+def is_typed(name: str, typed: str) -> bool:
+    """Whether someone has typed the name to confirm: as it is shown, or with any spacing."""
+    return typed.split() in (name.split(), visible(name).split())
 
 
 def text(value: str, field: str, longest: int) -> str:

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
+from queues import names
 from queues.access import Entrance, Principal
 from queues.admin import bound, search
 from queues.admin.bound import (
@@ -84,12 +85,16 @@ class DateFilter(admin.DateFieldListFilter):
 @admin.register(AuditEntry)
 class AuditAdmin(ReadOnlyAdmin):
     change_list_template = "queues/admin/audit_list.html"
-    list_display = ("when", "change", "reason", "who", "entrance", "namespace", "queue")
+    list_display = ("when", "change", "reason", "who", "entrance", "namespace", "queue_name")
     list_filter = (("at", DateFilter), AuditedNamespaceFilter, ActionFilter, EntranceFilter)
     search_fields = search.FIELDS
     search_help_text = "Search for any words that a row shows. Quotes keep words together."
     ordering = ("-at", "-id")
     sortable_by = ("when",)  # The only order that an index serves.
+
+    @admin.display(description="queue")
+    def queue_name(self, entry: AuditEntry) -> str | None:
+        return entry.queue and names.visible(entry.queue)
 
     def within_reach(self, principal: Principal) -> Q:
         return super().within_reach(principal) | (access_changes(principal) or Q())

@@ -1,5 +1,6 @@
 from django.contrib import admin
 
+from queues import names
 from queues.access import Permission
 from queues.admin.bound import NamespaceFilter, ReadOnlyAdmin
 from queues.limits import LIMIT_FIELDS
@@ -10,10 +11,14 @@ from queues.wording.actors import actor_name
 @admin.register(Queue)
 class QueueAdmin(ReadOnlyAdmin):
     permission = Permission.VIEW
-    list_display = ("name", "namespace", "active", *LIMIT_FIELDS)
+    list_display = ("visible_name", "namespace", "active", *LIMIT_FIELDS)
     list_filter = (NamespaceFilter, "active")
     search_fields = ("name",)
     ordering = ("namespace", "name")
+
+    @admin.display(description="name", ordering="name")
+    def visible_name(self, queue: Queue) -> str:
+        return names.visible(queue.name)
 
 
 @admin.register(Pause)

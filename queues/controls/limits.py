@@ -14,6 +14,7 @@ from queues.errors import Invalid
 from queues.limits import LIMITS, RATE_LIMIT, ByField, Limit, LimitValues, enforced_on
 from queues.models import Queue
 from queues.models.engines import in_words
+from queues.wording.parts import target_name
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,16 @@ class Result:
     def message(self) -> str:
         match self.action:
             case None:
-                return f"Nothing changed: {self.target.queue} was already as you asked."
+                return (
+                    f"Nothing changed: {target_name(self.target.queue)} was already as you asked."
+                )
             case audit.Action.ACTIVATE:
-                return f"Activated {self.target.queue}."
+                return f"Activated {target_name(self.target.queue)}."
             case audit.Action.DEACTIVATE:
-                return f"Deactivated {self.target.queue}."
+                return f"Deactivated {target_name(self.target.queue)}."
         values = self.limits.by_field()
         now = ", ".join(f"{one.label.lower()} to {one.in_words(values)}" for one in self.edited)
-        return f"Changed the limits of {self.target.queue}: {now}."
+        return f"Changed the limits of {target_name(self.target.queue)}: {now}."
 
 
 def set_limits(

@@ -47,7 +47,7 @@ class Result:
         if not self.held_apart:
             return ""
         verb = "stays" if len(self.held_apart) == 1 else "stay"
-        return f" except {some_of(self.held_apart)}, which {verb} held"
+        return f" except {some_of(list(map(names.visible, self.held_apart)))}, which {verb} held"
 
     @property
     def message(self) -> str:

@@ -16,6 +16,7 @@ from queues.repairs import matching
 from queues.repairs.batches import permission_for
 from queues.repairs.job_actions import APPLIES_TO
 from queues.repairs.matching import Filter, Match
+from queues.wording.parts import target_name
 
 MOST_JOBS = 250_000
 MOST_READ = 2_000_000
@@ -83,6 +84,12 @@ def _store(
         everything, jobs = len(jobs), [job for job in jobs if job.engine == Engine.DJANGO]
         if left_out := everything - len(jobs):
             notes.append(f"{left_out:,} left out. HTTP jobs are edited one at a time.")
+    if action == Repair.Action.CANCEL:
+        stopping = Job.objects.filter(namespace=namespace, state="running", cancel_requested=True)
+        asked = set(stopping.values_list("id", flat=True))
+        everything, jobs = len(jobs), [job for job in jobs if job.id not in asked]
+        if left_out := everything - len(jobs):
+            notes.append(f"{left_out:,} left out: asked to stop already.")
     if not jobs:
         raise Conflict(" ".join(["No job was found for this action.", *notes]))
     batches = [[job[:3] for job in batch] for batch in _batches(jobs)]
@@ -130,7 +137,7 @@ def _moment(at: datetime) -> str:
 
 def _describe(wanted: Filter) -> str:
     parts = [
-        f"{wanted.state} jobs in {wanted.target.queue or 'all queues'}",
+        f"{wanted.state} jobs in {target_name(wanted.target.queue)}",
         wanted.task and f"task {wanted.task}",
         wanted.error and f"error {wanted.error}",
         wanted.since and f"from {_moment(wanted.since)}",

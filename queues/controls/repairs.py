@@ -19,6 +19,7 @@ def confirm(
     reason: str = "",
     typed_name: str = "",
     arguments: str = "",
+    remove: str = "",
 ) -> Repair:
     """Do the first batch, and leave the others to the sweep. Confirming again does nothing."""
     principal.require(Permission.CONTROL, namespace)
@@ -32,10 +33,10 @@ def confirm(
         if repair.expires_at <= at:
             raise Conflict("This preview has expired, and nothing was changed. Make a new one.")
         name = repair.target_name
-        if repair.action == Repair.Action.PURGE and typed_name.split() != name.split():
-            raise Invalid("typed_name", f"Type {name} to confirm.")
+        if repair.action == Repair.Action.PURGE and not names.is_typed(name, typed_name):
+            raise Invalid("typed_name", f"Type {names.visible(name)} to confirm.")
         if repair.action == Repair.Action.EDIT:
-            repair.arguments = _checked(repair, arguments)
+            repair.arguments = _checked(repair, arguments, remove)
 
         repair.status, repair.reason, repair.confirmed_at = Repair.Status.RUNNING, reason, at
         repair.confirmed_by = {**principal.actor, "entrance": principal.entrance}
@@ -57,9 +58,9 @@ def stop(principal: Principal, namespace: str, repair_id: int) -> Repair:
     return repair
 
 
-def _checked(repair: Repair, text: str) -> str:
+def _checked(repair: Repair, text: str, remove: str) -> str:
     if repair.job_id is None:
-        return edits.keywords(text)
+        return edits.Keywords.read(text, remove).dump()
     engine = FinishedJob.objects.filter(id=repair.job_id).values_list("engine", flat=True).first()
     if engine is None:
         raise Conflict("The job was retried or purged meanwhile, so it was not edited.")

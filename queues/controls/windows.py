@@ -22,13 +22,17 @@ MOST_WINDOWS = 200  # In one namespace.
 @dataclass(frozen=True)
 class Added:
     window: Window
-    created: bool  # False where the same window was there already.
+    created: bool  # False where the same window was there already, and nothing changed.
+    reopened_until: datetime | None = None  # It was there, but had been ended early.
 
     @property
     def message(self) -> str:
         name = target_name(self.window.queue)
         if not self.created:
             return f"Nothing changed: that window was already on {name}."
+        if self.reopened_until:
+            until = exact_time(self.reopened_until)
+            return f"That window on {name} had been ended early. It is open again until {until}."
         return f"Added a window on {name}: {Schedule.of(self.window)}."
 
 
@@ -58,7 +62,10 @@ def add_window(principal: Principal, target: Target, schedule: Schedule, reason:
         current = occurrences.windows_ahead(target.namespace, at).filter(removed_at=None)
         fields = {"queue": target.queue, "reason": reason, **schedule.fields()}
         if same := current.filter(**fields).first():
-            return Added(same, created=False)
+            if (reopened := occurrences.reopen(same, at)) is None:
+                return Added(same, created=False)
+            _record_added(principal, target, same, at)
+            return Added(same, created=True, reopened_until=reopened.closes)
         if current.count() >= MOST_WINDOWS:
             raise Conflict(f"A namespace has at most {MOST_WINDOWS} windows. Remove one first.")
 
@@ -66,17 +73,8 @@ def add_window(principal: Principal, target: Target, schedule: Schedule, reason:
         window = Window.objects.create(
             namespace=target.namespace, created_at=at, created_by=principal.actor, **fields
         )
-        audit.record(
-            principal,
-            audit.Action.ADD_WINDOW,
-            target,
-            at,
-            subject=occurrences.key_of(window.id),
-            after=_describe(window),
-            reason=reason,
-        )
         occurrences.store(window, at)
-        catch_up(target, at)
+        _record_added(principal, target, window, at)
     return Added(window, created=True)
 
 
@@ -97,6 +95,14 @@ def remove_window(
         audit.record(principal, action, target, at, subject=key, before=before, reason=reason)
         wakeups.wake(target)
     return Removed(window, max(ends, default=None))
+
+
+def _record_added(principal: Principal, target: Target, window: Window, at: datetime) -> None:
+    """And its opening, if it is open now."""
+    action, key = audit.Action.ADD_WINDOW, occurrences.key_of(window.id)
+    after = _describe(window)
+    audit.record(principal, action, target, at, subject=key, after=after, reason=window.reason)
+    catch_up(target, at)
 
 
 def _find(principal: Principal, namespace: str, window_id: int) -> Window:

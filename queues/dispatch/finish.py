@@ -9,7 +9,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 from queues import conf, names
 from queues.db.queries import private_rows, to_array, to_json
 from queues.db.transactions import commit_at_once, commit_privately
-from queues.models import State
+from queues.models import Job, State
 
 LONGEST_MESSAGE = 2000
 LONGEST_TRACEBACK = 16_000
@@ -27,6 +27,7 @@ class Report(TypedDict):
     result: NotRequired[str]  # JSON text.
     error: NotRequired[Error]
     final: NotRequired[bool]  # Do not retry this error.
+    stopped: NotRequired[bool]  # The task saw a request to stop, so it may have returned early.
     ago: NotRequired[float]  # Seconds since it ended, so a late report is judged by its own time.
     unleased: NotRequired[bool]  # The job is cancelled or overdue, and no worker has it.
 
@@ -108,3 +109,8 @@ def heartbeat(attempts: Iterable[tuple[int, int]], *, progress: bool = False) ->
         },
     )
     return {row[0]: Renewal(*row[1:]) for row in renewed}
+
+
+def note_cancel_told(job_id: int, attempt: int) -> None:
+    """For a worker that cannot report `stopped`: from now on, its result may be an early one."""
+    Job.objects.filter(id=job_id, attempt=attempt).update(cancel_told=True)

@@ -4,7 +4,7 @@ from django.db.models.functions import Now
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "e14be01f0f2df7ff"
+    functions_checksum = "1e3f88cecd1b353f"
 
     dependencies = [
         ("queues", "0003_check_live_states"),
@@ -47,4 +47,8 @@ class Migration(migrations.Migration):
             ],
             options={"db_table": "deck_person", "default_permissions": ()},
         ),
+        # With a constant default, PostgreSQL adds a column without reading the table.
+        migrations.AddField("job", "cancel_told", models.BooleanField(db_default=False)),
+        migrations.AddField("finishedjob", "cancelled_late", models.BooleanField(db_default=False)),
+        migrations.AddField("countchange", "unrun", models.BooleanField(db_default=False)),
     ]

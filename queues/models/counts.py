@@ -20,6 +20,8 @@ class CountChange(Counted):
     at = models.DateTimeField()
     # These jobs became scheduled because an attempt failed.
     retried = models.BooleanField(db_default=False)
+    # These jobs failed while they waited, so no attempt did.
+    unrun = models.BooleanField(db_default=False)
 
     class Meta:
         db_table = "deck_count_change"
@@ -50,7 +52,7 @@ class Minute(models.Model):
     queue = name_field()
     minute = models.DateTimeField()
     succeeded = models.BigIntegerField(db_default=0)
-    failed = models.BigIntegerField(db_default=0)
+    failed = models.BigIntegerField(db_default=0)  # Failed attempts that were the last.
     retried = models.BigIntegerField(db_default=0)  # Failed attempts that were not the last.
     # The largest values that the sweep sampled.
     waiting = models.BigIntegerField(db_default=0)

@@ -78,6 +78,8 @@ class Job(JobFields):
     # The nearest of the deadlines that apply in the present state.
     overdue_at = models.DateTimeField(null=True)
     cancel_requested = models.BooleanField(db_default=False)
+    # An answer to its HTTP worker has said so.
+    cancel_told = models.BooleanField(db_default=False)
     request_id = optional_unbounded_name_field()
     lease_seconds = models.IntegerField(null=True)
     lease_expires_at = models.DateTimeField(null=True)
@@ -139,6 +141,8 @@ class FinishedJob(JobFields):
     finished_at = models.DateTimeField()
     result = models.TextField(null=True)  # noqa: DJ001
     error_type = optional_unbounded_name_field()
+    # It was asked to stop, never learned of that, and succeeded.
+    cancelled_late = models.BooleanField(db_default=False)
 
     class Meta:
         db_table = "deck_finished_job"

@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import F, Q, Value
 from django.db.models.functions import Coalesce, Now
 
+from queues import names
 from queues.models.fields import name_field, optional_name_field
 
 
@@ -96,4 +97,4 @@ class Pause(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.namespace}/{self.queue or 'all queues'} ({self.key})"
+        return f"{self.namespace}/{names.visible(self.queue or 'all queues')} ({self.key})"

@@ -55,11 +55,8 @@ def do_batch(repair: Repair) -> None:
 def _apply(repair: Repair, jobs: list[Seen]) -> list[int]:
     if repair.action == Repair.Action.EDIT:
         given = repair.arguments
-        return job_actions.edit(
-            repair.namespace,
-            jobs,
-            lambda old: given if repair.job_id else arguments.with_keywords(old, given),
-        )
+        rewrite = (lambda _: given) if repair.job_id else arguments.Keywords.load(given).applied_to
+        return job_actions.edit(repair.namespace, jobs, rewrite)
     return {
         Repair.Action.RETRY: job_actions.retry,
         Repair.Action.RUN_NOW: job_actions.run_now,

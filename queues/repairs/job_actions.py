@@ -46,6 +46,7 @@ CANCEL = """
     RETURNING id, attempt, state
 """
 # The attempt number carries on, so a worker that lost an earlier lease stays fenced out.
+# A job that never started is still due when it was, which Run now may have brought forward.
 RETRY = """
     WITH moved AS (
         DELETE FROM deck_finished_job WHERE id = ANY (%(ids)s::bigint[]) RETURNING *
@@ -61,7 +62,9 @@ RETRY = """
             0, initial.*
         FROM moved,
             LATERAL (SELECT (%(payloads)s::jsonb ->> id::text) AS payload) edit,
-            deck_initial_state(options, NULL, statement_timestamp()) initial
+            deck_initial_state(
+                options, CASE WHEN attempt = 0 THEN moved.ready_at END, statement_timestamp()
+            ) initial
         RETURNING namespace, queue
     )
     SELECT deck_wake(namespace, queue) FROM added GROUP BY namespace, queue

@@ -17,6 +17,7 @@ from queues.db.transactions import commit_at_once
 from queues.errors import Invalid
 from queues.models import State
 from queues.models.jobs import FINISHED_STATES
+from queues.wording.figures import Figure
 
 EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 ROUNDS = 10  # A search's budget is spent in at least this many parts.
@@ -55,28 +56,26 @@ READ = """
         ) job
     WHERE job.matches OR job.number = lane.reach
 """
-_read_live = partial(
-    READ.format,
-    table="deck_job",
-    time="ready_at",
-    order="ASC",
-    beyond=">",
-    error="errors -> -1 ->> 'type'",
-)
-_READ_FINISHED = READ.format(
-    table="deck_finished_job",
-    time="finished_at",
-    order="DESC",
-    beyond="<",
-    error="error_type",
-    lane="",
-)
+_LIVE = {"table": "deck_job", "time": "ready_at", "error": "errors -> -1 ->> 'type'"}
+_FINISHED = {"table": "deck_finished_job", "time": "finished_at", "error": "error_type"}
+_read_live = partial(READ.format, **_LIVE, order="ASC", beyond=">")
+_READ_FINISHED = READ.format(**_FINISHED, order="DESC", beyond="<", lane="")
 READS = {
     State.SCHEDULED: _read_live(lane=""),
     State.WAITING: _read_live(lane="AND engine = lane.engine AND priority = lane.priority"),
     State.RUNNING: _read_live(lane=""),  # Sorted each time, but there are only as many as slots.
     **dict.fromkeys(FINISHED_STATES, _READ_FINISHED),
 }
+COUNT = """
+    SELECT count(*) FILTER (WHERE matches), count(*) FROM (
+        SELECT (%(task)s = '' OR task = %(task)s)
+            AND (%(error)s = '' OR {error} = %(error)s) AS matches
+        FROM {table}
+        WHERE namespace = %(namespace)s AND queue = ANY (%(queues)s::text[]) AND state = %(state)s
+            AND {time} BETWEEN %(since)s AND %(until)s
+        LIMIT %(budget)s
+    ) reached
+"""
 
 
 @dataclass(frozen=True)
@@ -157,6 +156,15 @@ class Found(NamedTuple):
 def queues_with_jobs(wanted: Filter) -> dict[str, int]:
     """How many jobs each queue has in the filter's state, by the counters."""
     return {row[0]: row[1] for row in rows(QUEUES, wanted.params)}
+
+
+def count(wanted: Filter, budget: int) -> Figure:
+    """How many jobs match, reading at most `budget` of them."""
+    [[(matches, read)]] = commit_at_once(
+        IN_INDEX_ORDER + COUNT.format(**(_FINISHED if wanted.finished else _LIVE)),
+        wanted.params | {"queues": list(queues_with_jobs(wanted)), "budget": budget},
+    )
+    return Figure(matches, known=read < budget)
 
 
 def _lanes(wanted: Filter) -> list[Lane]:

@@ -9,6 +9,7 @@ from queues.db.queries import rows
 from queues.db.targets import Target
 from queues.repairs import matching
 from queues.repairs.matching import Filter, Position
+from queues.wording.figures import Figure
 
 PAGE_SIZE = 50
 MOST_READ = 50_000
@@ -59,6 +60,11 @@ def counts(principal: Principal, target: Target) -> Counter[str]:
     principal.require(Permission.VIEW, target.namespace)
     found = rows(COUNTS, {"namespace": target.namespace, "queue": target.queue})
     return Counter({row[0]: row[1] for row in found})
+
+
+def count(principal: Principal, wanted: Filter) -> Figure:
+    principal.require(Permission.VIEW, wanted.target.namespace)
+    return matching.count(wanted, MOST_READ)
 
 
 def jobs(principal: Principal, wanted: Filter, after: Position | None = None) -> JobList:

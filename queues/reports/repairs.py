@@ -1,8 +1,33 @@
 """Previews, and the progress of confirmed repairs."""
 
+from typing import NamedTuple
+
 from queues.access import Permission, Principal
-from queues.models import Repair
+from queues.db.queries import rows
+from queues.models import FinishedJob, Repair
 from queues.repairs.batches import stored_repair
+
+SAMPLE_JOBS = 3
+# The LIMIT keeps it to one primary key look-up for each job.
+TIMING = """
+    SELECT queue, count(*) FILTER (WHERE later),
+        count(seconds) FILTER (WHERE NOT later), min(seconds) FILTER (WHERE NOT later)
+    FROM deck_repair_batch, jsonb_array_elements(jobs) seen, LATERAL (
+        SELECT queue, attempt = 0 AND ready_at > statement_timestamp() AS later, least(
+            (options ->> 'schedule_to_start')::float8, (options ->> 'schedule_to_close')::float8
+        ) AS seconds
+        FROM deck_finished_job WHERE id = (seen ->> 0)::bigint LIMIT 1
+    ) job
+    WHERE repair_id = %(repair)s GROUP BY queue
+"""
+
+
+class Timing(NamedTuple):
+    """Of the jobs that a retry would put in one queue."""
+
+    not_due: int
+    with_deadline: int  # Of the others: those that fail unless they start in time.
+    shortest_deadline: float | None  # In seconds.
 
 
 def repair(principal: Principal, namespace: str, repair_id: int) -> Repair:
@@ -14,3 +39,20 @@ def running_repairs(principal: Principal, namespace: str) -> list[Repair]:
     principal.require(Permission.VIEW, namespace)
     running = Repair.objects.filter(namespace=namespace, status=Repair.Status.RUNNING)
     return list(running.defer("arguments").order_by("id"))
+
+
+def timing(principal: Principal, preview: Repair) -> dict[str, Timing]:
+    """By queue. Empty unless the action is one that retries."""
+    principal.require(Permission.VIEW, preview.namespace)
+    if preview.action not in (Repair.Action.RETRY, Repair.Action.EDIT):
+        return {}
+    return {row[0]: Timing(*row[1:]) for row in rows(TIMING, {"repair": preview.pk})}
+
+
+def first_payloads(principal: Principal, preview: Repair) -> dict[int, str]:
+    """Of a few of its finished jobs, by id."""
+    principal.require(Permission.INSPECT, preview.namespace)
+    batch = preview.batches.order_by("id").first()
+    ids = [job[0] for job in batch.jobs] if batch else []
+    stored = FinishedJob.objects.filter(id__in=ids).only("id").order_by("id")
+    return {job.id: job.payload for job in stored[:SAMPLE_JOBS]}

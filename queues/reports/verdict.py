@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from queues import names
 from queues.reports.findings import WORDS, Finding
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import Recent
@@ -26,7 +27,8 @@ class Clause:
         return WORDS[self.finding][1 if len(self.queues) == 1 else 2]
 
     def __str__(self) -> str:
-        return f"{' and '.join(self.named) or f'{len(self.queues):,} queues'} {self.predicate}"
+        subject = " and ".join(map(names.visible, self.named)) or f"{len(self.queues):,} queues"
+        return f"{subject} {self.predicate}"
 
 
 def findings(queue: QueueState, lately: Recent) -> list[Finding]:

@@ -55,6 +55,12 @@ def window(principal: Principal, namespace: str, window_id: int) -> WindowState:
     raise NotFound(f"There is no window {window_id} here. It may be over, or removed.")
 
 
+def next_occurrence(principal: Principal, namespace: str, window_id: int) -> Occurrence | None:
+    principal.require(Permission.VIEW, namespace)
+    found = Window.objects.filter(namespace=namespace, id=window_id).first()
+    return state_of(found).next if found else None
+
+
 def _states(listed: QuerySet[Window], at: datetime, live: list[holds.Hold]) -> list[WindowState]:
     # Where two occurrences overlap, the later one says when the window closes.
     current = {h.window_id: _occurrence(h.since, h.deadline) for h in live if h.kind == "window"}

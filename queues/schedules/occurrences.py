@@ -11,7 +11,7 @@ from queues.db.targets import Target
 from queues.db.transactions import short_transaction
 from queues.dispatch import wakeups
 from queues.models import Pause, Window
-from queues.schedules.schedule import Schedule
+from queues.schedules.schedule import Occurrence, Schedule
 
 HORIZON = timedelta(days=366)
 # Claims on the target wait while a new window's first batch is stored.
@@ -50,6 +50,21 @@ def store(window: Window, at: datetime) -> None:
             break
     window.stored_until = batch[-1].opens if batch and window.cron else EXHAUSTED
     window.save(update_fields=["stored_until"])
+    _add_pauses(window, batch, at)
+
+
+def reopen(window: Window, at: datetime) -> Occurrence | None:
+    """Store the present occurrence again, if it was ended early. The caller has the lock."""
+    at = at.astimezone(UTC)
+    present = next(Schedule.of(window).unfinished_at(at), None)
+    live = Pause.objects.filter(window=window, resumed_at=None, paused_at__lte=at, deadline__gt=at)
+    if present is None or present.opens > at or live.exists():
+        return None
+    _add_pauses(window, [present], at)
+    return present
+
+
+def _add_pauses(window: Window, batch: list[Occurrence], at: datetime) -> None:
     Pause.objects.bulk_create(
         Pause(
             namespace=window.namespace,

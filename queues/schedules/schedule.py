@@ -60,9 +60,9 @@ class Schedule:
         length = timedelta(seconds=self.duration_seconds or 0)
         if self.once_at:
             if self.once_at > moment:
-                yield Occurrence(self.once_at, self.once_at + length)
+                yield self._occurrence(self.once_at, self.once_at + length, [])
             return
-        starts = CronSim(self.cron, moment.astimezone(self.zone))
+        starts, last = CronSim(self.cron, moment.astimezone(self.zone)), moment
         for start in starts:
             opens, wall, notes = start.astimezone(UTC), start.replace(tzinfo=None), []
             # Asked during a repeated hour, cronsim can name a time in its first pass.
@@ -71,13 +71,22 @@ class Schedule:
             if wall.hour not in starts.hours or wall.minute not in starts.minutes:
                 wall = next(CronSim(self.cron, wall, reverse=True))
                 notes.append(f"The clocks skip {wall:%H:%M}, so it opens at {start:%H:%M}.")
-            elif len(readings(wall, self.zone)) > 1 and starts.fixup_tz:
-                notes.append(f"{wall:%H:%M} comes twice; it opens at the first.")
-            if self.until is None:
-                yield Occurrence(opens, opens + length, " ".join(notes))
-            else:
+            elif len(readings(wall, self.zone)) > 1:
+                which = "the first" if starts.fixup_tz else "both"
+                notes.append(f"{wall:%H:%M} comes twice; it opens at {which}.")
+            elif not starts.fixup_tz and self.clock_change(last, opens):
+                missed = next(CronSim(self.cron, wall, reverse=True))
+                if not readings(missed, self.zone):
+                    notes.append(f"The clocks skip {missed:%H:%M}, so it does not open then.")
+            closes, last = opens + length, opens
+            if self.until is not None:
                 closes = self._closing(opens, wall, next_reading(wall, self.until), notes)
-                yield Occurrence(opens, closes, " ".join(notes))
+            yield self._occurrence(opens, closes, notes)
+
+    def clock_change(self, start: datetime, end: datetime) -> int:
+        """The seconds by which the zone's clocks go forward between the two."""
+        before, after = (one.astimezone(self.zone).utcoffset() for one in (start, end))
+        return round(((after or timedelta()) - (before or timedelta())).total_seconds())
 
     def unfinished_at(self, moment: datetime) -> Iterator[Occurrence]:
         """One that is open at `moment`, and all that follow."""
@@ -91,6 +100,15 @@ class Schedule:
             return None
         last = next(CronSim(self.cron, opens.astimezone(self.zone), reverse=True), None)
         return opens.astimezone(UTC) - last.astimezone(UTC) if last else None
+
+    def _occurrence(self, opens: datetime, closes: datetime, notes: list[str]) -> Occurrence:
+        if not notes and (change := self.clock_change(opens, closes)):
+            moved = f"{'forward' if change > 0 else 'back'} {durations.exact(abs(change))}"
+            effect = f"closes at {closes.astimezone(self.zone):%H:%M}"
+            if self.until is not None:
+                effect = f"lasts {durations.exact((closes - opens).total_seconds())}"
+            notes = [f"The clocks go {moved}, so it {effect}."]
+        return Occurrence(opens, closes, " ".join(notes))
 
     def _closing(
         self, opens: datetime, start: datetime, end: datetime, notes: list[str]

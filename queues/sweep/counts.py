@@ -28,7 +28,7 @@ FOLD = """
             coalesce(sum(change) FILTER (WHERE state = 'succeeded'), 0),
             coalesce(sum(change) FILTER (WHERE state = 'failed'), 0),
             coalesce(sum(change) FILTER (WHERE retried), 0)
-        FROM folded WHERE retried OR (state IN ('succeeded', 'failed') AND change > 0)
+        FROM folded WHERE retried OR (state IN ('succeeded', 'failed') AND change > 0 AND NOT unrun)
         GROUP BY 1, 2, 3
         ON CONFLICT (namespace, queue, minute) DO UPDATE SET
             succeeded = old.succeeded + excluded.succeeded, failed = old.failed + excluded.failed,

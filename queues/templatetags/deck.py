@@ -6,8 +6,11 @@ from typing import Any
 from django import template
 from django.utils.safestring import SafeString
 
+from queues import names
+from queues.db.targets import Target
 from queues.dispatch.holds import Hold
 from queues.models import engines
+from queues.reports.names import UnknownName, unknown_name
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_names
 from queues.web import formats
@@ -31,6 +34,7 @@ for format_ in (
     formats.rough,
     formats.took,
     labels.rate,
+    names.visible,
     limit_forms.bound_fields,
 ):
     register.filter(format_)
@@ -63,6 +67,15 @@ def queue_suggestions(context: template.Context) -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
+def unknown_queue(
+    context: template.Context, queue: Target | QueueState | None = None
+) -> UnknownName | None:
+    """For `parts/unknown_name.html`. By default, about the queue in the URL."""
+    page = context["page"]
+    return unknown_name(page.principal, queue or page.target)
+
+
+@register.simple_tag(takes_context=True)
 def link(context: template.Context, name: str, /, *args: object, **query: object) -> str:
     """`{% url %}` that stays in the namespace. Keyword arguments become the query."""
     return str(context["page"].url(name, *args, **query))
@@ -71,3 +84,8 @@ def link(context: template.Context, name: str, /, *args: object, **query: object
 @register.inclusion_tag("queues/queue/charts.html", takes_context=True)
 def charts(context: template.Context, state: QueueState) -> dict[str, Any]:
     return chart_page.context(context["page"], state)
+
+
+@register.filter
+def visible_names(listed: list[str]) -> str:
+    return ", ".join(map(names.visible, listed))

@@ -10,6 +10,7 @@ from django import forms
 from django.core import signing
 from django.http import HttpResponse
 
+from queues import names
 from queues.db.targets import Target
 from queues.errors import Busy, Changed, Conflict, Invalid
 from queues.web.forms import Form
@@ -128,7 +129,7 @@ def _shown(page: Page) -> str | None:
 
 def _wrong_name(page: Page, step: Step) -> bool:
     typed = page.request.POST.get("typed_name", "")
-    return step.typed_name is not None and typed.split() != step.typed_name.split()
+    return step.typed_name is not None and not names.is_typed(step.typed_name, typed)
 
 
 def _salt(page: Page) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from django.utils.text import Truncator
 
-from queues import durations
+from queues import durations, names
 from queues.dispatch.holds import Hold
 from queues.wording.actors import actor_name
 from queues.wording.parts import Name, QueueName, ago, countdown, key_in_words
@@ -21,7 +21,7 @@ def heading(hold: Hold, stopped: bool = True) -> list[str]:
     verb = " deactivated" if hold.kind == "inactive" else " paused" if stopped else " pausing"
     if hold.queue is None:
         return ["All queues in ", Name(hold.namespace), verb]
-    return [QueueName(hold.queue), verb]
+    return [QueueName(names.visible(hold.queue)), verb]
 
 
 def terms(hold: Hold) -> list[str]:

@@ -72,7 +72,7 @@ def some_of(names: Sequence[str]) -> str:
 
 
 def target_name(queue: str | None) -> str:
-    return "all queues" if queue is None else queue
+    return "all queues" if queue is None else names.visible(queue)
 
 
 def key_in_words(key: str | None) -> list[str]:

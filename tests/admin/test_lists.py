@@ -34,7 +34,7 @@ def test_an_operator_reaches_the_audit_from_the_navigation_and_searches_it(me):
     found = get(me, AUDIT, q="OUTAGE").texts(".field-change")
     assert found == ["on-call paused mail until resumed"]
     found = get(me, AUDIT, namespace="billing", action="pause", entrance="command")
-    assert found.texts(".field-queue") == ["invoices"]
+    assert found.texts(".field-queue_name") == ["invoices"]
     assert get(me, AUDIT, q="\0", queue="\0").status == 200
 
 
@@ -125,9 +125,9 @@ def test_a_search_that_runs_out_of_time_says_how_far_it_got_and_can_go_on(me, mo
     monkeypatch.setattr("queues.admin.bound.LONGEST_SEARCH_SECONDS", 0)
     monkeypatch.setattr("queues.admin.search.BATCH", 2)
     seen = get(me, AUDIT, q="paused")
-    assert seen.texts(".field-queue") == ["invoices"]
+    assert seen.texts(".field-queue_name") == ["invoices"]
     assert "reached back only to" in seen.text(".messagelist")
-    assert "mail" in seen.follow("Search older entries", ".messagelist").texts(".field-queue")
+    assert "mail" in seen.follow("Search older entries", ".messagelist").texts(".field-queue_name")
 
 
 def test_the_audit_opens_on_the_namespace_in_view_with_the_changes_to_access(me):

@@ -6,7 +6,17 @@ from queues.controls.namespaces import create_namespace
 from queues.dispatch import finish
 from queues.errors import Forbidden, NotFound
 from queues.models import AuditEntry, FinishedJob, Job
-from tests.support.deck import add_jobs, admin, operator, principal, state, succeed, take, target
+from tests.support.deck import (
+    add_jobs,
+    admin,
+    fail,
+    operator,
+    principal,
+    state,
+    succeed,
+    take,
+    target,
+)
 from tests.support.races import blocked, uncommitted, uncommitted_claim
 
 
@@ -30,7 +40,7 @@ def test_a_running_job_is_asked_to_stop_and_keeps_its_slot_until_it_does():
     assert AuditEntry.objects.filter(action="cancel").count() == 1
     assert finish.heartbeat([(lease.id, lease.attempt)])[lease.id].stop == "cancelled"
     assert take() == []
-    assert succeed(lease) == {lease.id: "cancelled"}
+    assert fail(lease) == {lease.id: "cancelled"}
     assert len(take()) == 1
 
 
@@ -49,13 +59,14 @@ def test_a_claim_passes_over_a_job_that_is_being_cancelled():
     assert FinishedJob.objects.get().attempt == 0
 
 
-def test_a_success_waits_for_a_cancel_in_flight_and_then_ends_as_cancelled():
+def test_a_success_waits_for_a_cancel_in_flight_and_then_notes_it():
     add_jobs(3)
     leases = take(3)
     with uncommitted(cancel_job, operator, "default", leases[1].id):
         reported = blocked(succeed, *leases)
     states = reported.result(30)
-    assert [states[lease.id] for lease in leases] == ["succeeded", "cancelled", "succeeded"]
+    assert [states[lease.id] for lease in leases] == ["succeeded"] * 3
+    assert FinishedJob.objects.get(cancelled_late=True).id == leases[1].id
 
 
 def test_a_cancel_needs_the_role_and_reaches_no_other_namespace():

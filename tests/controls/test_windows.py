@@ -16,6 +16,7 @@ from queues.reports.banners import banners
 from queues.reports.holds import holds_in
 from queues.reports.queues import overview
 from queues.schedules import occurrences, parsing
+from queues.schedules.schedule import Schedule
 from queues.sweep import steps
 from tests.support.deck import (
     add_jobs,
@@ -236,3 +237,18 @@ def test_windows_need_an_operator_who_reaches_their_namespace(daily):
     with pytest.raises(Forbidden):
         report.windows(bound, "default")
     assert len(state().holds) == 1
+
+
+def test_adding_a_window_again_after_it_was_ended_early_pauses_again(daily):
+    window = daily(-5)
+    add_jobs()
+    closes = state().holds[0].deadline
+    end_early(window)
+    again = add_window(operator, target(), Schedule.of(window), window.reason)
+    assert take() == []
+    assert [hold.deadline for hold in state().holds] == [closes]
+    assert "open again" in again.message
+    assert Window.objects.count() == 1
+    assert actions()[-2:] == ["add_window", "pause"]
+    repeat = add_window(operator, target(), Schedule.of(window), window.reason)
+    assert repeat.message.startswith("Nothing changed")

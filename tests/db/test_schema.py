@@ -173,8 +173,11 @@ def test_an_upgrade_ends_jobs_in_unknown_states_and_recounts_the_rest(own_databa
     rows("SET check_function_bodies = off")  # Today's functions read later columns.
     functions.install()  # Going back removed the triggers, which an older Deck has.
     rows("RESET check_function_bodies")
+    rows("ALTER TABLE deck_count_change ADD unrun boolean")  # Today's trigger writes it.
     migrate("--fake", "queues", "0002")
 
+    migrate("queues", "0003")
+    rows("ALTER TABLE deck_count_change DROP unrun")
     migrate()
 
     ended = FinishedJob.objects.order_by("id")

@@ -103,7 +103,7 @@ def test_a_cancel_ends_queued_jobs_and_asks_running_ones_to_stop():
     [lease] = take()
     assert carry_out("cancel", ids).done == 3
     assert +state().counts == {"running": 1, "cancelled": 2}
-    assert succeed(lease) == {lease.id: "cancelled"}
+    assert Job.objects.get(id=lease.id).cancel_requested
 
 
 def test_a_job_that_started_after_the_preview_is_not_cancelled_but_one_that_became_due_is():

@@ -120,7 +120,7 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     # The others are retried under the pause.
     go("Failures")
     outage.get_by_role("button", name="Retry").click()
-    expect(dialog).to_contain_text("nothing starts until it is resumed")
+    expect(dialog).to_contain_text("nothing starts until that ends")
     dialog.get_by_label("Reason").fill("Failed during the outage")
     picture("retry", dialog)
     press("Retry 40 jobs")

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -68,6 +69,13 @@ def until_stopped(log):
     while not (reason := stop_requested()):
         time.sleep(0.02)
     note(log, reason)
+
+
+@task
+async def until_cancelled(log):
+    note(log, "started")
+    with suppress(asyncio.CancelledError):
+        await asyncio.sleep(600)
 
 
 @task(start_to_close=timedelta(seconds=1))

@@ -52,7 +52,7 @@ class Seen:
             data[field["name"]] = (field.select_one("[selected]") or field.option)["value"]
         if pressed.get("name"):
             data[pressed["name"]] = pressed["value"]
-        return pressed.get("formaction", form["action"]), data | typed
+        return pressed.get("formaction") or form["action"], data | typed
 
     def press(self, button, **typed):
         action, data = self.form(button, **typed)

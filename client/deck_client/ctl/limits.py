@@ -5,7 +5,6 @@ import click
 
 from deck_client.ctl import values, wording
 from deck_client.ctl.deck import Answer, Deck, with_deck
-from deck_client.ctl.status import NEVER_USED
 
 CLEAR = "none"
 
@@ -52,7 +51,7 @@ def limits(deck: Deck, queue: str, reason: str | None, **given: Any) -> None:
         answer = deck.ask("GET", path)
         lines = [f"Limits of {deck.name(queue)}"]
     lines += [*_limits(answer), *wording.holds(answer)]
-    deck.show(answer, lines if answer["known"] else [*lines, NEVER_USED])
+    deck.show(answer, lines + wording.unknown_name(answer))
 
 
 def _limits(answer: Answer) -> list[str]:

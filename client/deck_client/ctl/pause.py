@@ -2,7 +2,6 @@ import click
 
 from deck_client.ctl import values, wording
 from deck_client.ctl.deck import Deck, queue_or_all, with_deck
-from deck_client.ctl.status import NEVER_USED
 from deck_client.ctl.waiting import wait_until_drained
 
 DEFAULT_TIMEOUT = 600
@@ -52,11 +51,11 @@ def pause(
         raise click.UsageError("--timeout limits --wait. To end the pause by itself, use --for.")
     body = {"key": key, "reason": reason, "duration_seconds": seconds}
     answer = deck.ask("POST", deck.path(queue, "/activity-dispatch/pause"), body)
-    lines = [*deck.outcome(queue, answer), *wording.holds(answer)]
+    lines = [*deck.outcome(queue, answer), *wording.holds(answer), *wording.unknown_name(answer)]
     if not wait:
-        if not answer["known"]:
-            lines.append(NEVER_USED)
-        elif answer["progress"]:
+        if queue is None and not answer["known"]:
+            lines.append("No queue here has had a job or a worker. Check the namespace.")
+        elif answer["known"] and answer["progress"]:
             lines.append(answer["progress"])
             lines += [] if answer["drained"] else ["See `deckctl status`, or use --wait."]
         deck.show(answer, lines)
@@ -82,6 +81,4 @@ def resume(deck: Deck, queue: str | None, everything: bool, key: str) -> None:
         answer["held_queues"] = {one["name"]: one["holds"] for one in held}
         if own := wording.queue_holds(listing):
             left = [*left, *own] if answer["holds"] else ["Still held:", *own]
-    elif not answer["known"]:
-        left.append(NEVER_USED)
-    deck.show(answer, lines + left)
+    deck.show(answer, lines + left + wording.unknown_name(answer))

@@ -3,7 +3,6 @@ import click
 from deck_client.ctl import wording
 from deck_client.ctl.deck import Answer, Deck, with_deck
 
-NEVER_USED = "It has never had a job or a worker. Check the name: case and spaces count."
 HEADINGS = ("QUEUE", "STATE", "WAITING", "OLDEST", "RUNNING", "RATE", "WORKERS")
 
 
@@ -37,11 +36,13 @@ def _one(queue: Answer) -> list[str]:
         lines.append(queue["progress"])
     if running := wording.running(queue):
         lines += ["Running:", *running]
-    return lines if queue["known"] else [*lines, NEVER_USED]
+    return lines + wording.unknown_name(queue)
 
 
 def _troubles(queues: list[Answer]) -> list[str]:
-    said = [f"  {one['name']}: {each['sentence']}" for one in queues for each in one["troubles"]]
+    said = [
+        f"  {one['visible_name']}: {each['sentence']}" for one in queues for each in one["troubles"]
+    ]
     return ["", "Needs attention:", *said] if said else []
 
 
@@ -50,7 +51,7 @@ def _row(queue: Answer) -> list[str]:
     oldest = stats["approximate_backlog_age_seconds"]
     no_age = "-" if queue["waiting"]["count"] == 0 else "unknown"  # Gates report no waiting times.
     return [
-        queue["name"],
+        queue["visible_name"],
         queue["summary"],
         queue["waiting"]["text"],
         no_age if oldest is None else wording.duration(oldest),

@@ -27,7 +27,10 @@ def wait_until_drained(deck: Deck, paused: Answer, key: str, timeout: int) -> No
         raise DeckError(f"{error} {wait.how_to_end()}") from None
     # The rest of the pause's answer, such as "paused": true, may no longer be so.
     answer = {
-        **{name: paused[name] for name in ("namespace", "task_queue", "outcome", "known")},
+        **{
+            name: paused[name]
+            for name in ("namespace", "task_queue", "outcome", "known", "unknown_name")
+        },
         **{name: wait.state[name] for name in ("holds", "server_time")},
         "drained": verdict == "drained",
         "wait": verdict,

@@ -3,6 +3,7 @@ from urllib.parse import urlencode
 import click
 
 from deck_client.ctl.deck import Answer, Deck, queue_or_all, with_deck
+from deck_client.ctl.wording import unknown_name
 
 
 @click.group()
@@ -34,7 +35,9 @@ def add(deck: Deck, queue: str | None, everything: bool, **given: str | None) ->
     queue = queue_or_all(queue, everything)
     body = {"task_queue": queue, "all_queues": everything, **given}
     answer = deck.ask("POST", "/api/windows", body)
-    deck.show(answer, [*deck.outcome(queue, answer), *_lines(answer["window"])])
+    deck.show(
+        answer, [*deck.outcome(queue, answer), *_lines(answer["window"]), *unknown_name(answer)]
+    )
 
 
 @windows.command()

@@ -43,6 +43,10 @@ def holds(answer: dict[str, Any], heading: str = "Holds:") -> list[str]:
     return [heading, *map(hold, answer["holds"])] if answer["holds"] else ["Nothing holds it."]
 
 
+def unknown_name(answer: dict[str, Any]) -> list[str]:
+    return [answer["unknown_name"]["message"]] if answer["unknown_name"] else []
+
+
 def queue_holds(listing: dict[str, Any]) -> list[str]:
     """The holds that single queues have of their own."""
     every = (one for queue in listing["task_queues"] for one in queue["holds"])

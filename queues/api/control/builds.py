@@ -4,9 +4,11 @@ from typing import Any
 from ninja import Router
 
 from queues.api import auth, fields
+from queues.api.control import unknown_names
 from queues.api.requests import Request
 from queues.api.worker.registrations import SILENT_AFTER_SECONDS
 from queues.controls import builds
+from queues.db.targets import Target
 from queues.reports.builds import Build, builds_of
 from queues.reports.queues import queue_state
 
@@ -25,6 +27,7 @@ def list_builds(request: Request, task_queue: fields.QueueName) -> dict[str, Any
     return {
         "namespace": request.auth.namespace,
         "task_queue": task_queue,
+        "unknown_name": unknown_names.about(request, state),
         "stale_after_seconds": SILENT_AFTER_SECONDS,
         "build_ids": list(map(_entry, builds_of(state))),
     }
@@ -38,7 +41,7 @@ def drain_build(
     target = request.auth.target(task_queue)
     drain = builds.drain_build(request.auth.principal, target, body.build_id or "")
     intent = _intent(body.build_id, drain.started_at)
-    return {"namespace": target.namespace, "task_queue": task_queue, **intent}
+    return _answer(request, target) | intent
 
 
 @router.post(f"{PATH}/resume")
@@ -47,7 +50,12 @@ def resume_build(
 ) -> dict[str, Any]:
     target = request.auth.target(task_queue)
     builds.resume_build(request.auth.principal, target, body.build_id or "")
-    return {"namespace": target.namespace, "task_queue": task_queue, **_intent(body.build_id, None)}
+    return _answer(request, target) | _intent(body.build_id, None)
+
+
+def _answer(request: Request, target: Target) -> dict[str, Any]:
+    unknown = unknown_names.about(request, target)
+    return {"namespace": target.namespace, "task_queue": target.queue, "unknown_name": unknown}
 
 
 def _intent(build: str | None, drained_at: datetime | None) -> dict[str, Any]:

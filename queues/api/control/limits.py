@@ -4,7 +4,7 @@ from ninja import Router
 from pydantic import Field, StrictBool, create_model
 
 from queues.api import auth, fields
-from queues.api.control import holds
+from queues.api.control import holds, unknown_names
 from queues.api.requests import Request
 from queues.controls.limits import set_limits
 from queues.limits import LIMIT_FIELDS, LIMITS, Duration
@@ -36,7 +36,7 @@ LimitChanges: Any = create_model("LimitChanges", __base__=fields.Body, **_FIELDS
 @router.get(PATH, auth=auth.VIEWER)
 def read_limits(request: Request, task_queue: fields.QueueName) -> dict[str, Any]:
     """A null limit means that the one in `defaults` applies."""
-    return _answer(queue_state(request.auth.principal, request.auth.target(task_queue)))
+    return _answer(request, queue_state(request.auth.principal, request.auth.target(task_queue)))
 
 
 @router.patch(PATH, auth=auth.OPERATOR)
@@ -53,10 +53,10 @@ def change_limits(
     state = queue_state(principal, target)
     state.limits = result.limits  # As the control left them, so that they agree with its outcome.
     outcome = "changed" if result.changed else "unchanged"
-    return _answer(state) | {"outcome": outcome, "message": result.message}
+    return _answer(request, state) | {"outcome": outcome, "message": result.message}
 
 
-def _answer(state: QueueState) -> dict[str, Any]:
+def _answer(request: Request, state: QueueState) -> dict[str, Any]:
     return {
         "namespace": state.namespace,
         "task_queue": state.name,
@@ -66,6 +66,7 @@ def _answer(state: QueueState) -> dict[str, Any]:
         "limits_in_words": {line.label: line.text for line in state.limit_lines},
         "caveat": state.limits_caveat or None,
         "known": state.known,
+        "unknown_name": unknown_names.about(request, state),
         "holds": holds.listed(state.holds, state.stopped),
         "server_time": state.at,
     }

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from queues import conf, names
 from queues.api import auth, fields, refusals
-from queues.api.control import holds
+from queues.api.control import holds, unknown_names
 from queues.api.requests import Request
 from queues.controls import pauses
 from queues.db.targets import Target
@@ -50,6 +50,7 @@ class Dispatch(TypedDict):
     drained: bool
     progress: str | None  # How far the holds have taken effect, in words.
     known: bool  # It has had a job or a worker.
+    unknown_name: unknown_names.UnknownName | None
     server_time: datetime
 
 
@@ -138,6 +139,7 @@ def _answer(request: Request, target: Target, result: pauses.Result | None = Non
         "drained": drained and bool(found),
         "progress": progress if found else None,
         "known": known,
+        "unknown_name": None if known else unknown_names.about(request, target),
         "server_time": at,
     }
     if result:

@@ -5,8 +5,9 @@ from typing import Any
 
 from ninja import Router
 
+from queues import names
 from queues.api import auth, fields, refusals
-from queues.api.control import holds
+from queues.api.control import holds, unknown_names
 from queues.api.requests import Request
 from queues.api.worker.leases import attempt_id
 from queues.api.worker.registrations import SILENT_AFTER_SECONDS
@@ -50,6 +51,7 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
     return {
         "namespace": target.namespace,
         **_entry(request, state, last),
+        "unknown_name": unknown_names.about(request, state),
         "pollers": [_poller(worker, state.at) for worker in state.workers],
         "current_leases": [_lease(lease, state.at) for lease in leases],
         "server_time": state.at,
@@ -65,6 +67,7 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
     tasks = {"ready_count": backlog, "leased_count": leased}
     return {
         "name": state.name,
+        "visible_name": names.visible(state.name),
         "activity_dispatch": holds.activity_dispatch(state.name, state.holds, last),
         "holds": holds.listed(state.holds, state.stopped),
         "drained": state.drained,

@@ -4,6 +4,7 @@ from ninja import Path, Router
 from pydantic import Field
 
 from queues.api import auth, fields
+from queues.api.control import unknown_names
 from queues.api.requests import Request
 from queues.controls import windows as controls
 from queues.db.targets import Target
@@ -52,7 +53,12 @@ def add_window(request: Request, body: AddBody) -> dict[str, Any]:
     added = controls.add_window(request.auth.principal, target, schedule, body.reason or "")
     state = reports.state_of(added.window)
     outcome = "added" if added.created else "already_added"
-    return {"outcome": outcome, "message": added.message, "window": _shown(state)}
+    return {
+        "outcome": outcome,
+        "message": added.message,
+        "window": _shown(state),
+        "unknown_name": unknown_names.about(request, target),
+    }
 
 
 @router.delete("/windows/{window_id}")

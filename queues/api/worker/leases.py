@@ -97,7 +97,7 @@ def renew_lease(request: Request, task_id: str, body: Leased) -> dict[str, Any]:
 
 @router.post(f"{TASK}/complete")
 def complete(request: Request, task_id: str, body: Completion) -> dict[str, Any]:
-    """409 if the attempt is over: it was reported already, timed out, or was cancelled."""
+    """409 if the attempt was reported already, timed out, or was told of a cancel."""
     attempt = _attempt(request, task_id, body)
     report: finish.Report = {"id": attempt.job_id, "attempt": attempt.number}
     state = finish.finish([{**report, "result": to_json(body.result)}]).get(attempt.job_id)
@@ -144,8 +144,11 @@ def _renew(attempt: Attempt, body: Leased, *, progress: bool) -> dict[str, Any]:
     renewed = finish.heartbeat([(attempt.job_id, attempt.number)], progress=progress)
     renewal = renewed.get(attempt.job_id)
     reason = "attempt_closed"
-    if renewal and renewal.stop:
-        reason = "run_cancelled" if renewal.stop == "cancelled" else f"{renewal.stop}_timeout"
+    if renewal and renewal.stop == "cancelled":
+        finish.note_cancel_told(attempt.job_id, attempt.number)
+        reason = "run_cancelled"
+    elif renewal and renewal.stop:
+        reason = f"{renewal.stop}_timeout"
     can_continue = bool(renewal and not renewal.stop)
     return {
         **attempt.ids,

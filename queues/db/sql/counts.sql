@@ -12,10 +12,12 @@ BEGIN
         ) moved
         GROUP BY 1, 2, 3, 4 HAVING sum(change) <> 0;
     ELSE
-        INSERT INTO deck_count_change (namespace, queue, engine, state, change, at)
+        INSERT INTO deck_count_change (namespace, queue, engine, state, change, at, unrun)
         SELECT namespace, queue, engine, state,
-            count(*) * CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END, statement_timestamp()
-        FROM changed GROUP BY 1, 2, 3, 4;
+            count(*) * CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END, statement_timestamp(),
+            CASE WHEN state = 'failed' AND TG_OP = 'INSERT'
+                THEN errors -> -1 ->> 'attempt' IS NULL ELSE false END
+        FROM changed GROUP BY 1, 2, 3, 4, 7;
     END IF;
     RETURN NULL;
 END $$;

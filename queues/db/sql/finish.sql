@@ -19,19 +19,21 @@ BEGIN
             AND (verdicts IS NOT NULL OR state = 'running' AND deck_may_go_on(j, moment))
         RETURNING id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
-            started_at, heartbeat_at, errors, results ->> width_bucket(id, ids) - 1 AS result,
+            started_at, heartbeat_at, errors, cancel_requested,
+            results ->> width_bucket(id, ids) - 1 AS result,
             verdicts -> width_bucket(id, ids) - 1 AS verdict
     ), stored AS (
         INSERT INTO deck_finished_job (
             id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
-            started_at, heartbeat_at, result, state, errors, error_type, finished_at
+            started_at, heartbeat_at, result, state, errors, error_type, finished_at, cancelled_late
         )
         SELECT id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
             started_at, heartbeat_at, result, coalesce(verdict ->> 0, 'succeeded'),
             coalesce(coalesce(errors, '[]') || (verdict -> 2), errors), verdict #>> '{2,type}',
-            greatest(coalesce((verdict ->> 1)::timestamptz, moment), started_at)
+            greatest(coalesce((verdict ->> 1)::timestamptz, moment), started_at),
+            cancel_requested AND verdict ->> 0 = 'succeeded'
         FROM removed
         RETURNING id, namespace, queue
     )
@@ -75,12 +77,16 @@ BEGIN
         SELECT job.*, r.result, r.error, coalesce(r.final, false) AS final, ended.at
         FROM json_to_recordset(reports) AS r (
                 id bigint, attempt integer, result text, error jsonb,
-                final boolean, unleased boolean, ago float8
+                final boolean, stopped boolean, unleased boolean, ago float8
             ),
             LATERAL (SELECT moment - coalesce(r.ago, 0) * interval '1 second' AS at) ended,
             LATERAL (
                 SELECT j.id, j.namespace, j.queue, j.attempt, j.spent, j.options, j.worker,
-                    j.started_at, j.state = 'running' AS ran, deck_stop_reason(j, ended.at) AS stop
+                    j.started_at, j.state = 'running' AS ran,
+                    -- A result in time stands, if the job never learned that it was cancelled.
+                    CASE WHEN r.result IS NOT NULL AND r.stopped IS NOT TRUE AND NOT j.cancel_told
+                        AND coalesce(j.overdue_at > ended.at, true)
+                    THEN NULL ELSE deck_stop_reason(j, ended.at) END AS stop
                 FROM deck_job j
                 WHERE j.id = r.id AND j.attempt = r.attempt
                     AND (j.state = 'running') <> coalesce(r.unleased, false)

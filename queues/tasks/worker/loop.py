@@ -82,6 +82,7 @@ class LoopRunner:
     def _interrupt(self, run: Run) -> None:
         def cancel() -> None:
             if run in self.calling:  # Never the release of its connections.
+                run.saw_stop = True
                 self.running[run].cancel()
 
         self.loop.call_soon_threadsafe(cancel)

@@ -56,6 +56,7 @@ class Run:
         "queue",
         "report",
         "result",
+        "saw_stop",
         "stop",
         "task",
         "will_retry",
@@ -70,6 +71,7 @@ class Run:
     def __init__(self, lease: Lease, queue: str, worker: str) -> None:
         self.lease, self.queue, self.worker = lease, queue, worker
         self.stop: str | None = None
+        self.saw_stop = False  # The task itself did.
         self.will_retry = lease.will_retry
         self.interrupt: Callable[[Run], None] | None = None
 
@@ -135,7 +137,9 @@ class Run:
         if not payloads.fits(text):
             raise ValueError(f"A task's result may take {payloads.LIMIT}.")
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "result": text})
-        if self.stop is None:
+        if self.saw_stop:
+            self.report["stopped"] = True
+        if not self.saw_stop and self.stop in (None, "cancelled"):
             results.set_return_value(self.result, value)
             self._set_status(TaskResultStatus.SUCCESSFUL)
         else:

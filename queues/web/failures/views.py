@@ -5,6 +5,7 @@ from django.http import HttpResponse
 from queues.models import Repair, State
 from queues.reports import failures
 from queues.reports.repairs import running_repairs
+from queues.web.jobs.coverage import coverage
 from queues.web.jobs.filters import FilterForm
 from queues.web.layout import render
 from queues.web.page import Page, page_view
@@ -32,6 +33,7 @@ def failures_page(page: Page) -> HttpResponse:
     live = found is not None and found.total <= MOST_LIVE
     context = {
         "form": form,
+        "coverage": coverage(page),
         "found": found,
         "live": live,
         "groups": found

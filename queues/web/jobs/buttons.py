@@ -11,8 +11,10 @@ class Button(NamedTuple):
     url: str  # Post to it for a preview: of the jobs in `job`, or with none, of all that match.
 
 
-def buttons(page: Page, state: str, **filters: object) -> list[Button]:
-    """What this person may do to jobs in this state."""
+def buttons(page: Page, state: str, *, stopping: bool = False, **filters: object) -> list[Button]:
+    """What this person may do to jobs in this state. `stopping`: all were asked to stop."""
+    if stopping:
+        return []
     return [
         Button(action, page.url("queues:preview_repair", action=action, state=state, **filters))
         for action, states in APPLIES_TO.items()

@@ -40,7 +40,7 @@ def job_page(page: Page, job_id: int) -> HttpResponse:
         "job": job,
         "engine": Engine(job.engine).label,
         "queue": details.queue,
-        "buttons": buttons(page, job.state),
+        "buttons": buttons(page, job.state, stopping=getattr(job, "cancel_requested", False)),
         "result_id": details.inspectable and job.nonce and result_id(job.id, job.nonce),
         "texts": [
             (title, readable(text, job.engine)[:MOST_SHOWN], len(text) > MOST_SHOWN and len(text))

@@ -15,9 +15,15 @@ from queues.web.forms import Form, MomentField
 from queues.web.page import Page
 
 
-def _name(placeholder: str) -> forms.CharField:
-    widget = forms.TextInput({"placeholder": placeholder, "autocomplete": "off"})
-    return forms.CharField(required=False, max_length=names.LONGEST_NAME, widget=widget)
+class NameField(forms.CharField):
+    """Trimmed, as stored names are. One that was cut to length may end with a space."""
+
+    def __init__(self, placeholder: str) -> None:
+        widget = forms.TextInput({"placeholder": placeholder, "autocomplete": "off"})
+        super().__init__(required=False, max_length=names.LONGEST_NAME, widget=widget)
+
+    def to_python(self, value: str | None) -> str | None:
+        return value if value and len(value) == names.LONGEST_NAME else super().to_python(value)
 
 
 class FilterForm(Form):
@@ -28,8 +34,8 @@ class FilterForm(Form):
             {"list": "queue-names", "placeholder": "All", "autocomplete": "off"}
         ),
     )
-    task = _name("Full name")
-    error = _name("Full type")
+    task = NameField("Full name")
+    error = NameField("Full type")
     since = MomentField("From", "2h, or 2030-01-31 22:00", whole_day=timedelta(0))
     until = MomentField("To", "Any time", whole_day=timedelta(days=1))
 

@@ -6,9 +6,11 @@ from queues.models import State
 from queues.reports import jobs
 from queues.reports.repairs import running_repairs
 from queues.web.jobs.buttons import buttons
+from queues.web.jobs.coverage import coverage
 from queues.web.jobs.filters import FilterForm, position_in, state_in
 from queues.web.layout import render
 from queues.web.page import Page, page_view
+from queues.wording.figures import Figure
 
 # With no state in the URL, the first of these that has any jobs.
 MOST_URGENT = (State.FAILED, State.WAITING, State.RUNNING, State.SCHEDULED, State.SUCCEEDED)
@@ -31,15 +33,25 @@ def jobs_page(page: Page) -> HttpResponse:
     def url(**changes: object) -> str:
         return page.url("queues:jobs", **{"state": state, **form.typed, **changes})
 
+    whole = found if found and not after and not found.next else None
+    stopping = whole is not None and all(job.stopping for job in whole.jobs)
+    scope = coverage(page)
+    # A tab keeps the filter, so it shows no count that ignores it.
+    totals: dict[State, Figure | int] = {}
+    if form.narrowed and form.wanted:
+        totals[state] = len(whole.jobs) if whole else jobs.count(page.principal, form.wanted)
+    elif not form.narrowed and scope.stores_jobs:
+        totals = {one: counts[one] for one in State}
     context = {
+        "coverage": scope,
         "form": form,
         "state": state,
         "total": counts[state],
-        "tabs": [(one, counts[one], url(state=one)) for one in State],
+        "tabs": [(one, totals.get(one), url(state=one)) for one in State],
         "found": found,
         "rows": found and [(job, url(task=job.task)) for job in found.jobs],
         "time_heading": TIME_HEADINGS.get(state, "Finished"),
-        "buttons": buttons(page, state, **form.typed),
+        "buttons": buttons(page, state, stopping=stopping, **form.typed),
         "first_url": after and url(),
         "next_url": found and found.next and url(after=found.next),
         "clear_url": page.url("queues:jobs", state=state),

@@ -1,47 +1,28 @@
 """Preview, confirm, watch and stop a repair."""
 
+from functools import cache
 from typing import Any
 
-from django import forms
 from django.http import HttpResponse, HttpResponseRedirect
 
 from queues.access import Permission
 from queues.controls import previews, repairs
 from queues.errors import Invalid
 from queues.models import Repair
-from queues.repairs.arguments import LONGEST_PAYLOAD
+from queues.models.engines import STORED
 from queues.repairs.batches import permission_for
 from queues.reports import repairs as reports
-from queues.reports.job_details import job_details
+from queues.reports.queue_state import QueueState
 from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.jobs import wording
-from queues.web.jobs.details import readable
+from queues.web.jobs.editing import KeywordsForm, PayloadForm, present_arguments, sample
 from queues.web.jobs.filters import FilterForm, state_in
-from queues.web.layout import render
-from queues.web.outcomes import Done
+from queues.web.layout import render, render_dialog
+from queues.web.outcomes import Done, back_url
 from queues.web.page import Page, action_view, page_view
 
 MOST_QUEUES_LISTED = 5
-JSON_BOX = {"class": "json", "spellcheck": "false", "autocapitalize": "off"}
-
-
-class PayloadForm(ReasonForm):
-    field_order = ["arguments"]
-    arguments = forms.CharField(
-        widget=forms.Textarea(JSON_BOX | {"rows": "10"}),
-        help_text="JSON. It replaces the job's arguments, and the old ones are not kept.",
-    )
-
-
-class KeywordsForm(ReasonForm):
-    field_order = ["arguments"]
-    arguments = forms.CharField(
-        label="Keyword arguments to set",
-        widget=forms.Textarea(JSON_BOX | {"rows": "3", "placeholder": '{"region": "eu"}'}),
-        help_text="A JSON object. Each job keeps its other arguments. "
-        "One that was passed by position cannot be replaced here: the job would fail.",
-    )
 
 
 @page_view(Permission.CONTROL, methods=("POST",))
@@ -68,32 +49,59 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
     editing, purging = repair.action == Repair.Action.EDIT, repair.action == Repair.Action.PURGE
     starts_jobs = not purging and repair.action != Repair.Action.CANCEL
 
+    keywords, post = None, page.request.POST
+    if editing and not repair.job_id and (post or _is_open(page, repair)):
+        keywords = KeywordsForm(post or None)
+        if "change" in post or not keywords.is_valid():
+            asked = {"title": wording.title(repair), "repair": repair, "back": back_url(page)}
+            template, status = "queues/jobs/keywords.html", 400 if keywords.errors else 200
+            return render_dialog(
+                page, template, asked | {"form": keywords}, section="Jobs", status=status
+            )
+
     def describe() -> Step:
         repair.refresh_from_db()
-        at, title = page.overview.at, wording.title(repair)
-        is_open = repair.status == Repair.Status.PREVIEW and repair.expires_at > at
+        title, is_open = wording.title(repair), _is_open(page, repair)
         affected = [queue for queue in page.overview.queues if queue.name in repair.queues]
         affected.sort(key=lambda queue: -repair.queues[queue.name])
+        # Left for the template to call, so that confirming does not read every job again.
+        timing = cache(lambda: reports.timing(page.principal, repair))
         context = {
             "repair": repair,
-            "now": at,
-            "queues": [(one, repair.queues[one.name]) for one in affected[:MOST_QUEUES_LISTED]],
+            "now": page.overview.at,
+            "queues": lambda: [
+                (one, repair.queues[one.name], _has_worker(one), timing().get(one.name))
+                for one in affected[:MOST_QUEUES_LISTED]
+            ],
             "other_queues": max(0, len(affected) - MOST_QUEUES_LISTED),
+            "not_due": lambda: sum(one.not_due for one in timing().values()),
+            "other_deadlines": lambda: sum(
+                timing()[one.name].with_deadline
+                for one in affected[MOST_QUEUES_LISTED:]
+                if one.holds and one.name in timing()
+            ),
+            "typed": keywords,
+            "sample": keywords and is_open and sample(page, repair, keywords.edit),
         }
+        controls = [(one.fingerprint, _has_worker(one)) for one in affected if starts_jobs]
+        initial = {}
+        if editing and is_open and repair.job_id:
+            initial["arguments"] = present_arguments(page, repair.job_id)
         return Step(
             title,
             title if is_open else "",
             "queues/jobs/confirm.html",
             context,
-            seen=[(one.fingerprint, bool(one.live_workers)) for one in affected if starts_jobs],
-            initial={"arguments": _present_arguments(page, repair)} if editing and is_open else {},
+            seen=[controls, keywords and keywords.edit.dump()],
+            initial=initial,
             typed_name=repair.target_name if purging else None,
         )
 
     def act(data: dict[str, Any]) -> Done:
-        typed = page.request.POST.get("typed_name", "")
+        given = data | (keywords.cleaned_data if keywords else {})
+        typed = post.get("typed_name", "")
         result = repairs.confirm(
-            page.principal, page.namespace, repair_id, typed_name=typed, **data
+            page.principal, page.namespace, repair_id, typed_name=typed, **given
         )
         go_to = None
         if result.status == Repair.Status.RUNNING:
@@ -102,15 +110,17 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
             go_to = page.url("queues:jobs", queue=result.queue, state=next(iter(result.states)))
         return Done(wording.outcome(result), changed=result.done > 0, go_to=go_to)
 
-    form = (PayloadForm if repair.job_id else KeywordsForm) if editing else ReasonForm
+    form = PayloadForm if editing and repair.job_id else ReasonForm
     return confirm(page, describe, act, form, section="Jobs")
 
 
-def _present_arguments(page: Page, repair: Repair) -> str:
-    if repair.job_id is None:
-        return ""
-    job = job_details(page.principal, page.namespace, repair.job_id).job
-    return readable(job.payload, job.engine) if len(job.payload) <= LONGEST_PAYLOAD else ""
+def _is_open(page: Page, repair: Repair) -> bool:
+    return repair.status == Repair.Status.PREVIEW and repair.expires_at > page.holds.at
+
+
+def _has_worker(queue: QueueState) -> bool:
+    """One that could take a job that Deck stores."""
+    return any(one.engine in STORED and not queue.is_draining(one) for one in queue.live_workers)
 
 
 @page_view()

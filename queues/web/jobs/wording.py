@@ -33,7 +33,9 @@ def outcome(repair: Repair) -> str:
         done = "Asked {} to stop." if running == repair.total else "Cancelled {}, or asked to stop."
     said = [done.format(_jobs(repair, repair.done))]
     if repair.skipped:
-        said.append(f"Skipped {repair.skipped:,} that changed after the preview.")
+        bulk_edit = repair.action == Repair.Action.EDIT and not repair.job_id
+        too_large = ", or that the edit would make too large" if bulk_edit else ""
+        said.append(f"Skipped {repair.skipped:,} that changed after the preview{too_large}.")
     if repair.status == Repair.Status.STOPPED:
         said.append(f"Left {repair.untouched:,} untouched.")
     return " ".join(said)

@@ -13,6 +13,7 @@ from queues.web.forms import ReasonForm
 from queues.web.outcomes import Done
 from queues.web.page import Page, action_view
 from queues.wording.holds import still_held
+from queues.wording.parts import target_name
 
 
 @action_view()
@@ -23,7 +24,7 @@ def set_active(page: Page, active: bool) -> HttpResponse:
     def describe() -> Step:
         queue = queue_state(page.principal, target)
         return Step(
-            f"{verb} {queue.name}",
+            f"{verb} {target_name(queue.name)}",
             f"{verb} queue" if queue.limits.active != active else "",
             "queues/controls/active.html",
             {"queue": queue, "stopped": queue.stopped, "active": active, "others": queue.pauses},

@@ -13,6 +13,7 @@ from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.outcomes import Done
 from queues.web.page import Page, action_view
+from queues.wording.parts import target_name
 
 
 @action_view()
@@ -34,7 +35,7 @@ def set_draining(page: Page, draining: bool) -> HttpResponse:
             "remaining": remaining,
         }
         return Step(
-            f"{verb} {label} on {queue.name}",
+            f"{verb} {label} on {target_name(queue.name)}",
             f"{verb} build" if bool(build.drain) != draining else "",
             "queues/controls/build.html",
             context,
@@ -44,9 +45,9 @@ def set_draining(page: Page, draining: bool) -> HttpResponse:
     def act(data: dict[str, Any]) -> Done:
         if draining:
             controls.drain_build(page.principal, target, name, data["reason"])
-            return Done(f"No new job on {target.queue} will go to {label}.")
+            return Done(f"No new job on {target_name(target.queue)} will go to {label}.")
         if controls.resume_build(page.principal, target, name, data["reason"]):
-            return Done(f"Resumed {label} on {target.queue}.")
+            return Done(f"Resumed {label} on {target_name(target.queue)}.")
         return Done("That build had already been resumed.", changed=False)
 
     return confirm(page, describe, act, ReasonForm, lock=target)

@@ -18,6 +18,7 @@ from queues.web.layout import render_dialog
 from queues.web.outcomes import Done, back_url
 from queues.web.page import Page, action_view
 from queues.web.queues.limit_forms import LimitsForm
+from queues.wording.parts import target_name
 
 EFFECT = "queues/controls/effects/{}.html"
 
@@ -33,7 +34,7 @@ def limits(page: Page) -> HttpResponse:
     if "change" not in post and form.is_valid():
         return _confirm(page, target, form)
     context = {
-        "title": f"Limits of {queue.name}",
+        "title": f"Limits of {target_name(queue.name)}",
         "form": form,
         "queue": queue,
         "back": back_url(page),
@@ -49,7 +50,7 @@ def _confirm(page: Page, target: Target, form: LimitsForm) -> HttpResponse:
         queue = queue_state(page.principal, target)
         context = {**_effects(page, queue, wanted), "typed": form}
         return Step(
-            f"Change the limits of {queue.name}",
+            f"Change the limits of {target_name(queue.name)}",
             "Change limits" if context["changes"] else "",
             "queues/controls/limits_review.html",
             context,

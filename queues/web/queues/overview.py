@@ -4,6 +4,7 @@ from queues import names
 from queues.db.targets import Target
 from queues.dispatch.holds import with_key
 from queues.reports.findings import Finding
+from queues.reports.names import near_matches
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import NO_ACTIVITY, recent
 from queues.reports.verdict import findings, verdict
@@ -45,6 +46,7 @@ def overview(page: Page) -> HttpResponse:
         "running": total([queue.running for queue in read.queues]),
         "workers": len({w.name for queue in read.queues for w in queue.live_workers}),
         "text": text,
+        "near": wanted and not (listed or only) and near_matches(text, read.queues),
         "only": only,
         "rows": rows.of(listed),
         "inactive": rows.of(folded),

@@ -12,6 +12,7 @@ from queues.db.targets import Target
 from queues.dispatch.holds import with_key
 from queues.errors import Changed
 from queues.limits import LimitValues
+from queues.reports import windows
 from queues.reports.backlog import seconds_to_clear
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview_of, queue_state
@@ -37,7 +38,11 @@ def resume(page: Page) -> HttpResponse:
         others = [other for other in holds if (other.queue, other.key) != (target.queue, key)]
         throttles = [one for one in queue.enforced_limits if one.throttles] if queue else []
         held_apart = sorted({each.queue for each in read.holds if each.queue})
+        opens_again = None
+        if hold and hold.window_id:
+            opens_again = windows.next_occurrence(page.principal, page.namespace, hold.window_id)
         context = {
+            "opens_again": opens_again,
             "stopped": all(each.stopped for each in read.queues),
             "hold": hold,
             "others": others,
@@ -56,7 +61,7 @@ def resume(page: Page) -> HttpResponse:
             verb if hold else "",
             "queues/controls/resume.html",
             context,
-            seen=queue.fingerprint if queue else [read.fingerprint, held_apart],
+            seen=[queue.fingerprint if queue else [read.fingerprint, held_apart], opens_again],
             initial=queue.limits.by_field() if queue else {},
         )
 

@@ -8,6 +8,7 @@ from urllib.parse import quote_plus
 
 from django.utils.safestring import SafeString, mark_safe
 
+from queues import names
 from queues.models import Engine
 from queues.reports.findings import Finding
 from queues.reports.queue_state import QueueState
@@ -36,7 +37,7 @@ class Rows:
         return mark_safe("".join(map(self._row, queues)))
 
     def _row(self, queue: QueueState) -> str:
-        name, quoted = escape(queue.name), quote_plus(queue.name)
+        name, quoted = escape(names.visible(queue.name)), quote_plus(queue.name)
         heading = f'<a class="name" href="{self.links["queue"]}{quoted}">{name}</a>'
         if not queue.engines <= UNMARKED_ENGINES:
             heading += f' <span class="badge">{labels.engines(queue)}</span>'

@@ -1,7 +1,6 @@
 """Adding a window: the form, then a confirm step that previews its occurrences."""
 
-from datetime import datetime, timedelta
-from itertools import islice, takewhile
+from datetime import timedelta
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -13,7 +12,7 @@ from queues.controls.windows import add_window, check_ahead
 from queues.db.targets import Target
 from queues.errors import Invalid
 from queues.schedules import parsing
-from queues.schedules.occurrences import HORIZON
+from queues.schedules.preview import preview
 from queues.schedules.schedule import Occurrence, Schedule
 from queues.web.confirm import Step, confirm
 from queues.web.forms import Form, ReasonForm
@@ -22,7 +21,6 @@ from queues.web.outcomes import Done, back_url
 from queues.web.page import Page, action_view
 from queues.wording.parts import target_name
 
-PREVIEWED = 5
 ALL_QUEUES = "*"  # No quoted name looks like this.
 FIELD_OF = {"until": "end", "duration": "end"}
 
@@ -52,7 +50,7 @@ class WindowForm(Form):
         self.fields["target"].choices = [  # type: ignore[attr-defined]
             ("", "Choose…"),
             (ALL_QUEUES, f"All queues in {page.namespace}"),
-            *((quote(name), name) for name in sorted(filter(None, known))),
+            *((quote(name), target_name(name)) for name in sorted(filter(None, known))),
         ]
 
     def clean(self) -> dict[str, Any]:
@@ -92,11 +90,20 @@ def add(page: Page) -> HttpResponse:
     target = Target(page.namespace, None if chosen == ALL_QUEUES else unquote(chosen))
 
     def describe() -> Step:
-        preview = _preview(schedule, page.holds.at)
-        context = {"typed": form, "target": target, "schedule": schedule, **preview}
-        verb = "Add window and pause now" if preview["open_now"] else "Add window"
-        title = f"Add a window on {target_name(target.queue)}?"
-        return Step(title, verb, "queues/windows/add.html", context, seen=[target, schedule])
+        coming, queues = preview(schedule, page.holds.at), page.overview.queues
+        covered = [queue for queue in queues if target.queue in (None, queue.name)]
+        gated = sorted({engine for queue in covered for engine in queue.gated_engines})
+        context = {
+            "typed": form,
+            "target": target,
+            "schedule": schedule,
+            "preview": coming,
+            "occurrences": [_row(schedule, one) for one in coming.occurrences],
+            "gated": gated,
+        }
+        verb = "Add window and pause now" if coming.open_now else "Add window"
+        title, seen = f"Add a window on {target_name(target.queue)}?", [target, schedule, gated]
+        return Step(title, verb, "queues/windows/add.html", context, seen=seen)
 
     def act(data: dict[str, Any]) -> Done:
         added = add_window(page.principal, target, schedule, data["reason"])
@@ -115,24 +122,11 @@ def _initial(page: Page) -> dict[str, str]:
     }
 
 
-def _preview(schedule: Schedule, at: datetime) -> dict[str, Any]:
-    """The next few occurrences, and any within a year that a clock change disturbs."""
-    coming = schedule.unfinished_at(at)
-    first = list(islice(coming, PREVIEWED))
-    year = takewhile(lambda one: one.opens.timestamp() < (at + HORIZON).timestamp(), coming)
-
-    def row(one: Occurrence) -> dict[str, Any]:
-        opens, closes = (moment.astimezone(schedule.zone) for moment in (one.opens, one.closes))
-        return {
-            "opens": f"{opens:%a %Y-%m-%d %H:%M}",
-            "closes": f"{closes:%H:%M}"
-            if closes.date() == opens.date()
-            else f"{closes:%a %d %H:%M}",
-            "seconds": one.seconds,
-            "note": one.note,
-        }
-
+def _row(schedule: Schedule, one: Occurrence) -> dict[str, Any]:
+    opens, closes = (moment.astimezone(schedule.zone) for moment in (one.opens, one.closes))
     return {
-        "open_now": first[0].opens.timestamp() <= at.timestamp(),
-        "occurrences": [row(one) for one in (*first, *(one for one in year if one.note))],
+        "opens": f"{opens:%a %Y-%m-%d %H:%M}",
+        "closes": f"{closes:%H:%M}" if closes.date() == opens.date() else f"{closes:%a %d %H:%M}",
+        "seconds": one.seconds,
+        "note": one.note,
     }

@@ -13,6 +13,7 @@ from queues.web.forms import ReasonForm
 from queues.web.layout import render
 from queues.web.outcomes import Done
 from queues.web.page import Page, action_view, page_view
+from queues.wording.parts import target_name
 
 MOST_LISTED = 500
 
@@ -69,7 +70,7 @@ def forget_engine(page: Page) -> HttpResponse:
     def describe() -> Step:
         queue = queue_state(page.principal, target)
         return Step(
-            f"Forget {engine.label} on {page.queue}",
+            f"Forget {engine.label} on {target_name(page.queue)}",
             f"Forget {engine.label}" if engine in queue.engines_without_gate else "",
             "queues/workers/forget_engine.html",
             {"engine": engine.label, "connected": engine in queue.engines},
@@ -78,7 +79,7 @@ def forget_engine(page: Page) -> HttpResponse:
 
     def act(data: dict[str, Any]) -> Done:
         controls.forget_engine(page.principal, target, engine, data["reason"])
-        return Done(f"Forgot {engine.label} on {page.queue}.")
+        return Done(f"Forgot {engine.label} on {target_name(page.queue)}.")
 
     return confirm(page, describe, act, ReasonForm, lock=target)
 

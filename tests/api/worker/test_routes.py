@@ -202,6 +202,17 @@ def test_a_cancel_reaches_a_running_job_which_keeps_its_slot_until_it_reports(op
     assert operator.send_to(cancel)["outcome"] == "cancelled"
 
 
+def test_a_result_stands_if_no_answer_told_the_worker_of_the_cancel(operator, worker):
+    started = operator.start()
+    task = worker.poll()["task"]
+    assert worker.report(task, "heartbeat")["can_continue"]
+    operator.send_to(f"/api/workflows/{started['activity_id']}/cancel")
+    assert worker.report(task, "complete", result="done")["recorded"]
+    ended = operator.activity(started)
+    assert ended["activity_status"] == "completed"
+    assert ended["result"] is not None
+
+
 def test_only_a_heartbeat_restarts_the_heartbeat_deadline(operator, worker):
     started = operator.start(heartbeat_timeout_seconds=100)
     task = worker.poll()["task"]

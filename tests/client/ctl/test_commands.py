@@ -59,7 +59,6 @@ def test_status_shows_counts_and_holds_and_escapes_other_peoples_text(deckctl, m
     said = deckctl("status", DECK_TOKEN=viewer).stdout
     assert "mail   Paused, 1 running        2" in said and r"one\ntwo\x1b[2J" in said
     assert "tests.support.tasks.echo, on worker" in deckctl("status", "mail").stdout
-    assert "never had a job" in deckctl("status", "Mail").stdout
     listing = json.loads(deckctl("--json", "--token", viewer, "status", DECK_TOKEN="").stdout)
     assert [queue["name"] for queue in listing["task_queues"]] == ["mail"]
 
@@ -131,3 +130,27 @@ def test_it_starts_without_loading_django_or_any_gate():
     script = "import sys, deck_client.ctl; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"django", "asyncio", "deck_client.gate"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "status {}",
+        "pause {}",
+        "pause {} --wait",
+        "resume {}",
+        "limits {}",
+        "windows add {} --start 2040-01-31T22:00 --for 1h --time-zone UTC",
+    ],
+)
+def test_an_unknown_name_is_answered_with_the_near_match(deckctl, command):
+    deck.add_jobs(queue="mail")
+    arguments = [word.format("mail ") for word in command.split()]
+    said = deckctl(*arguments, **({"code": 5} if "--wait" in command else {})).stdout
+    assert "No job or worker has used the name mail␣. Did you mean mail?" in said
+
+
+def test_an_odd_space_is_visible_in_the_list(deckctl):
+    deck.add_jobs(queue="mail ")
+    said = deckctl("status").stdout
+    assert "\nmail␣  " in said and "  mail␣: " in said

@@ -71,7 +71,7 @@ def test_ticked_jobs_alone_are_previewed_and_the_step_says_what_the_queue_will_d
     client, ids = sign_in(), failed(3)
     pause(operator, target())
     step = open_preview(client, client.get("/jobs/?state=failed"), "retry", ids[:2])
-    assert "nothing starts until it is resumed" in step.text
+    assert "nothing starts until that ends" in step.text
     submit(client, step)
     assert FinishedJob.objects.get().id == ids[2]
 

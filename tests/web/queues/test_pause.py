@@ -4,6 +4,7 @@ import pytest
 
 from queues.controls import limits, pauses
 from queues.models import AuditEntry
+from queues.names import visible
 from tests.support.deck import add_jobs, colleague, state, take, target
 from tests.support.visitor import DIALOG, url
 
@@ -103,7 +104,7 @@ def test_a_dialog_gets_a_fragment_and_then_an_event(me):
 
 def test_a_queue_can_be_paused_before_it_exists(me):
     form = me.open("pause", queue="new")
-    assert "No job or worker has used this name" in form.text()
+    assert "No job or worker has used the name" in form.text()
     assert "new" in form.press("Pause queue").texts("tbody th")
     add_jobs(queue="new")
     assert not take(queue="new")
@@ -133,11 +134,11 @@ def test_every_page_and_action_works_on_the_right_one_of_many_odd_names(me):
     overview = me.open()
     assert not overview.html.select("main b")
     links = {a.get_text(): a["href"] for a in overview.html.select("tbody th a")}
-    assert sorted(links) == sorted(NAMES)
+    assert sorted(links) == sorted(map(visible, NAMES))
     for number, name in enumerate(NAMES, 1):
-        page = type(overview)(me.client, me.client.get(links[name]))
+        page = type(overview)(me.client, me.client.get(links[visible(name)]))
         page = page.follow("Pause").press("Pause queue")
-        assert page.html.h1.get_text() == name
+        assert page.html.h1.get_text() == visible(name)
         assert [hold.queue for hold in state(name).holds] == [name]
         page.follow("Resume").press("Resume queue", max_workers=str(number))
     assert [state(name).limits.max_workers for name in NAMES] == [*range(1, len(NAMES) + 1)]

@@ -85,3 +85,9 @@ def test_charts_catch_up_without_closing_the_table_or_joining_each_refresh(page,
 
     visit("/")
     expect(page.get_by_role("img", name="7 finished in 15 minutes")).to_be_visible()
+
+
+def test_a_long_reason_leaves_the_queues_name_on_one_line(page, visit, daily):
+    daily(300, "search-index", reason="nightly backup of the cluster " * 30)
+    visit("/windows/")
+    assert page.locator(".windows a.name").evaluate("link => link.getClientRects().length") == 1

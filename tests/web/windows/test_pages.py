@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from queues.controls.windows import add_window
+from queues.controls.windows import add_window, remove_window
 from queues.db.queries import now
 from queues.models import Window
 from queues.schedules import parsing
@@ -103,3 +103,18 @@ def test_an_hourly_window_is_announced_only_shortly_before_it_opens(client, minu
     cron = f"{(now() + timedelta(minutes=minutes)).minute} * * * *"
     add_window(operator, target(), parsing.parse(time_zone="UTC", cron=cron, duration="5m"))
     assert client.get("/activity/").text.count("maintenance window will pause") == banners
+
+
+@pytest.mark.parametrize("kind", ["once", "removed", "daily"])
+def test_ending_a_window_early_says_whether_it_opens_again(client, daily, kind):
+    if kind == "once":
+        start = f"{now() - timedelta(minutes=5):%Y-%m-%d %H:%M}"
+        schedule = parsing.parse(time_zone="UTC", start=start, duration="1h")
+        window = add_window(operator, target(), schedule).window
+    else:
+        window = daily(-5)
+    if kind == "removed":
+        remove_window(operator, "default", window.id)
+    step = client.get("/resume/", {"queue": "default", "key": f"window:{window.id}"}).text
+    assert ("It opens again" in step) == (kind == "daily")
+    assert ("It will not open again" in step) == (kind != "daily")

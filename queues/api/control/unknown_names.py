@@ -1,0 +1,18 @@
+"""What an answer says about a queue name that nobody has used."""
+
+from typing_extensions import TypedDict
+
+from queues.api.requests import Request
+from queues.db.targets import Target
+from queues.reports.names import unknown_name
+from queues.reports.queue_state import QueueState
+
+
+class UnknownName(TypedDict):
+    near: list[str]  # Names in use that may have been meant.
+    message: str
+
+
+def about(request: Request, queue: Target | QueueState) -> UnknownName | None:
+    found = unknown_name(request.auth.principal, queue)
+    return {"near": found.near, "message": found.message} if found else None

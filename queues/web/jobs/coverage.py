@@ -1,0 +1,26 @@
+"""What a list of jobs can speak for: Deck never sees a gated engine's jobs."""
+
+from typing import NamedTuple
+
+from queues.models import Engine
+from queues.reports.names import UnknownName, unknown_name
+from queues.web.page import Page
+
+
+class Coverage(NamedTuple):
+    unknown_name: UnknownName | None
+    left_out: set[Engine]
+    stores_jobs: bool  # False where gated engines are the only ones.
+
+
+def coverage(page: Page) -> Coverage:
+    """For the queue in the filter, or else the namespace."""
+    name = page.target.queue
+    read = page.overview_with([name] if name else None).queues
+    queues = [queue for queue in read if name in (None, queue.name)]
+    left_out = {engine for queue in queues for engine in queue.gated_engines}
+    return Coverage(
+        unknown_name(page.principal, page.target),
+        left_out,
+        not left_out or any(queue.known and queue.stores_jobs for queue in queues),
+    )
