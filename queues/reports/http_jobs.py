@@ -12,7 +12,7 @@ from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 MOST_LEASES = 50
 
 _SHARED = "id, reference, queue, task, state, spent, options::text, enqueued_at, heartbeat_at"
-_LIVE = f"{_SHARED}, cancel_requested, NULL::timestamptz, NULL::text"
+_LIVE = f"{_SHARED}, cancel_told, NULL::timestamptz, NULL::text"
 _FINISHED = f"{_SHARED}, false, finished_at, error_type"
 ONE = f"""
     SELECT {_LIVE}, NULL, (errors -> -1)::text FROM deck_job
@@ -59,7 +59,7 @@ class HttpJob(NamedTuple):
     options_json: str | None
     enqueued_at: datetime
     heartbeat_at: datetime | None
-    cancel_requested: bool
+    cancel_told: bool
     finished_at: datetime | None
     error_type: str | None
     result_json: str | None = None  # Like the error, left out of lists.

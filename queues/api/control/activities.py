@@ -181,8 +181,8 @@ def _entry(namespace: str, job: http_jobs.HttpJob) -> dict[str, Any]:
         "business_key": options.get("business_key"),
         "task_queue": job.queue,
         "namespace": namespace,
-        # A cancel decides the outcome at once, though the handler may take a while to stop.
-        "status": "cancelled" if job.cancel_requested else status,
+        # Until the worker is told of a cancel, its result may yet stand.
+        "status": "cancelled" if job.cancel_told else status,
         "activity_status": state,
         "attempt_count": job.spent,
         "payload_codec": options.get("codec", payloads.PLAIN),

@@ -194,6 +194,7 @@ def test_a_cancel_reaches_a_running_job_which_keeps_its_slot_until_it_reports(op
 
     beat = worker.report(task, "heartbeat")
     assert (beat["cancel_requested"], beat["can_continue"]) == (True, False)
+    assert operator.activity(started)["status"] == "cancelled"
     assert deck.state().running == 1
     refusal = worker.report(task, "complete", 409, result="late")
     assert (refusal["reason"], refusal["outcome"]) == ("run_cancelled", "ignored")
@@ -207,6 +208,7 @@ def test_a_result_stands_if_no_answer_told_the_worker_of_the_cancel(operator, wo
     task = worker.poll()["task"]
     assert worker.report(task, "heartbeat")["can_continue"]
     operator.send_to(f"/api/workflows/{started['activity_id']}/cancel")
+    assert operator.activity(started)["status"] == "running"
     assert worker.report(task, "complete", result="done")["recorded"]
     ended = operator.activity(started)
     assert ended["activity_status"] == "completed"
