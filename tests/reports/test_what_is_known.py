@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from queues.controls import builds, limits, pauses
 from queues.dispatch import workers
-from queues.models import Engine
+from queues.models import Engine, Queue
 from tests.support.api import queue_path
 from tests.support.deck import add_jobs, backdate, colleague, fail, state, take, target
 from tests.support.visitor import Visitor, add_worker, report_gate
@@ -218,3 +218,13 @@ def test_an_inactive_queue_with_a_broken_gate_is_not_folded_away(gate, me):
     limits.set_limits(colleague, target("orders"), {"active": False})
     gate(broken=FAULT)
     assert "Broken gate" in me.open().text("#listed")
+
+
+def test_a_queue_made_inactive_with_no_actor_works_at_every_entrance(me, deckctl, api):
+    add_jobs()
+    limits.set_limits(colleague, target(), {"active": False})
+    Queue.objects.update(deactivated_by=None)
+    for page in (me.open(), me.open("queue", queue="default")):
+        assert "by someone unknown" in page.text()
+    assert "by someone unknown" in deckctl("status", "default").stdout
+    assert len(api().pause()["holds"]) == 2
