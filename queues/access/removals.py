@@ -12,16 +12,19 @@ from django.contrib.auth import get_user_model, user_logged_in
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.db.models import F
-from django.db.models.signals import m2m_changed
+from django.db.models.signals import m2m_changed, post_save
 from django.http import HttpRequest
 
 from queues.access.principals import REMOVALS_KEY, principal_for_user, reloaded
 from queues.access.roles import HUMAN_ROLES
 from queues.models import Person
 
+ROLE_GROUPS = [role.group for role in HUMAN_ROLES]
+
 
 def connect() -> None:
     user_logged_in.connect(_signed_in)
+    post_save.connect(_user_saved, get_user_model())
     if groups := getattr(get_user_model(), "groups", None):  # A system check reports its absence.
         m2m_changed.connect(_groups_changed, groups.through)
 
@@ -42,6 +45,14 @@ def _signed_in(user: Any, request: HttpRequest | None = None, **kwargs: Any) -> 
         session[REMOVALS_KEY] = removals
 
 
+def _user_saved(instance: Any, created: bool, using: str, **kwargs: Any) -> None:
+    """An inactive user has no permissions, and may be made active again."""
+    if created or getattr(instance, "is_active", True):
+        return
+    if instance.is_superuser or instance.groups.filter(name__in=ROLE_GROUPS).exists():
+        transaction.on_commit(partial(note_if_removed, instance.pk), using)
+
+
 def _groups_changed(
     instance: Any, action: str, reverse: bool, pk_set: Collection[Any], using: str, **kwargs: Any
 ) -> None:
@@ -49,7 +60,7 @@ def _groups_changed(
     if action != "post_remove":
         return
     group_ids, user_ids = ([instance.pk], pk_set) if reverse else (pk_set, [instance.pk])
-    if Group.objects.filter(pk__in=group_ids, name__in=[r.group for r in HUMAN_ROLES]).exists():
+    if Group.objects.filter(pk__in=group_ids, name__in=ROLE_GROUPS).exists():
         for user_id in user_ids:
             # By then a move to another role has been completed.
             transaction.on_commit(partial(note_if_removed, user_id), using)

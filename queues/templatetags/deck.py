@@ -33,6 +33,7 @@ for format_ in (
     formats.number,
     formats.rough,
     formats.took,
+    holds.reason_author,
     labels.rate,
     names.visible,
     limit_forms.bound_fields,

@@ -41,8 +41,13 @@ def terms(hold: Hold) -> list[str]:
     if hold.moved_by and hold.moved_by != hold.actor:
         parts.append(f", set by {actor_name(hold.moved_by)}")
         if quote := " ".join(hold.moved_reason.split()):
-            parts.append(f" (“{Truncator(quote).chars(LONGEST_QUOTE)}”)")
+            parts.append(f", who added “{Truncator(quote).chars(LONGEST_QUOTE)}”")
     return parts
+
+
+def reason_author(hold: Hold) -> str:
+    """To lead the hold's own reason, where the sentence has just quoted somebody else."""
+    return f"{actor_name(hold.actor)}: " if hold.moved_reason else ""
 
 
 def sentence(hold: Hold, stopped: bool = True) -> str:

@@ -53,7 +53,7 @@
       const said = new DOMParser().parseFromString(xhr.responseText, "text/html").querySelectorAll("h2, p");
       return [...said].map((part) => part.textContent).join(". ");
     }
-    if (xhr.status === 403) return "Nothing was changed: your sign-in was renewed after this page was loaded. Try again.";
+    if (xhr.status === 403) return "Nothing was changed: the request was refused. If you have just signed in again, try once more. Otherwise reload the page.";
     const cause = xhr.status ? `Deck answered with an error (HTTP ${xhr.status}).` : "Deck did not answer.";
     return verb === "get" ? `${cause} Try again.` : `${cause} The change may have been made. Try again: it is never made twice.`;
   }

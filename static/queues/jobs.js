@@ -36,7 +36,7 @@
     all.indeterminate = ticked > 0 && !all.checked;
     const scope = document.getElementById("scope");
     document.getElementById("untick").hidden = !ticked;
-    const others = elsewhere.length ? `, ${elsewhere.length} of them on other pages` : "";
+    const others = elsewhere.length ? `, ${elsewhere.length} of them not on this page` : "";
     scope.textContent = ticked ? `${ticked} ticked${others}. The list stands still until you untick.` : scope.dataset.all;
   }
 

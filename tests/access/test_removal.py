@@ -24,14 +24,21 @@ def is_staff(user):
     return User.objects.get(pk=user.pk).is_staff
 
 
+def deactivate_for_a_while(user):
+    for active in (False, True):
+        user.is_active = active
+        user.save()
+
+
 @pytest.mark.parametrize(
     "remove",
     [
         lambda user: grant(admin, user, None),
         lambda user: user.groups.set([]),
         lambda user: Group.objects.get(name=Role.OPERATOR.group).user_set.remove(user),
+        deactivate_for_a_while,
     ],
-    ids=["by grant", "by the user's groups", "by the group's users"],
+    ids=["by grant", "by the user's groups", "by the group's users", "by is_active"],
 )
 def test_a_session_from_before_a_removal_stays_out_of_deck_but_not_out_of_the_project(me, remove):
     form = me.open("pause", queue="default")

@@ -143,7 +143,7 @@ def test_until_resumed_removes_only_the_deadline_and_each_reason_keeps_its_autho
     after = Pause.objects.get()
     assert (after.deadline, after.reason) == (None, "vendor down")
     assert (after.paused_at, after.paused_by) == (before.paused_at, before.paused_by)
-    assert "will not resume by itself, set by operator (“still down”)" in page.text("#banners")
+    assert "set by operator, who added “still down” on-call: vendor down" in page.text("#banners")
     assert "now lasts until resumed" in page.text()
 
 

@@ -101,7 +101,7 @@ def test_ticks_last_while_pages_are_turned(sign_in, monkeypatch):
     tab.locator("[name=job]").first.check()
     tab.locator("a[href*='after=']").click()
     tab.locator("[name=job][type=checkbox]").first.check()
-    expect(tab.locator("#scope")).to_contain_text("2 ticked, 1 of them on other pages")
+    expect(tab.locator("#scope")).to_contain_text("2 ticked, 1 of them not on this page")
     tab.get_by_role("button", name="Retry…", exact=True).click()
     tab.get_by_role("button", name="Retry 2 jobs").click()
     wait_until(lambda: Job.objects.count() == 2)

@@ -18,7 +18,7 @@ from queues.web.page import Page
 from queues.web.queues import labels
 from queues.web.queues.figures import figures
 from queues.web.queues.sparklines import sparkline
-from queues.wording.holds import terms
+from queues.wording.holds import reason_author, terms
 
 UNMARKED_ENGINES = {Engine.DJANGO}
 
@@ -63,8 +63,8 @@ class Rows:
         if rate := labels.rate(queue):
             cell += f' <span class="small">· {rate}</span>'
         for hold in own:
-            reason = escape(hold.reason)
-            why = f' <q class="reason" title="{reason}">{reason}</q>' if reason else ""
+            reason, author = escape(hold.reason), escape(reason_author(hold))
+            why = f' {author}<q class="reason" title="{reason}">{reason}</q>' if reason else ""
             cell += f"<p>{html(terms(hold))}{why}</p>"
         for trouble in queue.troubles if found else ():
             cell += f"<p>{escape(trouble.sentence)}</p>"

@@ -34,8 +34,9 @@ def gate(deck, reports):
 
 
 def test_a_failing_engine_or_thread_takes_back_the_confirmation_until_it_recovers(
-    deck, gate, reports, monkeypatch
+    deck, gate, reports, monkeypatch, caplog
 ):
+    caplog.set_level("CRITICAL", "deck_client.gate")  # xdist cannot relay a lone surrogate.
     deck.pause("q")
     gate.start()
     for owner, method, error, reported in [
