@@ -19,6 +19,7 @@ LEASES = """
     SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8, change, job, attempt, queue
     FROM chaos_lease ORDER BY 1, 2
 """
+GIVEN_BACK = "SELECT job, array_agg(attempt) FROM chaos_lease WHERE given_back GROUP BY 1"
 AUDIT = """
     SELECT actor, extract(epoch FROM at)::float8, action, queue, subject, after
     FROM deck_audit_entry WHERE entrance = 'api'
@@ -42,8 +43,20 @@ COUNTED = """
 def collect(evidence: Evidence, database: Database, folder: Path) -> None:
     """Call this once nothing is writing."""
     evidence.runs = list(map(Run._make, handler.notes(folder)))
-    evidence.jobs = list(map(StoredJob._make, database.rows(JOBS)))
-    evidence.leases = list(map(LeaseChange._make, database.rows(LEASES)))
+    given_back = dict(database.rows(GIVEN_BACK))
+
+    def counted(job: int, attempt: int) -> int:
+        """As handlers count. Had a lease that went back run too, its number would run twice."""
+        return attempt - sum(earlier < attempt for earlier in given_back.get(job, ()))
+
+    for job in map(StoredJob._make, database.rows(JOBS)):
+        for error in job.errors:
+            error["attempt"] = error["attempt"] and counted(job.id, error["attempt"])
+        evidence.jobs.append(job._replace(attempt=counted(job.id, job.attempt)))
+    evidence.leases = [
+        lease._replace(attempt=counted(lease.job, lease.attempt))
+        for lease in map(LeaseChange._make, database.rows(LEASES))
+    ]
     evidence.audit = list(map(AuditRow._make, database.rows(AUDIT)))
     evidence.counters = dict(database.rows(COUNTERS))
     evidence.counted = dict(database.rows(COUNTED))

@@ -1,10 +1,10 @@
 -- The checker's own record of leases. A row's commit time says when the lease began or ended.
-CREATE TABLE chaos_lease (job bigint, attempt integer, queue text, change integer);
+CREATE TABLE chaos_lease (job bigint, attempt integer, queue text, change integer, given_back boolean);
 
 CREATE FUNCTION chaos_witness() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF OLD.state = 'running' THEN
-        INSERT INTO chaos_lease VALUES (OLD.id, OLD.attempt, OLD.queue, -1);
+        INSERT INTO chaos_lease VALUES (OLD.id, OLD.attempt, OLD.queue, -1, NEW.state = 'waiting');
     END IF;
     IF NEW.state = 'running' THEN
         INSERT INTO chaos_lease VALUES (NEW.id, NEW.attempt, NEW.queue, 1);

@@ -72,7 +72,9 @@ def test_every_hold_and_limit_survives_the_killing_of_everything(
 
     def controls():
         found = [operator.read(queue_path(queue, "/limits")) for queue in queues]
-        return [(queue["max_workers"], queue["holds"]) for queue in found]
+        # A hold's sentence says how long ago it began.
+        holds = [[hold | {"sentence": ""} for hold in queue["holds"]] for queue in found]
+        return [queue["max_workers"] for queue in found], holds
 
     operator.limit(max_workers=2)
     operator.pause(reason="the vendor is down")

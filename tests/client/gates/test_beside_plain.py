@@ -70,6 +70,7 @@ def test_a_killed_rq_worker_leaves_the_same_jobs_to_the_next(engine, deck):
         queue = rq.Queue(name, connection=engine.broker.client)
         assert engine.started(f"job-{kind}") == names(f"job-{kind}", 3)
         assert engine.started(f"long-{kind}") == [f"long-{kind}"]
-        left = queue.count, queue.started_job_registry.count, queue.finished_job_registry.count
-        assert left == (0, 1, 3)
+        # RQ moves the killed job from started to failed once its heartbeat has run out.
+        killed = queue.started_job_registry.count + queue.failed_job_registry.count
+        assert (queue.count, killed, queue.finished_job_registry.count) == (0, 1, 3)
         assert queue.intermediate_queue.get_job_ids() == []
