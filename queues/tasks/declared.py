@@ -48,6 +48,13 @@ def declare(task: AnyTask) -> None:
         _by_path[task.module_path] = task
 
 
+def forget(module: str) -> None:
+    """A module whose import failed has declared tasks that lack the rest of its code."""
+    for path in list(_by_path):
+        if path.rpartition(".")[0] == module:
+            del _by_path[path]
+
+
 def find(path: str) -> AnyTask | None:
     if path in _by_path:
         return _by_path[path]
