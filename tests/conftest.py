@@ -34,6 +34,7 @@ pytest_plugins = [
     "tests.support.api",
     "tests.support.site",
     "tests.support.pgbouncer",
+    "tests.support.plans",
 ]
 
 

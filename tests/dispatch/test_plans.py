@@ -1,7 +1,6 @@
 """Hot statements read about as many rows as they change, whatever the statistics say."""
 
 import pytest
-from django.db import connection
 
 from queues.db.queries import rows
 from queues.dispatch import finish, wakeups, workers
@@ -10,28 +9,10 @@ from queues.repairs import matching
 from queues.reports import http_jobs
 from queues.reports import workers as reported_workers
 from queues.sweep import counts
-from tests.support import wait_until
 from tests.support.deck import add_jobs, admin, fail, succeed, take, target
+from tests.support.plans import forget_plans, rows_read
 
 BATCH = 200
-INDEX_ENTRIES_READ = """
-    SELECT (sum(idx_tup_read) + (
-        SELECT seq_tup_read FROM pg_stat_user_tables WHERE relname = 'deck_job'
-    ))::bigint FROM pg_stat_user_indexes WHERE relname = 'deck_job'
-"""
-
-
-def rows_read():
-    rows("SELECT pg_stat_force_next_flush()")
-    return rows(INDEX_ENTRIES_READ)[0][0]
-
-
-def wait_until_dead_rows_can_go():
-    """While another test's transaction is open, each scan counts them again."""
-    [(latest,)] = rows("SELECT pg_current_xact_id()")
-    wait_until(
-        lambda: rows(f"SELECT pg_snapshot_xmin(pg_current_snapshot()) > '{latest}'")[0][0], 120
-    )
 
 
 def steps():
@@ -57,6 +38,7 @@ def steps():
     yield "delete a namespace"
 
 
+@pytest.mark.usefixtures("no_statistics")
 @pytest.mark.parametrize(
     "analysed", ["never", "when empty", "when full", "when emptied", "when all ran"]
 )
@@ -71,8 +53,7 @@ def test_no_step_reads_the_backlog_or_every_running_job_for_each_job(analysed, a
         take(50)
     if analysed in ("when empty", "when emptied", "when all ran"):
         rows("ANALYZE deck_job")
-    wait_until_dead_rows_can_go()
-    connection.close()
+    forget_plans()
     add_jobs(2 * BATCH if analysed == "when empty" else 2, options=options)
     list(steps())  # A function keeps the plans of its first call.
     add_jobs(8000, options=options)
