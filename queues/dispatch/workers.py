@@ -18,6 +18,11 @@ TOUCH = """
     UPDATE deck_worker SET last_seen_at = clock_timestamp()
     WHERE namespace = %(namespace)s AND name = %(name)s AND gone_at IS NULL RETURNING 1
 """
+ANNOUNCE_SHUTDOWN = """
+    UPDATE deck_worker
+    SET shutdown_at = coalesce(shutdown_at, clock_timestamp()), last_seen_at = clock_timestamp()
+    WHERE namespace = %(namespace)s AND name = %(name)s AND gone_at IS NULL RETURNING 1
+"""
 # It locks even the rows that it leaves as they are, so that forgetting an engine waits for it.
 NOTE_ENGINE = """
     UPDATE "Queues" SET gated_engines = (gated_engines - %(engine)s) || to_jsonb(%(engine)s::text)
@@ -92,6 +97,7 @@ def register(
         "details": details or {},
         "silent_after_seconds": silent_after_seconds,
         "last_seen_at": now(),
+        "shutdown_at": None,
         "gone_at": None,
     }
     with short_transaction():
@@ -112,6 +118,14 @@ def register(
 def touch(namespace: str, name: str) -> bool:
     """Note that the worker is alive. False if it is unknown or gone."""
     return bool(commit_at_once(TOUCH, {"namespace": namespace, "name": name})[0])
+
+
+def announce_shutdown(namespace: str, name: str) -> bool:
+    """`touch`, after which a silence of `conf.SHUTDOWN_TIMEOUT` makes zombies of its jobs.
+
+    So the worker must go on touching, at least every third of that time.
+    """
+    return bool(commit_at_once(ANNOUNCE_SHUTDOWN, {"namespace": namespace, "name": name})[0])
 
 
 def give_back_unsent(namespace: str, job_id: int, attempt: int) -> None:

@@ -4,8 +4,6 @@ from django.db.models.functions import Now
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "1e3f88cecd1b353f"
-
     dependencies = [
         ("queues", "0003_check_live_states"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),

@@ -19,6 +19,8 @@ class Worker(models.Model):
     first_seen_at = models.DateTimeField(db_default=Now())
     last_seen_at = models.DateTimeField()
     silent_after_seconds = models.IntegerField()
+    # When it announced that it is shutting down.
+    shutdown_at = models.DateTimeField(null=True)
     # It said goodbye, or an operator forgot it.
     gone_at = models.DateTimeField(null=True)
 

@@ -1,6 +1,6 @@
 """The sweep's work on live jobs. Each step is one bounded batch, and says if more is left."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from queues import conf
 from queues.db.queries import USE_INDEXES, rows
@@ -48,6 +48,21 @@ ZOMBIES = """
     )
     LIMIT %(batch)s FOR UPDATE SKIP LOCKED
 """
+# Silence counts only from the end of the last outage, in which the worker could not be heard.
+SILENT_IN_SHUTDOWN = """
+    SELECT id, attempt, %(timeout)s FROM deck_job
+    WHERE id = ANY (ARRAY(
+        SELECT unnest(array_agg(j.id))
+        FROM deck_job j JOIN deck_worker w ON w.namespace = j.namespace AND w.name = j.worker
+        WHERE j.state = 'running' AND w.shutdown_at IS NOT NULL
+        GROUP BY w.id
+        HAVING %(since)s >= greatest(
+            w.last_seen_at, max(j.heartbeat_at), pg_postmaster_start_time(),
+            (SELECT gap_ended_at FROM deck_sweep WHERE step = 'zombies')
+        )
+    )) AND request_id IS NOT NULL AND heartbeat_at <= %(since)s
+    LIMIT %(batch)s FOR UPDATE SKIP LOCKED
+"""
 
 
 def fail_overdue() -> bool:
@@ -72,14 +87,26 @@ def recover_zombies(last_sweep: datetime, at: datetime) -> bool:
     has_run_before = last_sweep.timestamp() > 0
     if has_run_before and (at - last_sweep).total_seconds() > conf.SHORTEST_ZOMBIE_TIMEOUT / 3:
         rows(NOTE_GAP, params)
-    found = rows(ZOMBIES, params)
+    timeout = conf.SHUTDOWN_TIMEOUT
+    more_in_shutdown = _fail_zombies(
+        rows(
+            SILENT_IN_SHUTDOWN,
+            params | {"timeout": timeout, "since": at - timedelta(seconds=timeout)},
+        ),
+        "The worker announced that it was shutting down, and then was silent for {} seconds.",
+    )
+    more = _fail_zombies(rows(ZOMBIES, params), "The worker was silent for {} seconds.")
+    return more or more_in_shutdown
+
+
+def _fail_zombies(found: list[tuple[int, int, int]], message: str) -> bool:
     if found:
         finish.finish_locked(
             {
                 "id": job_id,
                 "attempt": attempt,
-                "error": finish.error("zombie", f"The worker was silent for {seconds} seconds."),
+                "error": finish.error("zombie", message.format(wait)),
             }
-            for job_id, attempt, seconds in found
+            for job_id, attempt, wait in found
         )
     return len(found) == BATCH
