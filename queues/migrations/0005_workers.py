@@ -8,4 +8,13 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField("worker", "shutdown_at", models.DateTimeField(null=True)),
+        migrations.AddField("minute", "unrun", models.BigIntegerField(db_default=0)),
+        migrations.CreateModel(
+            name="SampledMinute",
+            fields=[("minute", models.DateTimeField(primary_key=True, serialize=False))],
+            options={"db_table": "deck_sampled_minute", "default_permissions": ()},
+        ),
+        migrations.AddField("person", "cleared_at", models.DateTimeField(null=True)),
+        migrations.AddField("queue", "forgot_engine", models.BooleanField(db_default=False)),
+        migrations.AddField("repair", "engines", models.JSONField(db_default={})),
     ]

@@ -1,7 +1,7 @@
 from queues.models.access import Binding, Person, Token
 from queues.models.audit import AuditEntry, Delivery
 from queues.models.confirmations import Confirmation
-from queues.models.counts import Count, CountChange, Minute, Sweep
+from queues.models.counts import Count, CountChange, Minute, SampledMinute, Sweep
 from queues.models.engines import Engine
 from queues.models.jobs import FinishedJob, Job, LargePayload, State
 from queues.models.pauses import Pause, Window
@@ -28,6 +28,7 @@ __all__ = [
     "Queue",
     "Repair",
     "RepairBatch",
+    "SampledMinute",
     "State",
     "Sweep",
     "Token",

@@ -65,6 +65,8 @@ class Person(models.Model):
     )
     # A session keeps the count from its sign-in, and is good for Deck only while they agree.
     removals = models.IntegerField(db_default=0)
+    # When their groups or permissions were cleared. Unless they are soon refilled, it is a removal.
+    cleared_at = models.DateTimeField(null=True)
     # Whether it was Deck that set the user's staff flag, and so may clear it.
     made_staff = models.BooleanField(db_default=False)
 

@@ -54,6 +54,7 @@ class Minute(models.Model):
     succeeded = models.BigIntegerField(db_default=0)
     failed = models.BigIntegerField(db_default=0)  # Failed attempts that were the last.
     retried = models.BigIntegerField(db_default=0)  # Failed attempts that were not the last.
+    unrun = models.BigIntegerField(db_default=0)  # Jobs that failed while they waited.
     # The largest values that the sweep sampled.
     waiting = models.BigIntegerField(db_default=0)
     oldest_wait_seconds = models.FloatField(db_default=0)
@@ -65,6 +66,16 @@ class Minute(models.Model):
         constraints = [
             models.UniqueConstraint(name="deck_minute_key", fields=["namespace", "queue", "minute"])
         ]
+
+
+class SampledMinute(models.Model):
+    """The sweep sampled the backlogs in it, so a queue with no `Minute` had none."""
+
+    minute = models.DateTimeField(primary_key=True)
+
+    class Meta:
+        db_table = "deck_sampled_minute"
+        default_permissions = ()
 
 
 class Sweep(models.Model):

@@ -49,6 +49,8 @@ class Queue(models.Model):
     # Engines whose gates have served it. They outlast their workers, so that a queue whose gates
     # have all left is never called drained.
     gated_engines = models.JSONField(default=list, db_default=[], blank=True)
+    # An engine was taken off that list, so the name has been used even if the list is empty.
+    forgot_engine = models.BooleanField(db_default=False)
 
     class Meta:
         db_table = "Queues"

@@ -30,6 +30,7 @@ class Repair(models.Model):
     # How many of the previewed jobs each queue and each state had.
     queues = models.JSONField()
     states = models.JSONField()
+    engines = models.JSONField(db_default={})  # Those of each queue's previewed jobs.
     job_id = models.BigIntegerField(null=True)  # When it is about one job.
     total = models.IntegerField()
     done = models.IntegerField(default=0)
