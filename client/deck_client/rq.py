@@ -2,6 +2,7 @@
 
 import mmap
 import time
+import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ __all__ = ["GateMixin", "GatedSimpleWorker", "GatedWorker"]
 
 # A blocking pop cannot be called back, and a pause is confirmed only once it has ended.
 POP_SECONDS = 0.05
+# Longer than any outage that a worker would sit through before it repeats a put-back.
+RECEIPT_SECONDS = 7 * 24 * 3600
 
 
 class GateMixin(BaseWorker):
@@ -70,6 +73,7 @@ class _Engine:
         self._popping: Sequence[Queue] = ()
         self._taken_from: str | None = None
         self._overtaken: tuple[Job, Queue] | None = None  # popped as a pause arrived
+        self._receipt = ""  # a key that exists once that job is back in its queue
         self._started = mmap.mmap(-1, 1)  # shared memory: the forked work horse sets it
         self.queue_class: type[Queue] = type(
             queue_class.__name__, (queue_class,), {"dequeue_any": self._dequeue}
@@ -138,7 +142,7 @@ class _Engine:
                 free = free * 2
             found = self._plain.dequeue_any(free, seconds, **options)
             if found and self.gate.held(found[1].name):
-                self._overtaken = found
+                self._overtaken, self._receipt = found, f"rq:deck:put-back:{uuid.uuid4().hex}"
                 return None
             if found:
                 self._taken_from = found[1].name
@@ -153,9 +157,14 @@ class _Engine:
         if not self._overtaken:
             return
         job, queue = self._overtaken
+
+        def push_once(pipeline: Any) -> None:
+            if not pipeline.exists(self._receipt):  # else only an earlier try's reply was lost
+                pipeline.multi()
+                pipeline.lrem(queue.intermediate_queue_key, 1, job.id)
+                queue.push_job_id(job.id, pipeline=pipeline, at_front=True)
+                pipeline.set(self._receipt, job.id, ex=RECEIPT_SECONDS)
+
         with self.gate.faults.noted(f"put back job {job.id}"):
-            pipeline = queue.connection.pipeline()
-            pipeline.lrem(queue.intermediate_queue_key, 1, job.id)
-            queue.push_job_id(job.id, pipeline=pipeline, at_front=True)
-            pipeline.execute()
+            queue.connection.transaction(push_once, self._receipt)
             self._overtaken = None

@@ -139,3 +139,37 @@ def test_an_rq_job_that_a_pause_overtook_is_kept_until_redis_takes_it_back(
     waiting = rq.Queue(queue, connection=engine.broker.client).jobs
     assert [job.args[0] for job in waiting] == names("job", 2)
     assert engine.waiting(other) == 0
+
+
+@on("rq")
+def test_an_rq_job_is_put_back_once_though_the_reply_is_lost(engine, deck, monkeypatch):
+    queue = engine.queue()
+    engine.send(queue, names("job", 2))
+    for name in ("DECK_URL", "DECK_TOKEN"):
+        monkeypatch.setenv(name, deck.env[name])
+    lost, execute = [], redis.client.Pipeline.execute
+
+    def lose_one_reply(pipeline, *arguments, **options):
+        reply = execute(pipeline, *arguments, **options)
+        if not lost:
+            lost.append(reply)
+            raise redis.ConnectionError
+        return reply
+
+    class Overtaken(rq.Queue):
+        @classmethod
+        def dequeue_any(cls, *arguments, **options):
+            found = super().dequeue_any(*arguments, **options)
+            deck.pause(queue)
+            wait_until(lambda: worker._engine.gate.held(queue))
+            monkeypatch.setattr(redis.client.Pipeline, "execute", lose_one_reply)
+            return found
+
+    class Worker(GatedSimpleWorker):
+        def _install_signal_handlers(self):
+            """They would replace pytest's."""
+
+    worker = Worker([queue], connection=engine.broker.client, queue_class=Overtaken)
+    worker.work(burst=True)
+    waiting = rq.Queue(queue, connection=engine.broker.client).jobs
+    assert lost and [job.args[0] for job in waiting] == names("job", 2)
