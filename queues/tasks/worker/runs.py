@@ -53,6 +53,7 @@ class Run:
         "ended",
         "interrupt",
         "lease",
+        "leased",
         "queue",
         "report",
         "result",
@@ -70,6 +71,7 @@ class Run:
 
     def __init__(self, lease: Lease, queue: str, worker: str) -> None:
         self.lease, self.queue, self.worker = lease, queue, worker
+        self.leased = time.monotonic()
         self.stop: str | None = None
         self.saw_stop = False  # The task itself did.
         self.will_retry = lease.will_retry
@@ -139,7 +141,8 @@ class Run:
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "result": text})
         if self.saw_stop:
             self.report["stopped"] = True
-        if not self.saw_stop and self.stop in (None, "cancelled"):
+        overdue = self._note_deadlines()
+        if not (overdue or self.saw_stop) and self.stop in (None, "cancelled"):
             results.set_return_value(self.result, value)
             self._set_status(TaskResultStatus.SUCCESSFUL)
         else:
@@ -158,6 +161,7 @@ class Run:
         error = finish.error(kind, message, "".join(lines))
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "error": error})
 
+        self._note_deadlines()
         status = self._status_after_failure()
         if prepared := hasattr(self, "result"):
             self.result.errors.append(results.task_error(dict(error)))
@@ -168,6 +172,15 @@ class Run:
 
     def _end(self, report: finish.Report) -> None:
         self.report, self.ended = report, time.monotonic()
+
+    def _note_deadlines(self) -> bool:
+        """Whether it ended overdue. A renewal says so late, and after a cancel never."""
+        lease, took = self.lease, self.ended - self.leased
+        if lease.close_by and took >= (lease.close_by - lease.started_at).total_seconds():
+            self.will_retry = False
+            return True
+        limit: float | None = lease.options.get("start_to_close")
+        return limit is not None and took >= limit
 
     def _status_after_failure(self) -> TaskResultStatus:
         return TaskResultStatus.READY if self.will_retry else TaskResultStatus.FAILED
