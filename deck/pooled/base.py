@@ -1,5 +1,4 @@
 import math
-import select
 import time
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -8,6 +7,7 @@ import psycopg
 from django.db.backends.postgresql import base
 
 from deck.pooled.probing import NotAnswering
+from queues.db.connections import has_unread
 
 # A server that stops closes its sockets, which shows without asking it. Only a host that has
 # vanished takes a round trip to find, so a busy connection makes one no more often than this.
@@ -39,8 +39,4 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 def _in_doubt(connection: psycopg.Connection[Any]) -> bool:
     since_asked = time.monotonic() - _asked_at.get(connection, -math.inf)
-    if connection.closed or since_asked > ASK_EVERY_SECONDS:
-        return True
-    unread = select.poll()
-    unread.register(connection, select.POLLIN)
-    return bool(unread.poll(0))
+    return connection.closed or since_asked > ASK_EVERY_SECONDS or has_unread(connection)

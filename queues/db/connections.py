@@ -1,5 +1,9 @@
-"""Connections for threads that last as long as their process."""
+"""Connections that are kept for long."""
 
+import select
+from typing import Any
+
+import psycopg
 from django.db import (
     DEFAULT_DB_ALIAS,
     connection,
@@ -18,3 +22,10 @@ def use_own_connection() -> None:
     own.settings_dict = {**own.settings_dict, "OPTIONS": CONNECTION_DEFAULTS | options}
     connection.close()
     connections[DEFAULT_DB_ALIAS] = own
+
+
+def has_unread(idle: psycopg.Connection[Any]) -> bool:
+    """A server that ends a connection says so or closes its socket, which shows without asking."""
+    unread = select.poll()
+    unread.register(idle, select.POLLIN)
+    return bool(unread.poll(0))

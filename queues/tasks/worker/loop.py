@@ -34,6 +34,8 @@ class _Loop(uvloop.Loop):
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         if executor is not None:  # None is the loop's shared one, which is no job's own.
             _executors_used.get(set()).add(executor)
+        else:
+            func = partial(connections.call_and_release, func)
         return super().run_in_executor(executor, func, *args)
 
 
@@ -100,6 +102,7 @@ class LoopRunner:
                 finally:
                     self.calling.discard(run)
                     dropped = await _release() if executors else None
+                    connections.close_caches()
             if dropped:
                 raise dropped
             run.succeed(value)

@@ -58,3 +58,4 @@ class ThreadRunner:
             run.send_finished()
         finally:
             connections.release()  # The receivers may have used connections too.
+            connections.close_caches()

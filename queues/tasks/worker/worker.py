@@ -24,6 +24,7 @@ from queues.dispatch import wakeups, workers
 from queues.dispatch.claim import Claimer, Lease, claim
 from queues.errors import Busy, SchemaOutdated
 from queues.models import Engine
+from queues.tasks.worker import connections
 from queues.tasks.worker.loop import LoopRunner
 from queues.tasks.worker.reporter import RETRY_SECONDS, Reporter
 from queues.tasks.worker.runs import Run
@@ -76,6 +77,7 @@ class Worker:
         gc.freeze()
         gc.set_threshold(20_000)
         use_own_connection()
+        connections.install()
         self._register()
         wakeups.Listener(self._on_wake).start()
         self.reporter.start()
