@@ -54,6 +54,18 @@ class Zombie(DeckError):
     """In a task result's errors: the worker was silent for longer than the zombie timeout."""
 
 
+class WorkerCrashed(DeckError):
+    """In a task result's errors: the process that ran the job died."""
+
+
+class WorkerKilled(DeckError):
+    """In a task result's errors: the worker killed the process that ran the job."""
+
+
+class WorkerShutdown(DeckError):
+    """In a task result's errors: the job still ran when its worker had to shut down."""
+
+
 class Overdue(DeckError):
     """In a task result's errors: one of the task's deadlines passed."""
 

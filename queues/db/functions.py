@@ -19,6 +19,7 @@ FILES = (
     "lanes",
     "running",
     "payloads",
+    "alone",
     "ready",
     "enqueue",
     "claim",

@@ -16,7 +16,7 @@ from queues.models import Engine
 CLAIM = f"""
     SELECT deck_claim(
         %(namespace)s, %(queue)s, %(engine)s, %(worker)s, %(build)s,
-        %(request)s, %(slots)s, %(tasks)s::text[], %(timeout)s, {VERSION}
+        %(request)s, %(slots)s, %(tasks)s::text[], %(timeout)s, {VERSION}, %(alone)s
     )
 """
 LEASES = "SELECT * FROM deck_leases(%(namespace)s, %(queue)s, %(worker)s, %(request)s)"
@@ -38,6 +38,8 @@ class Claimer:
     worker: str
     build: str = ""
     tasks: Sequence[str] | None = None  # None takes any task.
+    # True takes only jobs that must run alone in a process, False only the others, None any.
+    alone: bool | None = None
 
 
 class Lease(NamedTuple):
@@ -85,6 +87,7 @@ def claim(claimer: Claimer, queue: str, slots: int, request_id: str | None = Non
         "request": request_id or uuid.uuid4().hex,
         "slots": slots,
         "tasks": None if claimer.tasks is None else list(claimer.tasks),
+        "alone": claimer.alone,
         "timeout": conf.zombie_timeout(),
     }
     while True:

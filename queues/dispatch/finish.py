@@ -30,6 +30,9 @@ class Report(TypedDict):
     stopped: NotRequired[bool]  # The task saw a request to stop, so it may have returned early.
     ago: NotRequired[float]  # Seconds since it ended, so a late report is judged by its own time.
     unleased: NotRequired[bool]  # The job is cancelled or overdue, and no worker has it.
+    snooze: NotRequired[float]  # It is due again in so many seconds, and its attempt is not spent.
+    unbegun: NotRequired[bool]  # Its code never began, so it goes back as if never claimed.
+    alone: NotRequired[bool]  # If this error is retried, the job runs alone in a process from then.
 
 
 class Renewal(NamedTuple):

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, NotRequired, TypedDict
 
 import psycopg
@@ -10,6 +10,7 @@ from django.db import connections
 
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target
+from queues.models import Engine
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class Want(TypedDict):
     engine: str
     most: int
     tasks: NotRequired[Sequence[str] | None]
+    alone: NotRequired[bool | None]  # As in `Claimer`.
 
 
 class Readiness(NamedTuple):
@@ -35,6 +37,20 @@ class Readiness(NamedTuple):
 def readiness(wants: Sequence[Want]) -> list[Readiness]:
     """One answer for each want, in one query."""
     return list(map(Readiness._make, rows("SELECT * FROM deck_ready(%s)", [to_json(wants)])))
+
+
+def alone_ready(
+    namespace: str, queues: Collection[str], tasks: Sequence[str] | None = None
+) -> bool:
+    """Whether a claim with `alone=True` would get a job from one of these queues now."""
+    wants = [
+        Want(
+            namespace=namespace, queue=queue, engine=Engine.DJANGO, most=1, tasks=tasks, alone=True
+        )
+        for (queue,) in rows("SELECT deck_queues_with_alone(%s)", [namespace])
+        if queue in queues
+    ]
+    return bool(wants) and any(ready.jobs for ready in readiness(wants))
 
 
 def wake(target: Target) -> None:

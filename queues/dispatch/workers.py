@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from queues.db.queries import USE_INDEXES, now, rows
 from queues.db.targets import create_rows
 from queues.db.transactions import commit_at_once, short_transaction
+from queues.dispatch import finish
 from queues.models import Engine, Worker
 
 PRESENT = """
@@ -23,6 +24,10 @@ ANNOUNCE_SHUTDOWN = """
     SET shutdown_at = coalesce(shutdown_at, clock_timestamp()), last_seen_at = clock_timestamp()
     WHERE namespace = %(namespace)s AND name = %(name)s AND gone_at IS NULL RETURNING 1
 """
+RETIRE = """
+    UPDATE deck_worker SET retiring_since = coalesce(retiring_since, clock_timestamp())
+    WHERE namespace = %(namespace)s AND name = %(name)s
+"""
 # It locks even the rows that it leaves as they are, so that forgetting an engine waits for it.
 NOTE_ENGINE = """
     UPDATE "Queues" SET gated_engines = (gated_engines - %(engine)s) || to_jsonb(%(engine)s::text)
@@ -31,23 +36,13 @@ NOTE_ENGINE = """
         ORDER BY id FOR UPDATE
     ))
 """
-# A cancelled job must not be leased again: making it overdue hands it to the sweep instead.
+LEASES = """
+    SELECT id, attempt, task, stop FROM deck_running(%s, NULL) WHERE worker = %s ORDER BY id
+"""
 GIVE_BACK = """
-    WITH returned AS (
-        UPDATE deck_job SET
-            state = 'waiting', spent = spent - 1, request_id = NULL, lease_expires_at = NULL,
-            worker = NULL, started_at = NULL, heartbeat_at = NULL,
-            first_started_at = nullif(first_started_at, started_at),
-            overdue_at = CASE WHEN cancel_requested THEN now()
-                ELSE deck_waiting_deadline(options, close_by, ready_at) END
-        WHERE id = ANY (ARRAY(
-            SELECT id FROM deck_job
-            WHERE {which} AND request_id IS NOT NULL AND engine = 'http' AND NOT touched
-            ORDER BY id FOR UPDATE
-        ))
-        RETURNING queue
-    )
-    SELECT deck_wake(%(namespace)s, queue) FROM returned
+    SELECT id, attempt FROM deck_job
+    WHERE {which} AND request_id IS NOT NULL AND engine = 'http' AND NOT touched
+    ORDER BY id FOR UPDATE
 """
 GIVE_BACK_ALL = GIVE_BACK.format(
     which="id = ANY (ARRAY(SELECT id FROM deck_running(%(namespace)s, NULL))) AND worker = %(name)s"
@@ -65,6 +60,13 @@ class Present(NamedTuple):
     details: dict[str, Any]
     silent_for: float
     at: datetime
+
+
+class Leased(NamedTuple):
+    id: int
+    attempt: int
+    task: str
+    stop: str | None  # Why it should stop: "cancelled", or the name of the deadline that passed.
 
 
 def present(namespace: str, name: str) -> Present | None:
@@ -128,11 +130,28 @@ def announce_shutdown(namespace: str, name: str) -> bool:
     return bool(commit_at_once(ANNOUNCE_SHUTDOWN, {"namespace": namespace, "name": name})[0])
 
 
+def leases_of(namespace: str, name: str) -> list[Leased]:
+    """The worker's running jobs. It renews nothing."""
+    return list(map(Leased._make, rows(LEASES, [namespace, name])))
+
+
+def announce_retirement(namespace: str, name: str) -> None:
+    """Note that a job ignored a stop, so this process claims no more and will be killed."""
+    commit_at_once(RETIRE, {"namespace": namespace, "name": name})
+
+
+def _give_back(which: str, params: dict[str, Any]) -> None:
+    rows(USE_INDEXES)
+    finish.finish_locked(
+        {"id": job_id, "attempt": attempt, "unbegun": True}
+        for job_id, attempt in rows(which, params)
+    )
+
+
 def give_back_unsent(namespace: str, job_id: int, attempt: int) -> None:
     """Return, uncharged, an HTTP lease whose poll was never answered."""
     with short_transaction():
-        rows(USE_INDEXES)
-        rows(GIVE_BACK_UNSENT, {"namespace": namespace, "id": job_id, "attempt": attempt})
+        _give_back(GIVE_BACK_UNSENT, {"namespace": namespace, "id": job_id, "attempt": attempt})
 
 
 def deregister(namespace: str, name: str) -> bool:
@@ -141,6 +160,5 @@ def deregister(namespace: str, name: str) -> bool:
         # This waits for a claim in flight, so the next statement sees its lease.
         present = Worker.objects.filter(namespace=namespace, name=name, gone_at=None)
         found = present.update(gone_at=now())
-        rows(USE_INDEXES)
-        rows(GIVE_BACK_ALL, {"namespace": namespace, "name": name})
+        _give_back(GIVE_BACK_ALL, {"namespace": namespace, "name": name})
     return bool(found)

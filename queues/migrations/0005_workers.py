@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "1e3f88cecd1b353f"
+    functions_checksum = "b2badf03eedc131f"
 
     dependencies = [("queues", "0004_people")]
 
@@ -17,4 +17,17 @@ class Migration(migrations.Migration):
         migrations.AddField("person", "cleared_at", models.DateTimeField(null=True)),
         migrations.AddField("queue", "forgot_engine", models.BooleanField(db_default=False)),
         migrations.AddField("repair", "engines", models.JSONField(db_default={})),
+        migrations.AddField("worker", "retiring_since", models.DateTimeField(null=True)),
+        migrations.AddField("job", "snoozes", models.IntegerField(db_default=0)),
+        migrations.AddField("finishedjob", "snoozes", models.IntegerField(db_default=0)),
+        migrations.AddField("job", "snoozed_at", models.DateTimeField(null=True)),
+        migrations.AddField("job", "alone", models.BooleanField(db_default=False)),
+        migrations.AddIndex(
+            "job",
+            models.Index(
+                name="deck_job_alone",
+                fields=["namespace", "queue", "-priority", "ready_at", "id"],
+                condition=models.Q(alone=True),
+            ),
+        ),
     ]

@@ -57,6 +57,7 @@ class JobFields(models.Model):
     attempt = models.IntegerField(db_default=0)
     # Attempts charged against the maximum.
     spent = models.IntegerField(db_default=0)
+    snoozes = models.IntegerField(db_default=0)
     worker = optional_unbounded_name_field()
     first_started_at = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
@@ -85,6 +86,10 @@ class Job(JobFields):
     lease_expires_at = models.DateTimeField(null=True)
     # Whether the worker has shown that it received this lease.
     touched = models.BooleanField(db_default=False)
+    # When it last snoozed, unless an attempt has failed since.
+    snoozed_at = models.DateTimeField(null=True)
+    # Its process died with other jobs in it, so from now on it gets a process to itself.
+    alone = models.BooleanField(db_default=False)
 
     class Meta:
         db_table = "deck_job"
@@ -111,6 +116,11 @@ class Job(JobFields):
                 name="deck_job_overdue",
                 fields=["overdue_at"],
                 condition=Q(overdue_at__isnull=False),
+            ),
+            models.Index(
+                name="deck_job_alone",
+                fields=["namespace", "queue", "-priority", "ready_at", "id"],
+                condition=Q(alone=True),
             ),
             models.Index(name="deck_job_http", fields=["namespace", "id"], condition=HAS_REFERENCE),
         ]

@@ -21,6 +21,8 @@ class Worker(models.Model):
     silent_after_seconds = models.IntegerField()
     # When it announced that it is shutting down.
     shutdown_at = models.DateTimeField(null=True)
+    # A job ignored a stop, so it claims no more, and is killed once its other jobs have finished.
+    retiring_since = models.DateTimeField(null=True)
     # It said goodbye, or an operator forgot it.
     gone_at = models.DateTimeField(null=True)
 

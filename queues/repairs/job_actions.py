@@ -54,12 +54,12 @@ RETRY = """
         INSERT INTO deck_job (
             id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
-            spent, ready_at, state, close_by, overdue_at
+            snoozes, spent, ready_at, state, close_by, overdue_at
         )
         SELECT id, namespace, queue, engine, task, coalesce(edit.payload, moved.payload), priority,
             reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
-            0, initial.*
+            snoozes, 0, initial.*
         FROM moved,
             LATERAL (SELECT (%(payloads)s::jsonb ->> id::text) AS payload) edit,
             deck_initial_state(

@@ -24,6 +24,9 @@ STATUSES = {
 # The framework wants an importable exception class for each error, Deck's own verdicts included.
 VERDICTS = {
     "zombie": errors.Zombie,
+    "worker_crashed": errors.WorkerCrashed,
+    "worker_killed": errors.WorkerKilled,
+    "worker_shutdown": errors.WorkerShutdown,
     "cancelled": errors.Cancelled,
     "unknown_state": errors.DeckError,
 }
@@ -50,7 +53,10 @@ def task_error(entry: dict[str, Any]) -> TaskError:
 
 
 def worker_ids(entries: list[dict[str, Any]], attempt: int, worker: str | None) -> list[str]:
-    """One for each attempt that started. Only the latest can be missing from the errors."""
+    """One for each attempt that counts. Only the latest can be missing from the errors.
+
+    A lease that was snoozed or given back leaves neither an error nor a worker.
+    """
     if not entries:
         return [worker] if worker else []
     workers = {entry["attempt"]: entry["worker"] for entry in entries} | {attempt: worker}

@@ -9,7 +9,17 @@ from queues.repairs import matching
 from queues.reports import http_jobs
 from queues.reports import workers as reported_workers
 from queues.sweep import counts
-from tests.support.deck import add_jobs, admin, fail, succeed, take, target
+from tests.support.deck import (
+    add_jobs,
+    admin,
+    crash,
+    fail,
+    give_back,
+    snooze,
+    succeed,
+    take,
+    target,
+)
 from tests.support.plans import forget_plans, rows_read
 
 BATCH = 200
@@ -25,6 +35,16 @@ def steps():
     yield "succeed"
     fail(*lost[::2])
     yield "fail"
+    snooze(*lost[1::4])
+    yield "snooze"
+    give_back(*lost[3::8])
+    yield "give back"
+    crash(*lost[7::8][:2])
+    wakeups.alone_ready("default", ["default"])
+    take(1, alone=True)
+    yield "alone"
+    workers.leases_of("default", "worker")
+    yield "leases of a worker"
     wakeups.readiness([{"namespace": "default", "queue": "default", "engine": "django", "most": 1}])
     yield "readiness"
     matching.find(matching.Filter(target(), State.WAITING), 50, 1000)

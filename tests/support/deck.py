@@ -42,9 +42,11 @@ def add_jobs(count=1, queue="default", namespace="default", engine=Engine.DJANGO
     return [added[0] for added in enqueue.enqueue_many(namespace, engine, [job] * count)]
 
 
-def take(slots=1, queue="default", namespace="default", worker="worker", request_id=None):
+def take(
+    slots=1, queue="default", namespace="default", worker="worker", request_id=None, alone=None
+):
     """The leases that a Django worker's claim wins."""
-    claimer = claim.Claimer(namespace, Engine.DJANGO, worker)
+    claimer = claim.Claimer(namespace, Engine.DJANGO, worker, alone=alone)
     return claim.claim(claimer, queue, slots, request_id).leases
 
 
@@ -55,6 +57,24 @@ def succeed(*leases, result="null"):
 def fail(*leases, kind="builtins.ValueError", message="it broke"):
     error = finish.error(kind, message, f"Traceback (most recent call last):\n{kind}: {message}")
     return finish.finish({"id": one.id, "attempt": one.attempt, "error": error} for one in leases)
+
+
+def report(leases, **fields):
+    return finish.finish({"id": one.id, "attempt": one.attempt, **fields} for one in leases)
+
+
+def snooze(*leases, seconds=0):
+    return report(leases, snooze=seconds)
+
+
+def give_back(*leases):
+    return report(leases, unbegun=True)
+
+
+def crash(*leases):
+    """As the supervisor reports jobs whose process died."""
+    error = finish.error("worker_crashed", "Its process died of SIGSEGV.")
+    return report(leases, error=error, alone=len(leases) > 1)
 
 
 def backdate(table, seconds, *columns):

@@ -8,12 +8,12 @@ from django.db import DataError, connection, transaction
 
 from queues.db.queries import rows
 from queues.dispatch import enqueue
-from queues.errors import Invalid
+from queues.errors import Invalid, WorkerCrashed
 from queues.models import Engine, Job
-from queues.tasks import DeckBackend, enqueue_many, task
+from queues.tasks import DeckBackend, Snooze, enqueue_many, task
 from queues.tasks.compat import InvalidTask, TaskResultDoesNotExist, task_enqueued
 from tests.support import tasks
-from tests.support.deck import add_jobs, succeed, take
+from tests.support.deck import add_jobs, crash, give_back, snooze, succeed, take
 
 
 def test_an_enqueue_joins_the_callers_transaction():
@@ -37,6 +37,39 @@ def test_a_result_follows_its_job_and_remembers_how_it_was_enqueued():
     succeed(lease, result="[3]")
     result.refresh()
     assert (result.status, result.return_value) == ("SUCCESSFUL", [3])
+
+
+def test_snoozes_and_give_backs_are_not_counted_as_attempts():
+    result = tasks.echo.enqueue()
+    Job.objects.update(options={"max_attempts": 2, "backoff_seconds": [0]})
+    for end, worker, counted in [
+        (snooze, "a", []),
+        (give_back, "b", []),
+        (crash, "c", ["c"]),
+        (snooze, "d", ["c"]),
+        (give_back, "e", ["c"]),
+        (succeed, "f", ["c", "f"]),
+    ]:
+        end(*take(worker=worker))
+        result.refresh()
+        assert result.worker_ids == counted
+        assert result.started_at <= result.last_attempted_at
+    assert [error.exception_class for error in result.errors] == [WorkerCrashed]
+
+
+def test_a_snooze_is_no_ordinary_exception_and_refuses_a_bad_delay():
+    assert not isinstance(Snooze(), Exception)
+    assert [Snooze(delay).seconds for delay in (None, timedelta(), timedelta(hours=1))] == [
+        0,
+        0,
+        3600,
+    ]
+    for delay in (0, 30, "1h"):
+        with pytest.raises(TypeError, match="takes a timedelta"):
+            Snooze(delay)
+    for delay in (timedelta(seconds=-1), timedelta.max):
+        with pytest.raises(ValueError, match="from zero to 10 years"):
+            Snooze(delay)
 
 
 def test_one_result_id_does_not_give_away_the_next():

@@ -56,7 +56,8 @@ END $$;
 CREATE OR REPLACE FUNCTION deck_claim(
     ns text, q text, worker_engine text, worker_name text, worker_build text,
     request text, slots integer, tasks text[], default_zombie_timeout integer,
-    served_version integer DEFAULT 1  -- Release 0.1 sends none, and is told why it is refused.
+    served_version integer DEFAULT 1,  -- Release 0.1 sends none, and is told why it is refused.
+    run_alone boolean DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql VOLATILE
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -121,13 +122,20 @@ BEGIN
     END IF;
 
     PERFORM deck_promote(ns, q, moment);
-    chosen := ARRAY(
+    chosen := CASE WHEN run_alone THEN ARRAY(
+        SELECT id FROM deck_job
+        WHERE namespace = ns AND queue = q AND engine = worker_engine AND deck_awaits_alone(alone, state)
+            AND ready_at <= moment AND (overdue_at IS NULL OR overdue_at > moment)
+            AND (tasks IS NULL OR task = ANY (tasks))
+        ORDER BY priority DESC, ready_at, id LIMIT startable FOR UPDATE SKIP LOCKED
+    ) ELSE ARRAY(
         SELECT id FROM deck_job
         WHERE namespace = ns AND queue = q AND engine = worker_engine AND state = 'waiting'
+            AND (run_alone IS NULL OR NOT alone)
             AND (overdue_at IS NULL OR overdue_at > moment)
             AND (tasks IS NULL OR task = ANY (tasks))
         ORDER BY priority DESC, ready_at, id LIMIT startable FOR UPDATE SKIP LOCKED
-    );
+    ) END;
     IF chosen = '{}' THEN
         RETURN 'empty';
     END IF;

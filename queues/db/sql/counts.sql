@@ -4,13 +4,14 @@ BEGIN
     IF TG_OP = 'UPDATE' THEN
         INSERT INTO deck_count_change (namespace, queue, engine, state, change, at, retried)
         SELECT namespace, queue, engine, state, sum(change), statement_timestamp(),
-            state = 'scheduled' AND sum(change) > 0
+            state = 'scheduled' AND NOT snoozed AND sum(change) > 0
         FROM (
-            SELECT namespace, queue, engine, state, 1 AS change FROM came
+            SELECT namespace, queue, engine, state, snoozed_at IS NOT NULL AS snoozed, 1 AS change
+            FROM came
             UNION ALL
-            SELECT namespace, queue, engine, state, -1 FROM went
+            SELECT namespace, queue, engine, state, snoozed_at IS NOT NULL, -1 FROM went
         ) moved
-        GROUP BY 1, 2, 3, 4 HAVING sum(change) <> 0;
+        GROUP BY 1, 2, 3, 4, snoozed HAVING sum(change) <> 0;
     ELSE
         INSERT INTO deck_count_change (namespace, queue, engine, state, change, at, unrun)
         SELECT namespace, queue, engine, state,

@@ -18,18 +18,18 @@ BEGIN
         WHERE id = ANY (ids) AND j.attempt = attempts[width_bucket(id, ids)]
             AND (verdicts IS NOT NULL OR state = 'running' AND deck_may_go_on(j, moment))
         RETURNING id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
-            enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
+            enqueued_at, run_after, ready_at, attempt, spent, snoozes, worker, first_started_at,
             started_at, heartbeat_at, errors, cancel_requested,
             results ->> width_bucket(id, ids) - 1 AS result,
             verdicts -> width_bucket(id, ids) - 1 AS verdict
     ), stored AS (
         INSERT INTO deck_finished_job (
             id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
-            enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
+            enqueued_at, run_after, ready_at, attempt, spent, snoozes, worker, first_started_at,
             started_at, heartbeat_at, result, state, errors, error_type, finished_at, cancelled_late
         )
         SELECT id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
-            enqueued_at, run_after, ready_at, attempt, spent, worker, first_started_at,
+            enqueued_at, run_after, ready_at, attempt, spent, snoozes, worker, first_started_at,
             started_at, heartbeat_at, result, coalesce(verdict ->> 0, 'succeeded'),
             coalesce(coalesce(errors, '[]') || (verdict -> 2), errors), verdict #>> '{2,type}',
             greatest(coalesce((verdict ->> 1)::timestamptz, moment), started_at),
@@ -47,10 +47,12 @@ BEGIN
 END $$;
 
 -- The jobs are locked already. A verdict's time is when the next attempt is due.
-CREATE OR REPLACE FUNCTION deck_reschedule(ids bigint[], verdicts jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION deck_reschedule(ids bigint[], verdicts jsonb, suspects boolean[])
+RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE deck_job SET
-        state = 'scheduled', request_id = NULL, lease_expires_at = NULL,
+        state = 'scheduled', request_id = NULL, lease_expires_at = NULL, snoozed_at = NULL,
+        alone = alone OR suspects[width_bucket(id, ids)],
         (ready_at, errors, overdue_at) = (
             SELECT due, coalesce(errors, '[]') || (verdict -> 2),
                 deck_waiting_deadline(options, close_by, due)
@@ -58,11 +60,46 @@ BEGIN
                 LATERAL (SELECT (verdict ->> 1)::timestamptz AS due) d
         )
     WHERE id = ANY (ids);
-    -- A retry has a time of its own, which is news to idle workers.
-    PERFORM deck_wake(namespace, queue) FROM deck_job WHERE id = ANY (ids) GROUP BY namespace, queue;
 END $$;
 
--- Ends attempts, for workers, the sweep and cancels alike: each job is retried or moved to history.
+-- Likewise, but the attempt is not spent, and so is not counted on any worker.
+CREATE OR REPLACE FUNCTION deck_snooze(ids bigint[], verdicts jsonb, at timestamptz)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE deck_job SET
+        request_id = NULL, lease_expires_at = NULL, worker = NULL, heartbeat_at = NULL,
+        spent = spent - 1, snoozes = snoozes + 1, snoozed_at = at,
+        (state, ready_at, overdue_at) = (
+            SELECT verdict ->> 0, due, deck_waiting_deadline(options, close_by, due)
+            FROM (SELECT verdicts -> width_bucket(id, ids) - 1 AS verdict) v,
+                LATERAL (SELECT (verdict ->> 1)::timestamptz AS due) d
+        )
+    WHERE id = ANY (ids);
+END $$;
+
+-- Undoes the claim of jobs that are locked already, but for the attempt's number. One that could not
+-- have gone on waiting then ends as a waiting job does. Returns each job's state.
+CREATE OR REPLACE FUNCTION deck_give_back(ids bigint[]) RETURNS TABLE (job_id bigint, new_state text)
+LANGUAGE plpgsql AS $$
+DECLARE
+    ending json;
+BEGIN
+    UPDATE deck_job SET
+        state = 'waiting', spent = spent - 1, request_id = NULL, lease_expires_at = NULL,
+        worker = NULL, heartbeat_at = NULL, first_started_at = nullif(first_started_at, started_at),
+        started_at = greatest(
+            nullif(first_started_at, started_at), (errors -> -1 ->> 'started_at')::timestamptz
+        ),
+        overdue_at = deck_waiting_deadline(options, close_by, ready_at)
+    WHERE id = ANY (ids);
+    SELECT json_agg(json_build_object('id', id, 'attempt', attempt, 'unleased', true) ORDER BY id)
+    INTO ending FROM deck_job j WHERE id = ANY (ids) AND NOT deck_may_go_on(j, clock_timestamp());
+    RETURN QUERY SELECT * FROM deck_finish(ending);
+    RETURN QUERY SELECT id, state::text FROM deck_job WHERE id = ANY (ids);
+END $$;
+
+-- Ends attempts, for workers, the sweep and cancels alike: each job is retried, snoozed, given back
+-- or moved to history.
 -- `reports` is a JSON list in id order; see `queues.dispatch.finish.Report`.
 -- A report that names any attempt but the current one changes nothing and is not returned.
 CREATE OR REPLACE FUNCTION deck_finish(reports json) RETURNS TABLE (job_id bigint, new_state text)
@@ -74,10 +111,12 @@ DECLARE
     outcome record;
 BEGIN
     FOR outcome IN WITH locked AS MATERIALIZED (
-        SELECT job.*, r.result, r.error, coalesce(r.final, false) AS final, ended.at
+        SELECT job.*, r.result, r.error, coalesce(r.final, false) AS final, ended.at,
+            r.snooze, r.unbegun, coalesce(r.alone, false) AS alone
         FROM json_to_recordset(reports) AS r (
                 id bigint, attempt integer, result text, error jsonb,
-                final boolean, stopped boolean, unleased boolean, ago float8
+                final boolean, stopped boolean, unleased boolean, ago float8,
+                snooze float8, unbegun boolean, alone boolean
             ),
             LATERAL (SELECT moment - coalesce(r.ago, 0) * interval '1 second' AS at) ended,
             LATERAL (
@@ -93,14 +132,16 @@ BEGIN
                 FOR UPDATE
             ) job
     ), judged AS MATERIALIZED (
-        SELECT id, attempt, result, at,
+        SELECT id, attempt, result, at, alone,
             CASE
+                WHEN unbegun THEN 'unbegun'
+                WHEN stop IS NULL AND snooze IS NOT NULL THEN 'snoozed'
                 WHEN stop IS NULL AND error IS NULL THEN 'succeeded'
                 WHEN stop = 'cancelled' THEN 'cancelled'
                 WHEN deck_will_retry(spent, deck_max_attempts(options, (
                     SELECT max_attempts FROM "Queues" q
                     WHERE q.namespace = locked.namespace AND q.name = locked.queue
-                )), stop, final) THEN 'scheduled'
+                )), stop, final) THEN 'retried'
                 ELSE 'failed'
             END AS verdict,
             CASE WHEN stop IS NOT NULL OR error IS NOT NULL THEN
@@ -117,23 +158,38 @@ BEGIN
                         'The ' || replace(stop, '_', '-') || ' deadline passed.')
                 END
             END AS entry,
-            CASE WHEN stop IS NOT NULL OR error IS NOT NULL
-                THEN at + deck_backoff(options, spent) END AS retry_at
+            CASE WHEN stop IS NOT NULL OR error IS NOT NULL THEN at + deck_backoff(options, spent)
+                -- A report that comes late must not put its job ahead of those that wait.
+                WHEN snooze IS NOT NULL THEN greatest(at + snooze * interval '1 second', moment)
+            END AS due
         FROM locked
     )
-    SELECT verdict = 'scheduled' AS retried,
+    SELECT CASE WHEN verdict IN ('unbegun', 'snoozed', 'retried') THEN verdict ELSE 'ended' END AS way,
         array_agg(id ORDER BY id) AS ids, array_agg(attempt ORDER BY id) AS attempts,
-        jsonb_agg(result ORDER BY id) AS results,
+        jsonb_agg(result ORDER BY id) AS results, array_agg(alone ORDER BY id) AS suspects,
         jsonb_agg(
-            jsonb_build_array(verdict, CASE verdict WHEN 'scheduled' THEN retry_at ELSE at END)
-            || coalesce(entry, '[]') ORDER BY id
+            CASE
+                WHEN verdict = 'snoozed' AND due = moment THEN jsonb_build_array('waiting', due)
+                WHEN verdict IN ('snoozed', 'retried') THEN jsonb_build_array('scheduled', due)
+                ELSE jsonb_build_array(verdict, at)
+            END || coalesce(entry, '[]') ORDER BY id
         ) AS verdicts
     FROM judged GROUP BY 1
     LOOP
-        IF outcome.retried THEN
-            PERFORM deck_reschedule(outcome.ids, outcome.verdicts);
-        ELSE
+        IF outcome.way = 'ended' THEN
             PERFORM deck_move_to_history(outcome.ids, outcome.attempts, outcome.results, outcome.verdicts);
+        ELSE
+            -- A job that comes back, and the slot that it frees, are news to idle workers.
+            PERFORM deck_wake(namespace, queue) FROM deck_job WHERE id = ANY (outcome.ids)
+            GROUP BY namespace, queue;
+            IF outcome.way = 'retried' THEN
+                PERFORM deck_reschedule(outcome.ids, outcome.verdicts, outcome.suspects);
+            ELSIF outcome.way = 'snoozed' THEN
+                PERFORM deck_snooze(outcome.ids, outcome.verdicts, moment);
+            ELSE
+                RETURN QUERY SELECT * FROM deck_give_back(outcome.ids);
+                CONTINUE;
+            END IF;
         END IF;
         RETURN QUERY SELECT unnest(outcome.ids), jsonb_array_elements(outcome.verdicts) ->> 0;
     END LOOP;

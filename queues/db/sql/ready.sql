@@ -20,18 +20,27 @@ DECLARE
     next_due timestamptz;
 BEGIN
     FOR want IN SELECT * FROM json_to_recordset(wants)
-        AS w (namespace text, queue text, engine text, most integer, tasks text[])
+        AS w (namespace text, queue text, engine text, most integer, tasks text[], alone boolean)
     LOOP
         SELECT count(*) INTO jobs FROM (
             SELECT FROM deck_job
             WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
                 AND state = 'waiting' AND (overdue_at IS NULL OR overdue_at > moment)
                 AND (want.tasks IS NULL OR task = ANY (want.tasks))
+                AND want.alone IS NOT TRUE AND (want.alone IS NULL OR NOT alone)
             ORDER BY priority DESC, ready_at, id LIMIT want.most
         ) waiting;
         SELECT ready_at INTO next_due FROM deck_job
         WHERE namespace = want.namespace AND queue = want.queue AND state = 'scheduled'
         ORDER BY ready_at LIMIT 1;
+        IF want.alone THEN
+            SELECT least(count(*) FILTER (WHERE ready_at <= moment), want.most),
+                min(ready_at) FILTER (WHERE ready_at > moment)
+            INTO jobs, next_due FROM deck_job
+            WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
+                AND deck_awaits_alone(alone, state) AND (overdue_at IS NULL OR overdue_at > moment)
+                AND (want.tasks IS NULL OR task = ANY (want.tasks));
+        END IF;
         changes_at := next_due;
         IF next_due <= moment THEN
             jobs := greatest(jobs, 1);  -- The claim will promote it.
