@@ -20,6 +20,7 @@ FILES = (
     "running",
     "payloads",
     "alone",
+    "aside",
     "ready",
     "enqueue",
     "claim",

@@ -22,6 +22,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # However stale the statistics of the jobs' tables are.
 USE_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
+IN_INDEX_ORDER = f"{USE_INDEXES}; SET LOCAL enable_sort = off; SET LOCAL jit = off;"
 
 
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -37,7 +37,8 @@ class Claimer:
     engine: Engine
     worker: str
     build: str = ""
-    tasks: Sequence[str] | None = None  # None takes any task.
+    # It takes the tasks that it has registered. Failing that it takes these, or with None any.
+    tasks: Sequence[str] | None = None
     # True takes only jobs that must run alone in a process, False only the others, None any.
     alone: bool | None = None
 

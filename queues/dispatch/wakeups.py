@@ -25,7 +25,8 @@ class Want(TypedDict):
     queue: str
     engine: str
     most: int
-    tasks: NotRequired[Sequence[str] | None]
+    worker: NotRequired[str | None]  # Only the tasks that it has registered count.
+    tasks: NotRequired[Sequence[str] | None]  # With no worker, only these do.
     alone: NotRequired[bool | None]  # As in `Claimer`.
 
 
@@ -39,13 +40,19 @@ def readiness(wants: Sequence[Want]) -> list[Readiness]:
     return list(map(Readiness._make, rows("SELECT * FROM deck_ready(%s)", [to_json(wants)])))
 
 
-def alone_ready(
-    namespace: str, queues: Collection[str], tasks: Sequence[str] | None = None
-) -> bool:
-    """Whether a claim with `alone=True` would get a job from one of these queues now."""
+def alone_ready(namespace: str, queues: Collection[str], worker: str | None = None) -> bool:
+    """Whether a claim with `alone=True` would get a job from one of these queues now.
+
+    With a `worker`, only the tasks that it has registered count.
+    """
     wants = [
         Want(
-            namespace=namespace, queue=queue, engine=Engine.DJANGO, most=1, tasks=tasks, alone=True
+            namespace=namespace,
+            queue=queue,
+            engine=Engine.DJANGO,
+            most=1,
+            worker=worker,
+            alone=True,
         )
         for (queue,) in rows("SELECT deck_queues_with_alone(%s)", [namespace])
         if queue in queues

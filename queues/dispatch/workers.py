@@ -1,11 +1,11 @@
 """Workers announce themselves, stay in touch and say goodbye."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from queues.db.queries import USE_INDEXES, now, rows
+from queues.db.queries import USE_INDEXES, now, rows, to_json
 from queues.db.targets import create_rows
 from queues.db.transactions import commit_at_once, short_transaction
 from queues.dispatch import finish
@@ -18,6 +18,9 @@ PRESENT = """
 TOUCH = """
     UPDATE deck_worker SET last_seen_at = clock_timestamp()
     WHERE namespace = %(namespace)s AND name = %(name)s AND gone_at IS NULL RETURNING 1
+"""
+REGISTER_TASKS = """
+    UPDATE deck_worker SET tasks = %(tasks)s WHERE namespace = %(namespace)s AND name = %(name)s
 """
 ANNOUNCE_SHUTDOWN = """
     UPDATE deck_worker
@@ -87,6 +90,7 @@ def register(
     host: str = "",
     build: str = "",
     slots: int | None = None,
+    tasks: Iterable[str] | None = None,
     details: dict[str, Any] | None = None,
 ) -> None:
     """Add the worker, or replace what is known of it. The entrance has validated the names."""
@@ -96,6 +100,7 @@ def register(
         "host": host,
         "build": build,
         "slots": slots,
+        "tasks": None if tasks is None else dict.fromkeys(tasks),
         "details": details or {},
         "silent_after_seconds": silent_after_seconds,
         "last_seen_at": now(),
@@ -115,6 +120,12 @@ def register(
             unique_fields=["namespace", "name"],
             update_fields=list(fields),
         )
+
+
+def register_tasks(namespace: str, name: str, tasks: Iterable[str]) -> None:
+    """Replace the tasks that a Django worker knows."""
+    listed = to_json(dict.fromkeys(tasks))
+    commit_at_once(REGISTER_TASKS, {"namespace": namespace, "name": name, "tasks": listed})
 
 
 def touch(namespace: str, name: str) -> bool:

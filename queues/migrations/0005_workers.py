@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "b2badf03eedc131f"
+    functions_checksum = "37889d0dcddfe3da"
 
     dependencies = [("queues", "0004_people")]
 
@@ -28,6 +28,26 @@ class Migration(migrations.Migration):
                 name="deck_job_alone",
                 fields=["namespace", "queue", "-priority", "ready_at", "id"],
                 condition=models.Q(alone=True),
+            ),
+        ),
+        migrations.AddField("worker", "tasks", models.JSONField(null=True)),
+        migrations.AddField("job", "aside", models.BooleanField(db_default=False)),
+        migrations.AddField("job", "aside_for", models.TextField(db_collation="C", null=True)),
+        migrations.RemoveIndex("job", "deck_job_waiting"),
+        migrations.AddIndex(
+            "job",
+            models.Index(
+                name="deck_job_waiting",
+                fields=["namespace", "-queue", "-engine", "-aside", "-priority", "ready_at", "id"],
+                condition=models.Q(state="waiting"),
+            ),
+        ),
+        migrations.AddIndex(
+            "job",
+            models.Index(
+                name="deck_job_aside",
+                fields=["namespace", "queue", "engine", "aside_for", "-priority", "ready_at", "id"],
+                condition=models.Q(aside_for__isnull=False),
             ),
         ),
     ]

@@ -90,6 +90,9 @@ class Job(JobFields):
     snoozed_at = models.DateTimeField(null=True)
     # Its process died with other jobs in it, so from now on it gets a process to itself.
     alone = models.BooleanField(db_default=False)
+    # It waits where claims need not read past it, and why. See `db/sql/aside.sql`.
+    aside = models.BooleanField(db_default=False)
+    aside_for = optional_unbounded_name_field()
 
     class Meta:
         db_table = "deck_job"
@@ -104,8 +107,13 @@ class Job(JobFields):
             ),
             models.Index(
                 name="deck_job_waiting",
-                fields=["namespace", "-queue", "-engine", "-priority", "ready_at", "id"],
+                fields=["namespace", "-queue", "-engine", "-aside", "-priority", "ready_at", "id"],
                 condition=Q(state="waiting"),
+            ),
+            models.Index(
+                name="deck_job_aside",
+                fields=["namespace", "queue", "engine", "aside_for", "-priority", "ready_at", "id"],
+                condition=Q(aside_for__isnull=False),
             ),
             models.Index(
                 name="deck_job_running",

@@ -13,6 +13,8 @@ class Worker(models.Model):
     host = models.CharField(max_length=255, blank=True)
     build = name_field(blank=True)  # Empty is an unversioned worker.
     queues = models.JSONField()  # A list of names.
+    # A Django worker's tasks, as an object's keys, which PostgreSQL searches by bisection.
+    tasks = models.JSONField(null=True)
     slots = models.IntegerField(null=True)
     # What only its engine cares about: an HTTP worker's task types, a gate's latest report.
     details = models.JSONField(default=dict)

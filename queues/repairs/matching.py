@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from queues import names
-from queues.db.queries import EPOCH, USE_INDEXES, rows
+from queues.db.queries import EPOCH, IN_INDEX_ORDER, rows
 from queues.db.targets import Target
 from queues.db.transactions import commit_at_once
 from queues.errors import Invalid
@@ -30,8 +30,7 @@ QUEUES = """
         AND (%(queue)s::text IS NULL OR queue = %(queue)s)
     GROUP BY 1 HAVING sum(total) > 0
 """
-IN_INDEX_ORDER = f"{USE_INDEXES}; SET LOCAL enable_sort = off; SET LOCAL jit = off;"
-LANES = "SELECT queue, engine, priority FROM deck_lanes(%s, %s, %s)"
+LANES = "SELECT DISTINCT queue, engine, priority FROM deck_lanes(%s, %s, %s)"
 # Of the rows that it reads in a lane, it returns those that match, and the last one if the lane may
 # have more. The near end of the period is part of the position: as a second bound it would make
 # the scan start there on every page.
@@ -43,28 +42,36 @@ READ = """
             %(times)s::timestamptz[], %(ids)s::bigint[], %(reach)s::int[]
         ) WITH ORDINALITY AS lane (queue, engine, priority, at, id, reach, number), LATERAL (
             SELECT *, row_number() OVER (ORDER BY at {order}, id {order} ROWS CURRENT ROW) AS number
-            FROM (
-                SELECT {time} AS at, id, attempt, engine,
-                    octet_length(deck_payload(id, payload)) AS size,
-                    (%(task)s = '' OR task = %(task)s)
-                        AND (%(error)s = '' OR {error} = %(error)s) AS matches
-                FROM {table}
-                WHERE namespace = %(namespace)s AND queue = lane.queue AND state = %(state)s {lane}
-                    AND ({time}, id) {beyond} (lane.at, lane.id) AND %(far)s {beyond}= {time}
-                ORDER BY {time} {order}, id {order} LIMIT lane.reach
-            ) reached
+            FROM ({reach}) reached
         ) job
     WHERE job.matches OR job.number = lane.reach
 """
+REACH = """
+    SELECT {time} AS at, id, attempt, engine, octet_length(deck_payload(id, payload)) AS size,
+        (%(task)s = '' OR task = %(task)s) AND (%(error)s = '' OR {error} = %(error)s) AS matches
+    FROM {table}
+    WHERE namespace = %(namespace)s AND queue = lane.queue AND state = %(state)s {lane}
+        AND ({time}, id) {beyond} (lane.at, lane.id) AND %(far)s {beyond}= {time}
+    ORDER BY {time} {order}, id {order} LIMIT lane.reach
+"""
 _LIVE = {"table": "deck_job", "time": "ready_at", "error": "errors -> -1 ->> 'type'"}
 _FINISHED = {"table": "deck_finished_job", "time": "finished_at", "error": "error_type"}
-_read_live = partial(READ.format, **_LIVE, order="ASC", beyond=">")
-_READ_FINISHED = READ.format(**_FINISHED, order="DESC", beyond="<", lane="")
+_reach_live = partial(REACH.format, **_LIVE, order="ASC", beyond=">")
+_IN_LANE = "AND engine = lane.engine AND priority = lane.priority"
+# In one statement, or a job that is set aside meanwhile would be missed or found twice.
+_REACH_WAITING = f"""
+    ({_reach_live(lane=f"{_IN_LANE} AND NOT aside")})
+    UNION ALL
+    ({_reach_live(lane=f"{_IN_LANE} AND aside")})
+    ORDER BY at, id LIMIT lane.reach
+"""
+_REACH_FINISHED = REACH.format(**_FINISHED, order="DESC", beyond="<", lane="")
 READS = {
-    State.SCHEDULED: _read_live(lane=""),
-    State.WAITING: _read_live(lane="AND engine = lane.engine AND priority = lane.priority"),
-    State.RUNNING: _read_live(lane=""),  # Sorted each time, but there are only as many as slots.
-    **dict.fromkeys(FINISHED_STATES, _READ_FINISHED),
+    State.SCHEDULED: READ.format(reach=_reach_live(lane=""), order="ASC"),
+    State.WAITING: READ.format(reach=_REACH_WAITING, order="ASC"),
+    # Sorted each time, but there are only as many as slots.
+    State.RUNNING: READ.format(reach=_reach_live(lane=""), order="ASC"),
+    **dict.fromkeys(FINISHED_STATES, READ.format(reach=_REACH_FINISHED, order="DESC")),
 }
 COUNT = """
     SELECT count(*) FILTER (WHERE matches), count(*) FROM (

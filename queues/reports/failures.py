@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from queues.access import Permission, Principal
+from queues.db.queries import IN_INDEX_ORDER
 from queues.db.transactions import commit_at_once
 from queues.repairs import matching
 from queues.repairs.matching import Filter
@@ -76,7 +77,7 @@ def failures(principal: Principal, wanted: Filter) -> Failures:
     totals = matching.queues_with_jobs(wanted)
     share = _share(sorted(totals.values()))
     [found] = commit_at_once(
-        matching.IN_INDEX_ORDER + GROUPS,
+        IN_INDEX_ORDER + GROUPS,
         wanted.params
         | {
             "queues": list(totals),

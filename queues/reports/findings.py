@@ -9,6 +9,7 @@ class Finding(StrEnum):
     BROKEN = "broken"
     NO_WORKER = "no-worker"
     DRAINING = "draining"
+    UNKNOWN_TASK = "unknown-task"
     NO_LIVE_WORKER = "no-live-worker"
     NO_GATE = "no-gate"
     FAILING = "failing"
@@ -27,6 +28,7 @@ class Finding(StrEnum):
         return self in (
             Finding.NO_WORKER,
             Finding.DRAINING,
+            Finding.UNKNOWN_TASK,
             Finding.NO_LIVE_WORKER,
             Finding.NO_GATE,
         )
@@ -44,6 +46,11 @@ WORDS = {
         "No worker",
         "has work and no worker outside a draining build",
         "have work and no worker outside a draining build",
+    ),
+    Finding.UNKNOWN_TASK: (
+        "Unknown task",
+        "has a task that no live worker knows",
+        "have tasks that no live worker knows",
     ),
     Finding.NO_LIVE_WORKER: ("No live worker", "has no live worker", "have no live worker"),
     Finding.NO_GATE: ("No gate connected", "is missing a gate", "are missing a gate"),

@@ -10,10 +10,12 @@ from queues import names
 from queues.access import Permission, Principal
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target
+from queues.dispatch.known_tasks import QueuedTask, who_knows
 from queues.errors import NotFound
 from queues.models import BuildDrain, FinishedJob, Job, State
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
+from queues.reports.unknown_tasks import remedy
 
 MAX_ATTEMPTS = "SELECT deck_max_attempts(%s::jsonb, %s::integer)"
 
@@ -40,6 +42,10 @@ class Details:
     queue: QueueState
     # Why it is not running: see `_obstacles`. Empty unless it is scheduled or waiting.
     obstacles: list[str]
+
+    @property
+    def unknown_task_remedy(self) -> str:
+        return remedy(self.job.engine, [self.job.task])
 
 
 def find_job(principal: Principal, namespace: str, **match: Any) -> int | None:
@@ -99,11 +105,9 @@ def _obstacles(job: Job, queue: QueueState) -> list[str]:
     limits = queue.limits
     workers = [worker for worker in queue.live_workers if worker.engine == job.engine]
     drains = BuildDrain.objects.filter(namespace=job.namespace, queue=job.queue)
-    able = [
-        worker
-        for worker in workers
-        if (tasks := worker.details.get("tasks")) is None or job.task in tasks
-    ]
+    asked = [QueuedTask(job.queue, job.engine, job.task)]
+    knowing = {name for one in who_knows(job.namespace, asked).values() for name in one.known_to}
+    able = [worker for worker in workers if worker.name in knowing]
     builds = {worker.build for worker in able}
     due = job.ready_at <= queue.at
     found = {

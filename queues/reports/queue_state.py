@@ -36,6 +36,8 @@ class QueueState:
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
     entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
     oldest_wait_seconds: float | None = None  # None when no job waits.
+    # By engine: those with jobs set aside, which none of its able workers knows.
+    unknown_tasks: dict[str, list[str]] = field(default_factory=dict)
     # Those that Deck stores, and those that the gates report.
     waiting: Figure = field(init=False)
     running: Figure = field(init=False)
@@ -154,7 +156,7 @@ class QueueState:
     def troubles(self) -> list[Trouble]:
         # A page asks this of every queue. Any trouble with a gate makes `running` unknown.
         well = self.running.known and not (self.engines_waiting and self.lacks_worker)
-        return [] if well else list(troubles(self))
+        return [] if well and not self.unknown_tasks else list(troubles(self))
 
     @property
     def against_cap(self) -> str:

@@ -14,7 +14,7 @@ from queues.errors import NamespaceNotFound
 from queues.limits import DEFAULTS, FIELDS, LimitValues
 from queues.models import Engine, Namespace, Worker
 from queues.models.engines import GATED
-from queues.reports import progress
+from queues.reports import progress, unknown_tasks
 from queues.reports.gates import Gate
 from queues.reports.holds import Holds
 from queues.reports.queue_state import QueueState
@@ -27,7 +27,10 @@ COUNTS = """
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR queue = ANY (%(only)s))
 """
 # One call for all the queues: each call costs as much as looking at several.
-OLDEST = "SELECT queue, date_part('epoch', min(oldest)) FROM deck_lanes(%s, %s, %s) GROUP BY 1"
+OLDEST = """
+    SELECT queue, date_part('epoch', min(oldest)), array_agg(engine) FILTER (WHERE aside)
+    FROM deck_lanes(%s, %s, %s) GROUP BY 1
+"""
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = f"""
@@ -38,8 +41,10 @@ QUEUES = f"""
     ) draining ON queue = name
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR name = ANY (%(only)s))
 """
-WORKERS = """
-    SELECT * FROM deck_worker
+# A worker may know thousands of tasks, which stay in the database.
+_WORKER_FIELDS = [field.name for field in Worker._meta.fields if field.name != "tasks"]
+WORKERS = f"""
+    SELECT {", ".join(_WORKER_FIELDS)} FROM deck_worker
     WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR queues ?| %(only)s)
     ORDER BY name
 """
@@ -151,7 +156,7 @@ def overview_under(
         if gated:
             states[name].engines.update(map(Engine, json.loads(gated)))
     _add_counts(states, rows(COUNTS, asked))
-    _add_oldest(states)
+    with_aside = _add_oldest(states)
     workers = list(Worker.objects.raw(WORKERS, asked))
 
     here = [hold for hold in read.live if hold.namespace == namespace]
@@ -165,6 +170,8 @@ def overview_under(
             queues[name].holds.append(hold)
     for worker in workers:
         _add_worker(worker, [queues[name] for name in worker.queues if name in queues], read.at)
+    if with_aside:
+        _add_unknown_tasks(states, with_aside)
     for queue in queues.values():
         queue.add_up()
     return Overview(namespace, read.at, found, list(queues.values()), swept[0][0])
@@ -191,12 +198,24 @@ def _add_counts(states: _States, counted: list[Row]) -> None:
             state.engines_waiting.add(engine)
 
 
-def _add_oldest(states: _States) -> None:
+def _add_oldest(states: _States) -> list[tuple[str, str]]:
+    """Returns the queues and engines that have jobs set aside."""
+    with_aside: list[tuple[str, str]] = []
     if waiting := {name for name, state in states.items() if state.engines_waiting}:
         now = states.at.timestamp()
-        for name, oldest in rows(OLDEST, [states.namespace, min(waiting), max(waiting)]):
+        for name, oldest, engines in rows(OLDEST, [states.namespace, min(waiting), max(waiting)]):
             if name in waiting:
                 states[name].oldest_wait_seconds = max(0.0, round(now - oldest, 6))
+                with_aside += ((name, engine) for engine in set(engines or ()))
+    return with_aside
+
+
+def _add_unknown_tasks(states: _States, with_aside: list[tuple[str, str]]) -> None:
+    found = unknown_tasks.set_aside(states.namespace, with_aside)
+    for (name, engine, task), known_to in sorted(found.items()):
+        able = {worker.name for worker in states[name].able_workers if worker.engine == engine}
+        if able and able.isdisjoint(known_to):
+            states[name].unknown_tasks.setdefault(engine, []).append(task)
 
 
 def _add_worker(worker: Worker, queues: list[QueueState], at: datetime) -> None:

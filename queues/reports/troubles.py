@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from queues import names
 from queues.models import Engine
 from queues.models.engines import in_words
 from queues.reports.findings import Finding
 from queues.reports.gates import error_type
+from queues.reports.unknown_tasks import remedy
 from queues.wording.parts import some_of
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ def troubles(queue: "QueueState") -> Iterator[Trouble]:
         yield Trouble(Finding.BROKEN, said)
     if not queue.holds and (lacking := queue.engines_lacking_worker):
         yield _no_worker(queue, lacking)
+    if not queue.holds and queue.unknown_tasks:
+        yield _unknown_tasks(queue)
 
     # Only a gate: the claim refuses Deck's own workers whether they are in touch or not.
     silent = [gate.worker.name for gate in queue.gates if gate.silent]
@@ -47,6 +51,15 @@ def _no_worker(queue: "QueueState", lacking: set[Engine]) -> Trouble:
     named = some_of([build or "(unversioned)" for build in builds])
     subject = f"Build {named} is" if len(builds) == 1 else f"Builds {named} are"
     return Trouble(Finding.DRAINING, f"{subject} draining, and no other has a live worker.")
+
+
+def _unknown_tasks(queue: "QueueState") -> Trouble:
+    nobody = "No live worker outside a draining build" if queue.draining_count else "No live worker"
+    sentences = (
+        f"{nobody} knows {some_of(list(map(names.visible, tasks)))}. {remedy(engine, tasks)}"
+        for engine, tasks in queue.unknown_tasks.items()
+    )
+    return Trouble(Finding.UNKNOWN_TASK, " ".join(sentences))
 
 
 def _no_gate(queue: "QueueState") -> str:

@@ -37,7 +37,7 @@ def findings(queue: QueueState, lately: Recent) -> list[Finding]:
     if lately.failed >= max(FAILING_COUNT, FAILING_SHARE * (lately.succeeded + lately.failed)):
         found.append(Finding.FAILING)
     old = (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS
-    if old and not queue.holds and not queue.lacks_worker:
+    if old and not queue.holds and not queue.lacks_worker and not queue.unknown_tasks:
         shrinking = queue.counts["waiting"] < max(lately.waiting_earlier, 0.9 * lately.waiting_peak)
         if not shrinking:
             found.append(Finding.BEHIND)

@@ -16,7 +16,7 @@ from queues.db.transactions import short_transaction
 from queues.errors import Busy, SchemaOutdated
 from queues.repairs import batches
 from queues.schedules import occurrences
-from queues.sweep import counts, pruning, recovery
+from queues.sweep import aside, counts, pruning, recovery
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +49,7 @@ STEPS = [
     Step("overdue", 1, lambda *_: recovery.fail_overdue()),
     Step("counts", 1, lambda *_: counts.fold()),
     Step("scheduled", 1, lambda *_: recovery.promote_due()),
+    Step("aside", 1, lambda *_: aside.move_jobs()),
     Step("backlogs", 10, lambda *_: counts.sample_backlogs()),
     Step("repairs", EVERY_SECONDS, lambda *_: batches.advance(), own_transactions=True),
     Step("old repairs", 60, lambda *_: batches.prune()),

@@ -64,5 +64,9 @@ def find(path: str) -> AnyTask | None:
     return found if isinstance(found, Task) and found.module_path == path else None
 
 
+def count() -> int:
+    return len(_by_path)
+
+
 def all_tasks() -> list[AnyTask]:
     return list(_by_path.values())

@@ -141,7 +141,6 @@ def test_jobs_that_died_together_run_alone_from_then_on():
     crash(*take(2))
     assert wakeups.alone_ready("default", ["default"])
     assert not wakeups.alone_ready("default", ["another"])
-    assert not wakeups.alone_ready("default", ["default"], tasks=["another"])
     want = {"namespace": "default", "queue": "default", "engine": "django", "most": 9}
     [lease] = take(alone=True)
     assert lease.id == first

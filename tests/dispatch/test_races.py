@@ -64,7 +64,14 @@ def test_a_claim_refuses_to_join_a_transaction_that_would_keep_its_lock():
 def test_a_client_that_freezes_without_reading_large_payloads_does_not_delay_a_pause():
     add_jobs(8, payload="x" * 4_000_000)
     params = {"namespace": "default", "queue": "default", "engine": "django", "worker": "w"}
-    params |= {"build": "", "request": "r", "slots": 8, "tasks": None, "timeout": 300}
+    params |= {
+        "build": "",
+        "request": "r",
+        "slots": 8,
+        "tasks": None,
+        "timeout": 300,
+        "alone": None,
+    }
     frozen = connect()
     message = f"{transactions.BEGIN}; {claim.CLAIM}; COMMIT; {claim.LEASES}"
     frozen.pgconn.send_query(psycopg.ClientCursor(frozen).mogrify(message, params).encode())

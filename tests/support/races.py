@@ -72,6 +72,7 @@ def uncommitted(function, *args, **kwargs):
 def uncommitted_claim(queue="default", slots=1, **params):
     """Run the claim function, and commit it only when the block ends. Yields its answer."""
     defaults = {"namespace": "default", "engine": "django", "worker": "slow", "build": ""}
-    defaults |= {"request": "slow", "tasks": None, "timeout": 300, "queue": queue, "slots": slots}
+    defaults |= {"request": "slow", "timeout": 300, "queue": queue, "slots": slots}
+    defaults |= {"tasks": None, "alone": None}
     with connect() as other:
         yield other.execute(CLAIM, defaults | params).fetchone()[0]

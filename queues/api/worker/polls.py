@@ -49,7 +49,7 @@ def poll(request: Request, body: PollRequest) -> dict[str, Any]:
         workers.touch(namespace, name)
 
     tasks = None if worker.details["tasks"] is None else tuple(worker.details["tasks"])
-    claimer = Claimer(namespace, Engine.HTTP, name, worker.build, tasks)
+    claimer = Claimer(namespace, Engine.HTTP, name, worker.build)
     status, leases = claim(claimer, queue, 1, body.poll_request_id)
     if leases:
         [lease] = leases

@@ -51,6 +51,37 @@ BEGIN
     ORDER BY j.priority DESC, j.ready_at, j.id;
 END $$;
 
+-- Locks the first `most` waiting jobs that a claim can take, and returns their ids or null. Only
+-- deck_claim calls it, whose settings pin its plans.
+CREATE OR REPLACE FUNCTION deck_choose(
+    ns text, q text, worker_engine text, known jsonb, takes_alone boolean, most integer, at timestamptz
+) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    filtering boolean := false;
+    takes_all boolean;
+    chosen bigint[];
+BEGIN
+    IF EXISTS (SELECT FROM deck_next_aside(ns, q, worker_engine, '')) THEN
+        PERFORM deck_bring_back(
+            ns, q, worker_engine, ARRAY(SELECT * FROM deck_lifted(ns, q, worker_engine, known, most)), most
+        );
+    END IF;
+    -- The first look has no filter, so that it shows whether there is anything to set aside.
+    LOOP
+        SELECT array_agg(id), bool_and(obstacle IS NULL) INTO chosen, takes_all FROM (
+            SELECT id, deck_obstacle(job, known) AS obstacle FROM deck_job job
+            WHERE namespace = ns AND queue = q AND engine = worker_engine AND state = 'waiting'
+                AND NOT aside AND (takes_alone OR NOT alone) AND (overdue_at IS NULL OR overdue_at > at)
+                AND (NOT filtering OR deck_obstacle(job, known) IS NULL)
+            ORDER BY priority DESC, ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
+        ) first;
+        EXIT WHEN takes_all IS NOT FALSE;
+        PERFORM deck_set_aside(ns, q, worker_engine, known);
+        filtering := true;
+    END LOOP;
+    RETURN chosen;
+END $$;
+
 -- The only way a job is leased. It returns only a status: a large reply to a frozen client
 -- would keep the lock. The caller reads its leases by request id after the commit.
 CREATE OR REPLACE FUNCTION deck_claim(
@@ -66,6 +97,7 @@ DECLARE
     exclusive boolean;
     moment timestamptz;
     startable integer;
+    known jsonb;
     chosen bigint[];
     lease integer;
 BEGIN
@@ -122,28 +154,28 @@ BEGIN
     END IF;
 
     PERFORM deck_promote(ns, q, moment);
-    chosen := CASE WHEN run_alone THEN ARRAY(
-        SELECT id FROM deck_job
-        WHERE namespace = ns AND queue = q AND engine = worker_engine AND deck_awaits_alone(alone, state)
-            AND ready_at <= moment AND (overdue_at IS NULL OR overdue_at > moment)
-            AND (tasks IS NULL OR task = ANY (tasks))
-        ORDER BY priority DESC, ready_at, id LIMIT startable FOR UPDATE SKIP LOCKED
-    ) ELSE ARRAY(
-        SELECT id FROM deck_job
-        WHERE namespace = ns AND queue = q AND engine = worker_engine AND state = 'waiting'
-            AND (run_alone IS NULL OR NOT alone)
-            AND (overdue_at IS NULL OR overdue_at > moment)
-            AND (tasks IS NULL OR task = ANY (tasks))
-        ORDER BY priority DESC, ready_at, id LIMIT startable FOR UPDATE SKIP LOCKED
-    ) END;
-    IF chosen = '{}' THEN
+    known := coalesce((
+        SELECT deck_known_tasks(w) FROM deck_worker w WHERE namespace = ns AND name = worker_name
+    ), to_jsonb(tasks));
+    IF run_alone THEN
+        SELECT array_agg(id) INTO chosen FROM (
+            SELECT id FROM deck_job job
+            WHERE namespace = ns AND queue = q AND engine = worker_engine AND deck_awaits_alone(alone, state)
+                AND ready_at <= moment AND (overdue_at IS NULL OR overdue_at > moment)
+                AND deck_obstacle(job, known) IS NULL
+            ORDER BY priority DESC, ready_at, id LIMIT startable FOR UPDATE SKIP LOCKED
+        ) first;
+    ELSE
+        chosen := deck_choose(ns, q, worker_engine, known, run_alone IS NULL, startable, moment);
+    END IF;
+    IF chosen IS NULL THEN
         RETURN 'empty';
     END IF;
 
     lease := coalesce(limits.zombie_timeout_seconds, default_zombie_timeout);
     UPDATE deck_job SET
         state = 'running', attempt = attempt + 1, spent = spent + 1,
-        worker = worker_name, request_id = request, touched = false,
+        worker = worker_name, request_id = request, touched = false, aside = false, aside_for = NULL,
         first_started_at = coalesce(first_started_at, moment), started_at = moment,
         heartbeat_at = moment, lease_seconds = lease,
         lease_expires_at = moment + lease * interval '1 second',

@@ -14,32 +14,60 @@ SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
     want record;
+    known_by text[];  -- A worker with many queues has its tasks read once.
+    known jsonb;
+    any_aside boolean;
     limits "Queues";
     holds integer;
     changes_at timestamptz;
     next_due timestamptz;
 BEGIN
     FOR want IN SELECT * FROM json_to_recordset(wants)
-        AS w (namespace text, queue text, engine text, most integer, tasks text[], alone boolean)
+        AS w (
+            namespace text, queue text, engine text, most integer, worker text, tasks jsonb,
+            alone boolean
+        )
     LOOP
-        SELECT count(*) INTO jobs FROM (
-            SELECT FROM deck_job
+        IF want.worker IS NULL THEN
+            known_by := NULL;
+            known := want.tasks;
+        ELSIF known_by IS DISTINCT FROM ARRAY[want.namespace, want.worker] THEN
+            known_by := ARRAY[want.namespace, want.worker];
+            SELECT deck_known_tasks(w) INTO known FROM deck_worker w
+            WHERE namespace = want.namespace AND name = want.worker;
+        END IF;
+        SELECT count(*), EXISTS (SELECT FROM deck_next_aside(want.namespace, want.queue, want.engine, ''))
+        INTO jobs, any_aside FROM (
+            SELECT FROM deck_job job
             WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
-                AND state = 'waiting' AND (overdue_at IS NULL OR overdue_at > moment)
-                AND (want.tasks IS NULL OR task = ANY (want.tasks))
+                AND state = 'waiting' AND NOT aside AND (overdue_at IS NULL OR overdue_at > moment)
+                AND deck_obstacle(job, known) IS NULL
                 AND want.alone IS NOT TRUE AND (want.alone IS NULL OR NOT alone)
             ORDER BY priority DESC, ready_at, id LIMIT want.most
         ) waiting;
+        IF any_aside AND jobs < want.most THEN
+            SELECT jobs + count(*) INTO jobs FROM (
+                SELECT FROM deck_lifted(want.namespace, want.queue, want.engine, known, want.most) reason,
+                    LATERAL (
+                        SELECT FROM deck_job
+                        WHERE namespace = want.namespace AND queue = want.queue
+                            AND engine = want.engine AND aside_for = reason
+                            AND (overdue_at IS NULL OR overdue_at > moment)
+                        ORDER BY priority DESC, ready_at, id LIMIT want.most
+                    ) job
+                LIMIT want.most - jobs
+            ) waiting;
+        END IF;
         SELECT ready_at INTO next_due FROM deck_job
         WHERE namespace = want.namespace AND queue = want.queue AND state = 'scheduled'
         ORDER BY ready_at LIMIT 1;
         IF want.alone THEN
             SELECT least(count(*) FILTER (WHERE ready_at <= moment), want.most),
                 min(ready_at) FILTER (WHERE ready_at > moment)
-            INTO jobs, next_due FROM deck_job
+            INTO jobs, next_due FROM deck_job job
             WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
                 AND deck_awaits_alone(alone, state) AND (overdue_at IS NULL OR overdue_at > moment)
-                AND (want.tasks IS NULL OR task = ANY (want.tasks));
+                AND deck_obstacle(job, known) IS NULL;
         END IF;
         changes_at := next_due;
         IF next_due <= moment THEN

@@ -10,10 +10,16 @@ from queues.models import Engine
 
 
 class Turns:
-    def __init__(self, namespace: str, queues: Sequence[str], slots: int) -> None:
+    def __init__(self, namespace: str, queues: Sequence[str], slots: int, worker: str) -> None:
         self.slots = slots
         self.wants: dict[str, wakeups.Want] = {
-            queue: {"namespace": namespace, "queue": queue, "engine": Engine.DJANGO, "most": 1}
+            queue: {
+                "namespace": namespace,
+                "queue": queue,
+                "engine": Engine.DJANGO,
+                "most": 1,
+                "worker": worker,
+            }
             for queue in queues
         }
         self.running: Counter[str] = Counter()

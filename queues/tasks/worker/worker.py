@@ -24,6 +24,7 @@ from queues.dispatch import wakeups, workers
 from queues.dispatch.claim import Claimer, Lease, claim
 from queues.errors import Busy, SchemaOutdated
 from queues.models import Engine
+from queues.tasks.known import KnownTasks
 from queues.tasks.worker import connections
 from queues.tasks.worker.loop import LoopRunner
 from queues.tasks.worker.reporter import RETRY_SECONDS, Reporter
@@ -47,8 +48,11 @@ class Worker:
         self.host = socket.gethostname()
         self.name = f"{self.host[:200]}:{os.getpid()}:{secrets.token_hex(3)}"
         self.alias, self.queues, self.concurrency = alias, list(queues), concurrency
-        self.claimer = Claimer(namespace, Engine.DJANGO, self.name, build)
-        self.turns = Turns(namespace, queues, concurrency)
+        # If its registration is pruned, it takes nothing until it has registered again.
+        self.claimer = Claimer(namespace, Engine.DJANGO, self.name, build, tasks=())
+        self.known = KnownTasks()
+        self.registered_tasks = self.known.paths()
+        self.turns = Turns(namespace, queues, concurrency, self.name)
         self.free = concurrency
         self.unreported = 0
         self.stopping = False
@@ -117,6 +121,10 @@ class Worker:
             if time.monotonic() - self.schema_checked_at >= SCHEMA_CHECK_SECONDS:
                 schema.require_unchanged()
                 self.schema_checked_at = time.monotonic()
+            if (tasks := self.known.paths()) is not self.registered_tasks:
+                workers.register_tasks(self.claimer.namespace, self.name, tasks)
+                self.registered_tasks = tasks
+                self.turns.wake(None)
             if (turn := self.turns.next(self.free)) is None:
                 return self.turns.seconds_to_next_look()
             self.requests += 1
@@ -183,6 +191,7 @@ class Worker:
             host=self.host,
             build=self.claimer.build,
             slots=self.concurrency,
+            tasks=self.registered_tasks,
         )
 
     def _stay_in_touch(self) -> None:

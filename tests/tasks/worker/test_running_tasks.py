@@ -3,7 +3,7 @@ from django.db.models.functions import Now
 
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
-from queues.errors import Overdue, UnknownTask
+from queues.errors import Overdue
 from queues.models import FinishedJob, Job, Worker
 from queues.tasks import enqueue_many
 from tests.support import tasks, wait_until
@@ -70,9 +70,8 @@ def test_only_declared_tasks_run(worker, tmp_path):
     child = worker()
 
     assert finished(tasks.echo.enqueue()).status == "SUCCESSFUL"
-    wait_until(lambda: state().counts["failed"] == len(paths))
-    failed = FinishedJob.objects.filter(state="failed")
-    assert {job.error_type for job in failed} == {f"queues.errors.{UnknownTask.__name__}"}
+    assert state().unknown_tasks == {"django": sorted(paths)}
+    assert state().counts["waiting"] == len(paths)
     assert not log.exists()
     assert "Zen of Python" not in child.output()
 
