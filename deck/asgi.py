@@ -9,6 +9,8 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 
 _django = get_asgi_application()
 
-from queues.asgi import with_held_requests  # noqa: E402  Needs the apps loaded.
+# These need the apps loaded.
+from deck.api_threads import with_api_threads  # noqa: E402
+from queues.asgi import with_held_requests  # noqa: E402
 
-application = with_held_requests(_django)
+application = with_held_requests(with_api_threads(_django))

@@ -11,12 +11,13 @@ from queues.access.principals import TOKEN, Entrance, Principal
 from queues.access.roles import PERMISSIONS, Role
 
 LIVE = "revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())"
-# Raw, because every API request runs it and the ORM would treble its cost.
+# Raw, because every API request runs it and the ORM would treble its cost. A message of two
+# statements can take no parameters, and a digest is only hexadecimal digits.
 FIND = f"""
     SELECT id, name, role, namespaces::text,
         last_used_at IS NULL OR last_used_at < now() - interval '1 minute'
     FROM deck_token
-    WHERE digest = %s AND {LIVE}
+    WHERE digest = '%s' AND {LIVE}
 """
 # Requests that share a token must neither queue on its row nor fail to serialise over it.
 NOTE_USE = """
@@ -38,10 +39,12 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def principal_for_token(secret: str, entrance: Entrance = Entrance.API) -> Principal | None:
-    """None if the token is unknown, revoked or expired."""
+def principal_for_token(secret: str, entrance: Entrance = Entrance.API, *, first: str = "") -> Principal | None:
+    """None if the token is unknown, revoked or expired. The SQL `first` shares the round trip."""
     with connection.cursor() as cursor:
-        cursor.execute(FIND, [digest(secret.strip())])
+        cursor.execute(f"{first}; {FIND % digest(secret.strip())}")
+        if first:
+            cursor.nextset()
         if (row := cursor.fetchone()) is None:
             return None
         token_id, name, role, namespaces, use_is_news = row

@@ -8,7 +8,7 @@ from queues.api import contracts, refusals
 from queues.api.fields import trimmed
 from queues.api.refusals import Refusal
 from queues.api.requests import Caller, Request, read_json
-from queues.db import schema
+from queues.db import version
 from queues.db.targets import namespace_exists
 from queues.errors import Invalid
 
@@ -37,7 +37,6 @@ class Token(AuthBase):
 
     def __call__(self, request: Request) -> Caller:  # type: ignore[override]
         read_json(request)
-        schema.require_unchanged()
         principal = _principal(request)
         named = _named_namespace(request)
         namespace = named or names.DEFAULT_NAMESPACE
@@ -72,7 +71,9 @@ def _principal(request: Request) -> Principal:
     if scheme.lower() != "bearer" or not secret:
         raise Refusal(401, "unauthorized", "Send a token in the header Authorization: Bearer.")
     by_deckctl = request.headers.get("User-Agent", "").startswith("deckctl")
-    principal = principal_for_token(secret, Entrance.DECKCTL if by_deckctl else Entrance.API)
+    entrance = Entrance.DECKCTL if by_deckctl else Entrance.API
+    with version.refusing_others():
+        principal = principal_for_token(secret, entrance, first=version.REQUIRE)
     if principal is None:
         raise Refusal(401, "unauthorized", "The token is unknown, revoked or expired.")
     return principal

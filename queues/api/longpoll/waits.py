@@ -8,7 +8,8 @@ from queues.api.quiet import mark_routine
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 
-# For each run of the view, the wrapper puts a new `Wishes` here in the ASGI scope.
+# For each run of the view, the wrapper puts a new `Wishes` here in the ASGI scope. The
+# stand-alone site passes it on in the WSGI environment.
 SCOPE_KEY = "deck.wishes"
 RETRY_SECONDS = 1
 
@@ -58,7 +59,7 @@ class Wishes:
 
 
 def _wishes(request: Request) -> Wishes | None:
-    return getattr(request, "scope", {}).get(SCOPE_KEY)
+    return getattr(request, "scope", request.META).get(SCOPE_KEY)
 
 
 def if_unsent(request: Request, undo: Callable[[], None]) -> None:
