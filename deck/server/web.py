@@ -24,6 +24,7 @@ from deck.server.listening import local_host
 from deck.startup import disconnect
 from queues import sweeper
 from queues.asgi import Receive, Scope, Send, end_long_polls
+from queues.sweep import steps
 
 logger = logging.getLogger(__name__)
 
@@ -98,6 +99,7 @@ class _WebProcess(gasgi.ASGIWorker):  # type: ignore[misc]
     def run(self) -> None:
         self.asgi = self._counted
         gasgi.ASGIProtocol = request_limits.HeaderDeadline  # gunicorn has no setting for it.
+        steps.STEPS.insert(0, steps.SERVING)
         sweeper.start()
         super().run()
         sweeper.stop()

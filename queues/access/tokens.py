@@ -39,7 +39,9 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def principal_for_token(secret: str, entrance: Entrance = Entrance.API, *, first: str = "") -> Principal | None:
+def principal_for_token(
+    secret: str, entrance: Entrance = Entrance.API, *, first: str = ""
+) -> Principal | None:
     """None if the token is unknown, revoked or expired. The SQL `first` shares the round trip."""
     with connection.cursor() as cursor:
         cursor.execute(f"{first}; {FIND % digest(secret.strip())}")

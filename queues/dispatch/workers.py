@@ -42,13 +42,23 @@ NOTE_ENGINE = """
 LEASES = """
     SELECT id, attempt, task, stop FROM deck_running(%s, NULL) WHERE worker = %s ORDER BY id
 """
+# Of a row of deck_job: its worker renews each lease before running it, and has not renewed this one.
+# Any other worker may be running a job that it has said nothing about.
+UNBEGUN = """(
+    NOT touched AND EXISTS (
+        SELECT FROM deck_worker w
+        WHERE w.namespace = deck_job.namespace AND w.name = deck_job.worker AND w.engine = 'http'
+            AND (w.details ->> 'renews_first_since')::timestamptz <= deck_job.started_at
+    )
+)"""
 GIVE_BACK = """
     SELECT id, attempt FROM deck_job
     WHERE {which} AND request_id IS NOT NULL AND engine = 'http' AND NOT touched
     ORDER BY id FOR UPDATE
 """
 GIVE_BACK_ALL = GIVE_BACK.format(
-    which="id = ANY (ARRAY(SELECT id FROM deck_running(%(namespace)s, NULL))) AND worker = %(name)s"
+    which="id = ANY (ARRAY(SELECT id FROM deck_running(%(namespace)s, NULL)))"
+    f" AND worker = %(name)s AND {UNBEGUN}"
 )
 # A repeat of the poll moves `heartbeat_at`. One of the two answers may then have arrived.
 GIVE_BACK_UNSENT = GIVE_BACK.format(
@@ -166,7 +176,7 @@ def give_back_unsent(namespace: str, job_id: int, attempt: int) -> None:
 
 
 def deregister(namespace: str, name: str) -> bool:
-    """Mark the worker gone and give back, uncharged, the HTTP leases that it never touched."""
+    """Mark the worker gone and give back, uncharged, the HTTP leases that it cannot have begun."""
     with short_transaction():
         # This waits for a claim in flight, so the next statement sees its lease.
         present = Worker.objects.filter(namespace=namespace, name=name, gone_at=None)

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from queues import conf
 from queues.db.queries import USE_INDEXES, rows
-from queues.dispatch import finish
+from queues.dispatch import finish, workers
 
 BATCH = 1000
 
@@ -19,6 +19,8 @@ PROMOTE = """
         SELECT DISTINCT namespace, queue FROM deck_counts() WHERE state = 'scheduled' AND total > 0
     ) queues, deck_promote(namespace, queue, statement_timestamp()) promoted
 """
+# HTTP workers need a web process as well as the database, so a gap in the step "serving" is an
+# outage for their jobs, as one in the step "zombies" is for all.
 # Workers renew at least every third of a lease, so only a gap longer than another third, or a
 # restart, can have cost a healthy worker its lease. Those leases get one whole timeout more.
 EXTEND_LEASES = """
@@ -26,7 +28,7 @@ EXTEND_LEASES = """
     SET lease_expires_at = greatest(lease_expires_at, %(at)s + lease_seconds * interval '1 second')
     WHERE id = ANY (ARRAY(
         SELECT id FROM deck_job
-        WHERE state = 'running' AND (
+        WHERE state = 'running' AND (%(step)s = 'zombies' OR engine = 'http') AND (
             pg_postmaster_start_time() > %(last)s
             OR %(at)s - %(last)s > lease_seconds * interval '1 second' / 3
         )
@@ -34,23 +36,30 @@ EXTEND_LEASES = """
     ))
 """
 NOTE_GAP = """
-    UPDATE deck_sweep SET gap_began_at = %(last)s, gap_ended_at = %(at)s WHERE step = 'zombies'
+    UPDATE deck_sweep SET gap_began_at = %(last)s, gap_ended_at = %(at)s WHERE step = %(step)s
 """
 # A claim or heartbeat that the outage caught half way is missed by EXTEND_LEASES, and then commits
 # a lease that has already lapsed. So the gap is remembered, and covers that one too.
-ZOMBIES = """
-    SELECT id, attempt, lease_seconds FROM deck_job
+# An HTTP lease that lapsed after `deck serve` stopped waits up to a day for its return. One that
+# was renewed well after it stopped has some other web server, of which nothing is known.
+ZOMBIES = f"""
+    SELECT id, attempt, lease_seconds, {workers.UNBEGUN} FROM deck_job
     WHERE state = 'running' AND lease_expires_at <= %(at)s AND NOT EXISTS (
         SELECT FROM deck_sweep
-        WHERE step = 'zombies'
+        WHERE (step = 'zombies' OR step = 'serving' AND engine = 'http')
             AND gap_ended_at - gap_began_at > lease_seconds * interval '1 second' / 3
             AND %(at)s - gap_ended_at < lease_seconds * interval '1 second'
+    ) AND NOT EXISTS (
+        SELECT FROM deck_sweep
+        WHERE step = 'serving' AND engine = 'http'
+            AND ran_at < lease_expires_at AND heartbeat_at < ran_at + interval '30 seconds'
+            AND %(at)s < lease_expires_at + interval '1 day'
     )
     LIMIT %(batch)s FOR UPDATE SKIP LOCKED
 """
 # Silence counts only from the end of the last outage, in which the worker could not be heard.
 SILENT_IN_SHUTDOWN = """
-    SELECT id, attempt, %(timeout)s FROM deck_job
+    SELECT id, attempt, %(timeout)s, false FROM deck_job
     WHERE id = ANY (ARRAY(
         SELECT unnest(array_agg(j.id))
         FROM deck_job j JOIN deck_worker w ON w.namespace = j.namespace AND w.name = j.worker
@@ -80,33 +89,44 @@ def promote_due() -> bool:
     return any(promoted >= BATCH for promoted, _ in rows(PROMOTE))
 
 
-def recover_zombies(last_sweep: datetime, at: datetime) -> bool:
+def note_serving(last: datetime, at: datetime) -> bool:
+    _allow_for_outage("serving", last, at)
+    return False
+
+
+def _allow_for_outage(step: str, last: datetime, at: datetime) -> None:
     rows(USE_INDEXES)
-    params = {"last": last_sweep, "at": at, "batch": BATCH}
+    params = {"step": step, "last": last, "at": at}
     rows(EXTEND_LEASES, params)
-    has_run_before = last_sweep.timestamp() > 0
-    if has_run_before and (at - last_sweep).total_seconds() > conf.SHORTEST_ZOMBIE_TIMEOUT / 3:
+    has_run_before = last.timestamp() > 0
+    if has_run_before and (at - last).total_seconds() > conf.SHORTEST_ZOMBIE_TIMEOUT / 3:
         rows(NOTE_GAP, params)
+
+
+def recover_zombies(last_sweep: datetime, at: datetime) -> bool:
+    _allow_for_outage("zombies", last_sweep, at)
+    params = {"at": at, "batch": BATCH}
     timeout = conf.SHUTDOWN_TIMEOUT
-    more_in_shutdown = _fail_zombies(
+    more_in_shutdown = _recover(
         rows(
             SILENT_IN_SHUTDOWN,
             params | {"timeout": timeout, "since": at - timedelta(seconds=timeout)},
         ),
         "The worker announced that it was shutting down, and then was silent for {} seconds.",
     )
-    more = _fail_zombies(rows(ZOMBIES, params), "The worker was silent for {} seconds.")
+    more = _recover(rows(ZOMBIES, params), "The worker was silent for {} seconds.")
     return more or more_in_shutdown
 
 
-def _fail_zombies(found: list[tuple[int, int, int]], message: str) -> bool:
-    if found:
-        finish.finish_locked(
-            {
-                "id": job_id,
-                "attempt": attempt,
-                "error": finish.error("zombie", message.format(wait)),
-            }
-            for job_id, attempt, wait in found
-        )
+def _recover(found: list[tuple[int, int, int, bool]], message: str) -> bool:
+    reports: list[finish.Report] = []
+    for job_id, attempt, seconds, unbegun in found:
+        report: finish.Report = {"id": job_id, "attempt": attempt}
+        if unbegun:
+            report["unbegun"] = True
+        else:
+            report["error"] = finish.error("zombie", message.format(seconds))
+        reports.append(report)
+    if reports:
+        finish.finish_locked(reports)
     return len(found) == BATCH

@@ -42,7 +42,7 @@ class Step:
     own_transactions: bool = False
 
 
-# The stand-alone site adds one.
+# The stand-alone site adds more.
 STEPS = [
     Step("zombies", EVERY_SECONDS, recovery.recover_zombies),
     Step("pauses", EVERY_SECONDS, lambda *_: pause_records.catch_up_all(), own_transactions=True),
@@ -57,6 +57,8 @@ STEPS = [
     Step("outbox", 60, lambda *_: outbox.prune()),
     Step("windows", 60, lambda *_: occurrences.extend_one(), own_transactions=True),
 ]
+# Only a process that answers HTTP workers adds this, so a gap in it means that none did.
+SERVING = Step("serving", EVERY_SECONDS, recovery.note_serving)
 
 
 def run_step(step: Step) -> bool:

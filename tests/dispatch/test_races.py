@@ -165,7 +165,10 @@ def test_a_repeated_request_gets_the_lease_it_won_even_while_that_is_uncommitted
 
 
 def test_a_deregistration_waits_for_a_claim_in_flight_and_gives_its_lease_back():
-    workers.register("default", "w", Engine.HTTP, ["default"], silent_after_seconds=60)
+    details = {"renews_first_since": "2000-01-01"}
+    workers.register(
+        "default", "w", Engine.HTTP, ["default"], silent_after_seconds=60, details=details
+    )
     add_jobs(engine=Engine.HTTP)
     with uncommitted_claim(worker="w", engine="http"):
         leaving = blocked(workers.deregister, "default", "w")

@@ -79,6 +79,7 @@ def test_a_repeated_poll_request_id_gets_the_lease_it_won(operator, worker):
 
 
 def test_deregistering_gives_back_uncharged_only_untouched_leases(operator, worker):
+    worker.register(renews_before_running=True)
     operator.start(), operator.start()
     touched, untouched = worker.poll()["task"], worker.poll()["task"]
     assert worker.report(touched, "renew-lease")["lease_renewed"]

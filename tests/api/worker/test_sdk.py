@@ -183,3 +183,17 @@ def test_a_silent_job_outlasts_the_zombie_timeout(sdk, api):
         assert sdk.result(handle) == "released"
     finally:
         sweeper.stop()
+
+
+def test_the_sdk_runs_a_job_only_once_it_has_renewed_so_a_lost_lease_goes_back(sdk, api):
+    sdk.add_worker(max_concurrent_activity_tasks=1)
+    sdk.start("block")
+    wait_until(lambda: sdk.started["block"])
+    assert Job.objects.get().touched
+
+    sdk.start("echo")
+    lost = api("worker").poll("sdk")["task"]  # Its one slot is taken, so it never hears of this.
+    api().pause()
+    sdk.run(sdk.close())
+    job = Job.objects.get()
+    assert (str(job.id), job.state, job.spent) == (lost["task_id"], "waiting", 0)
