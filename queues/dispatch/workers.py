@@ -42,7 +42,7 @@ NOTE_ENGINE = """
 LEASES = """
     SELECT id, attempt, task, stop FROM deck_running(%s, NULL) WHERE worker = %s ORDER BY id
 """
-# Of a row of deck_job: its worker renews each lease before running it, and has not renewed this one.
+# Of a row of deck_job: its worker renews each lease before running it, and has not renewed this.
 # Any other worker may be running a job that it has said nothing about.
 UNBEGUN = """(
     NOT touched AND EXISTS (
