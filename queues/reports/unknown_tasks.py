@@ -30,4 +30,4 @@ def remedy(engine: str, tasks: Sequence[str]) -> str:
     if not modules:
         return "A Django task's name is its module and its function."
     options = some_of([f"--import {names.visible(module)}" for module in modules])
-    return f"Deploy the code, or start a worker with {options}."
+    return f"Deploy the code, or add {options} to a worker."

@@ -48,10 +48,10 @@ def declare(task: AnyTask) -> None:
         _by_path[task.module_path] = task
 
 
-def forget(module: str) -> None:
+def forget_unimported() -> None:
     """A module whose import failed has declared tasks that lack the rest of its code."""
     for path in list(_by_path):
-        if path.rpartition(".")[0] == module:
+        if path.rpartition(".")[0] not in sys.modules:
             del _by_path[path]
 
 

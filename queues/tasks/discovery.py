@@ -67,7 +67,7 @@ def _import_inside(package: ModuleType) -> None:
             module = import_module(name)
         # Nobody asked for this module, so it must not keep the other tasks from running.
         except (Exception, SystemExit) as error:
-            declared.forget(name)
+            declared.forget_unimported()
             fields = {"module": name, "error": f"{type(error).__name__}: {error}"}
             logger.exception("module_not_imported", extra={"fields": fields})
         else:

@@ -26,8 +26,8 @@ def blog(tmp_path, monkeypatch):
 
     yield discover
     for name in [name for name in sys.modules if name.split(".")[0] == "blog"]:
-        declared.forget(name)
         del sys.modules[name]
+    declared.forget_unimported()
 
 
 def test_the_modules_inside_an_apps_tasks_package_are_found_and_no_others(blog):
@@ -55,6 +55,14 @@ def test_a_broken_module_in_a_tasks_package_is_logged_and_none_of_its_tasks_is_k
         "blog.tasks.digest.send"
     }
     assert [record.fields["module"] for record in caplog.records] == ["blog.tasks.broken"]
+
+
+def test_a_broken_module_stays_unknown_when_another_imports_it_again(blog):
+    files = {"broken": f"{TASK}1 / 0", "caller": "from . import broken", "digest": TASK}
+
+    assert blog({f"tasks/{name}.py": text for name, text in files.items()}) == {
+        "blog.tasks.digest.send"
+    }
 
 
 def test_a_broken_tasks_module_stops_the_worker_from_starting(blog):
