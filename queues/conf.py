@@ -14,6 +14,8 @@ SHORTEST_ZOMBIE_TIMEOUT = 5
 LONGEST_ZOMBIE_TIMEOUT = durations.DAY
 # The zombie timeout of a worker that has announced its shutdown, since a kill often follows.
 SHUTDOWN_TIMEOUT = 15
+# How long a Django task may ignore a stop before its process is killed.
+STOP_WITHIN_SECONDS = 10
 # Left to itself, TCP takes up to two hours to notice a database host that has vanished. A worker
 # would sit on the dead connection while the sweep, on a new one, took its jobs for zombies.
 CONNECTION_DEFAULTS = {

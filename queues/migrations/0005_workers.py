@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "37889d0dcddfe3da"
+    functions_checksum = "3bec804c0c52227f"
 
     dependencies = [("queues", "0004_people")]
 

@@ -62,7 +62,8 @@ class JobFields(models.Model):
     first_started_at = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
     heartbeat_at = models.DateTimeField(null=True)
-    # A list of {attempt, worker, started_at, finished_at, type, message, traceback}.
+    # A list of {attempt, worker, started_at, finished_at, type, message, traceback}, and `alone`
+    # where the report had it. That `attempt` is the lease's number, as above.
     errors = models.JSONField(null=True)
 
     payload: str
@@ -88,7 +89,7 @@ class Job(JobFields):
     touched = models.BooleanField(db_default=False)
     # When it last snoozed, unless an attempt has failed since.
     snoozed_at = models.DateTimeField(null=True)
-    # Its process died with other jobs in it, so from now on it gets a process to itself.
+    # Its process died or was killed, so from now on it gets a process to itself.
     alone = models.BooleanField(db_default=False)
     # It waits where claims need not read past it, and why. See `db/sql/aside.sql`.
     aside = models.BooleanField(db_default=False)

@@ -47,6 +47,7 @@ CANCEL = """
 """
 # The attempt number carries on, so a worker that lost an earlier lease stays fenced out.
 # A job that never started is still due when it was, which Run now may have brought forward.
+# Jobs that died together would do so again, unless each runs alone.
 RETRY = """
     WITH moved AS (
         DELETE FROM deck_finished_job WHERE id = ANY (%(ids)s::bigint[]) RETURNING *
@@ -54,12 +55,12 @@ RETRY = """
         INSERT INTO deck_job (
             id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
-            snoozes, spent, ready_at, state, close_by, overdue_at
+            snoozes, alone, spent, ready_at, state, close_by, overdue_at
         )
         SELECT id, namespace, queue, engine, task, coalesce(edit.payload, moved.payload), priority,
             reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
-            snoozes, 0, initial.*
+            snoozes, coalesce(errors @> '[{"alone": true}]', false), 0, initial.*
         FROM moved,
             LATERAL (SELECT (%(payloads)s::jsonb ->> id::text) AS payload) edit,
             deck_initial_state(

@@ -12,6 +12,8 @@ class Finding(StrEnum):
     UNKNOWN_TASK = "unknown-task"
     NO_LIVE_WORKER = "no-live-worker"
     NO_GATE = "no-gate"
+    OVERDUE = "overdue"
+    CANCELLING = "cancelling"
     FAILING = "failing"
     BEHIND = "behind"
     SILENT = "silent"
@@ -54,6 +56,16 @@ WORDS = {
     ),
     Finding.NO_LIVE_WORKER: ("No live worker", "has no live worker", "have no live worker"),
     Finding.NO_GATE: ("No gate connected", "is missing a gate", "are missing a gate"),
+    Finding.OVERDUE: (
+        "Overdue job",
+        "is still running overdue work",
+        "are still running overdue work",
+    ),
+    Finding.CANCELLING: (
+        "Cancelled job",
+        "is still running cancelled work",
+        "are still running cancelled work",
+    ),
     Finding.FAILING: ("Failing", "is failing", "are failing"),
     Finding.BEHIND: ("Falling behind", "is falling behind", "are falling behind"),
     Finding.SILENT: ("Silent worker", "has a silent worker", "have silent workers"),

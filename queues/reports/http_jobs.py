@@ -12,8 +12,9 @@ from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 MOST_LEASES = 50
 
 _SHARED = "id, reference, queue, task, state, spent, options::text, enqueued_at, heartbeat_at"
-_LIVE = f"{_SHARED}, cancel_told, NULL::timestamptz, NULL::text"
-_FINISHED = f"{_SHARED}, false, finished_at, error_type"
+_STOP = "CASE state WHEN 'running' THEN deck_stop_reason(deck_job, statement_timestamp()) END"
+_LIVE = f"{_SHARED}, cancel_told, {_STOP}, NULL::timestamptz, NULL::text"
+_FINISHED = f"{_SHARED}, false, NULL, finished_at, error_type"
 ONE = f"""
     SELECT {_LIVE}, NULL, (errors -> -1)::text FROM deck_job
     WHERE namespace = %(namespace)s AND reference = %(reference)s
@@ -44,7 +45,7 @@ ATTEMPT = f"""
     WHERE id = %(id)s AND namespace = %(namespace)s AND engine = 'http'
 """
 LEASES = """
-    SELECT id, attempt, spent, engine, task, worker, started_at, lease_expires_at
+    SELECT id, attempt, spent, engine, task, worker, started_at, lease_expires_at, stop
     FROM deck_running(%s, %s) ORDER BY ready_at, id LIMIT %s
 """
 
@@ -60,6 +61,7 @@ class HttpJob(NamedTuple):
     enqueued_at: datetime
     heartbeat_at: datetime | None
     cancel_told: bool
+    stop: str | None
     finished_at: datetime | None
     error_type: str | None
     result_json: str | None = None  # Like the error, left out of lists.
@@ -88,6 +90,7 @@ class Running(NamedTuple):
     worker: str
     started_at: datetime
     expires_at: datetime
+    stop: str | None
 
 
 def find(principal: Principal, namespace: str, reference: str) -> HttpJob | None:

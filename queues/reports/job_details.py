@@ -1,7 +1,9 @@
 """One job: finding it, its story so far, and why it is not running."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import count
 from typing import Any
 
 from django.db.models import QuerySet
@@ -15,6 +17,7 @@ from queues.errors import NotFound
 from queues.models import BuildDrain, FinishedJob, Job, State
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
+from queues.reports.stopping import Stop, stop_of
 from queues.reports.unknown_tasks import remedy
 
 MAX_ATTEMPTS = "SELECT deck_max_attempts(%s::jsonb, %s::integer)"
@@ -42,6 +45,13 @@ class Details:
     queue: QueueState
     # Why it is not running: see `_obstacles`. Empty unless it is scheduled or waiting.
     obstacles: list[str]
+    stop: Stop | None  # Only for a running job that is overdue or cancelled.
+
+    @property
+    def attempts_in_all(self) -> int:
+        """As people count: a lease that was snoozed or given back is no attempt."""
+        ended = sum(attempt.number is not None for attempt in self.attempts)
+        return ended + (self.job.state in (State.RUNNING, State.SUCCEEDED))
 
     @property
     def unknown_task_remedy(self) -> str:
@@ -67,16 +77,19 @@ def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
         )
     inspectable = principal.may(Permission.INSPECT, namespace)
     queue = queue_state(principal, Target(namespace, job.queue))
-    attempts = [_attempt(entry, inspectable, queue.at) for entry in job.errors or []]
+    numbers = count(1)
+    attempts = [_attempt(entry, numbers, inspectable, queue.at) for entry in job.errors or []]
     if not inspectable:
         job.payload, job.own_payload, job.errors = "", None, None
         if isinstance(job, FinishedJob):
             job.result = None
     [(most,)] = rows(MAX_ATTEMPTS, [to_json(job.options), queue.limits.max_attempts])
-    obstacles = []
+    obstacles, stop = [], None
     if isinstance(job, Job) and job.state != State.RUNNING:
         obstacles = _obstacles(job, queue)
-    return Details(job, inspectable, attempts, most, queue, obstacles)
+    elif isinstance(job, Job):
+        stop = stop_of(principal, job, queue)
+    return Details(job, inspectable, attempts, most, queue, obstacles, stop)
 
 
 def _places(namespace: str, **match: Any) -> list[QuerySet[Job] | QuerySet[FinishedJob]]:
@@ -84,14 +97,16 @@ def _places(namespace: str, **match: Any) -> list[QuerySet[Job] | QuerySet[Finis
     return [model.objects.filter(namespace=namespace, **match) for model in (Job, FinishedJob, Job)]
 
 
-def _attempt(entry: dict[str, Any], inspectable: bool, like: datetime) -> Attempt:
+def _attempt(
+    entry: dict[str, Any], numbers: Iterator[int], inspectable: bool, like: datetime
+) -> Attempt:
     def moment(text: str) -> datetime:
         # PostgreSQL wrote it in the connection's zone, which is the zone of naive times too.
         at = datetime.fromisoformat(text)
         return at if like.tzinfo else at.replace(tzinfo=None)
 
     return Attempt(
-        number=entry["attempt"],
+        number=entry["attempt"] and next(numbers),
         worker=entry["worker"],
         started_at=entry["started_at"] and moment(entry["started_at"]),
         finished_at=moment(entry["finished_at"]),

@@ -18,20 +18,27 @@ COUNTS = """
     SELECT state, sum(total)::bigint FROM deck_counts()
     WHERE namespace = %(namespace)s AND (%(queue)s::text IS NULL OR queue = %(queue)s) GROUP BY 1
 """
+# Each attempt that counts has an error, unless it is running or succeeded.
 ROWS = """
-    SELECT id, queue, task, {time}, attempt, worker, {stopping}, errors -> -1 ->> 'type',
+    SELECT id, queue, task, {time},
+        (SELECT count(entry ->> 'attempt') FROM jsonb_array_elements(errors) entry)
+            + (state IN ('running', 'succeeded'))::integer,
+        worker, {stop}, {snoozed}, errors -> -1 ->> 'type',
         CASE WHEN %(inspect)s THEN left(errors -> -1 ->> 'message', 200) END,
         CASE WHEN %(inspect)s THEN left(deck_payload(id, payload), 120) END
     FROM unnest(%(ids)s::bigint[]) WITH ORDINALITY AS wanted (job_id, place),
-        LATERAL (SELECT * FROM {table} WHERE id = job_id LIMIT 1) job
+        LATERAL (SELECT *, stored FROM {table} stored WHERE id = job_id LIMIT 1) job
     WHERE state = %(state)s ORDER BY place
 """
 LIVE_ROWS = ROWS.format(
     table="deck_job",
     time="CASE state WHEN 'running' THEN started_at ELSE ready_at END",
-    stopping="cancel_requested",
+    stop="CASE state WHEN 'running' THEN deck_stop_reason(stored, statement_timestamp()) END",
+    snoozed="state <> 'running' AND snoozed_at IS NOT NULL",
 )
-FINISHED_ROWS = ROWS.format(table="deck_finished_job", time="finished_at", stopping="false")
+FINISHED_ROWS = ROWS.format(
+    table="deck_finished_job", time="finished_at", stop="NULL", snoozed="false"
+)
 
 
 @dataclass(frozen=True)
@@ -40,9 +47,10 @@ class Row:
     queue: str
     task: str
     at: datetime  # When it finished, started or is due.
-    attempt: int
+    attempts: int
     worker: str | None
-    stopping: bool
+    stop: str | None  # Why it should stop, if it is running.
+    snoozed: bool
     error_type: str | None
     message: str | None  # The beginning of each.
     payload: str | None

@@ -9,6 +9,7 @@ from queues.errors import NamespaceNotFound
 from queues.models.jobs import FINISHED_STATES
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview, overview, visible_namespaces
+from queues.reports.stopping import jobs_in
 from queues.wording.figures import Figure
 
 LABELS = ["namespace", "queue"]
@@ -60,6 +61,14 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
         lambda q: _measured(q.running),
     ),
     "deck_jobs_running_unknown": ("1 while more may be running.", lambda q: not q.running.known),
+    "deck_jobs_overdue": (
+        "Jobs that are still running after a deadline.",
+        lambda q: jobs_in(q.overdue) if q.stores_jobs else None,
+    ),
+    "deck_jobs_cancelling": (
+        "Jobs that are still running after a cancel.",
+        lambda q: jobs_in(q.cancelling) if q.stores_jobs else None,
+    ),
     "deck_oldest_wait_seconds": (
         "How long the oldest job that Deck stores has been due, or 0.",
         lambda q: (q.oldest_wait_seconds or 0) if q.stores_jobs else None,

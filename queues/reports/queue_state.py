@@ -14,6 +14,7 @@ from queues.models import Engine, Worker
 from queues.models.engines import GATED, in_words
 from queues.reports import progress
 from queues.reports.gates import Gate, Reading, backlog, last_backlog
+from queues.reports.stopping import Stopping
 from queues.reports.troubles import Trouble, troubles
 from queues.wording.figures import Figure, total
 
@@ -38,6 +39,10 @@ class QueueState:
     oldest_wait_seconds: float | None = None  # None when no job waits.
     # By engine: those with jobs set aside, which none of its able workers knows.
     unknown_tasks: dict[str, list[str]] = field(default_factory=dict)
+    # Running jobs that should stop.
+    overdue: list[Stopping] = field(default_factory=list)
+    cancelling: list[Stopping] = field(default_factory=list)
+    slots_taken_by: Collection[str] = ()  # Other queues, whose such jobs keep this one waiting.
     # Those that Deck stores, and those that the gates report.
     waiting: Figure = field(init=False)
     running: Figure = field(init=False)
@@ -156,7 +161,8 @@ class QueueState:
     def troubles(self) -> list[Trouble]:
         # A page asks this of every queue. Any trouble with a gate makes `running` unknown.
         well = self.running.known and not (self.engines_waiting and self.lacks_worker)
-        return [] if well and not self.unknown_tasks else list(troubles(self))
+        well = well and not (self.unknown_tasks or self.overdue or self.cancelling)
+        return [] if well else list(troubles(self))
 
     @property
     def against_cap(self) -> str:

@@ -18,6 +18,7 @@ from queues.reports import progress, unknown_tasks
 from queues.reports.gates import Gate
 from queues.reports.holds import Holds
 from queues.reports.queue_state import QueueState
+from queues.reports.stopping import add_stopping
 
 SWEEP_IS_LATE_SECONDS = 15
 ENGINES = {engine.value: engine for engine in Engine}
@@ -172,6 +173,7 @@ def overview_under(
         _add_worker(worker, [queues[name] for name in worker.queues if name in queues], read.at)
     if with_aside:
         _add_unknown_tasks(states, with_aside)
+    add_stopping(namespace, queues)
     for queue in queues.values():
         queue.add_up()
     return Overview(namespace, read.at, found, list(queues.values()), swept[0][0])

@@ -8,8 +8,9 @@ from queues.models import Engine
 from queues.models.engines import in_words
 from queues.reports.findings import Finding
 from queues.reports.gates import error_type
+from queues.reports.stopping import Stopping, jobs_in
 from queues.reports.unknown_tasks import remedy
-from queues.wording.parts import some_of
+from queues.wording.parts import counted, some_of
 
 if TYPE_CHECKING:
     from queues.reports.queue_state import QueueState
@@ -30,6 +31,10 @@ def troubles(queue: "QueueState") -> Iterator[Trouble]:
         yield _no_worker(queue, lacking)
     if not queue.holds and queue.unknown_tasks:
         yield _unknown_tasks(queue)
+    if queue.overdue:
+        yield Trouble(Finding.OVERDUE, _still_running(queue.overdue, "overdue job"))
+    if queue.cancelling:
+        yield Trouble(Finding.CANCELLING, _still_running(queue.cancelling, "cancelled job"))
 
     # Only a gate: the claim refuses Deck's own workers whether they are in touch or not.
     silent = [gate.worker.name for gate in queue.gates if gate.silent]
@@ -60,6 +65,13 @@ def _unknown_tasks(queue: "QueueState") -> Trouble:
         for engine, tasks in queue.unknown_tasks.items()
     )
     return Trouble(Finding.UNKNOWN_TASK, " ".join(sentences))
+
+
+def _still_running(stopping: list[Stopping], noun: str) -> str:
+    jobs, tasks = jobs_in(stopping), sorted({names.visible(some.task) for some in stopping})
+    return (
+        f"{counted(jobs, noun)} of {some_of(tasks)} {'is' if jobs == 1 else 'are'} still running."
+    )
 
 
 def _no_gate(queue: "QueueState") -> str:

@@ -24,6 +24,7 @@ from tests.support.deck import (
     target,
 )
 from tests.support.races import connect
+from tests.support.repairs import carry_out
 
 AT_ONCE = {"max_attempts": 3, "backoff_seconds": [0]}
 both_ways = pytest.mark.parametrize("come_back", [snooze, give_back])
@@ -150,6 +151,14 @@ def test_jobs_that_died_together_run_alone_from_then_on():
     fail(lease)
     assert take(9, alone=False) == []
     assert ids(take(alone=True) + take()) == [second, first]
+
+
+def test_jobs_that_died_together_on_their_only_attempt_run_alone_when_an_operator_retries_them():
+    *died, ordinary = add_jobs(3)
+    assert set(crash(*take(2)).values()) == {"failed"}
+    fail(*take())
+    carry_out("retry", [*died, ordinary])
+    assert (ids(take(9, alone=False)), sorted(ids(take(9, alone=True)))) == ([ordinary], died)
 
 
 @pytest.mark.parametrize("obstacle", ["not due", "held", "limited", "overdue"])

@@ -184,6 +184,7 @@ def _entry(namespace: str, job: http_jobs.HttpJob) -> dict[str, Any]:
         # Until the worker is told of a cancel, its result may yet stand.
         "status": "cancelled" if job.cancel_told else status,
         "activity_status": state,
+        "stop_reason": job.stop,
         "attempt_count": job.spent,
         "payload_codec": options.get("codec", payloads.PLAIN),
         "started_at": job.enqueued_at,

@@ -155,4 +155,5 @@ def _lease(lease: http_jobs.Running, at: datetime) -> dict[str, Any]:
         "is_expired": lease.expires_at <= at,
         "activity_attempt_id": attempt_id(lease.id, lease.attempt),
         "attempt_number": lease.spent,
+        "stop_reason": lease.stop,
     }

@@ -112,7 +112,10 @@ DECLARE
 BEGIN
     FOR outcome IN WITH locked AS MATERIALIZED (
         SELECT job.*, r.result, r.error, coalesce(r.final, false) AS final, ended.at,
-            r.snooze, r.unbegun, coalesce(r.alone, false) AS alone
+            r.snooze, r.unbegun, coalesce(r.alone, false) AS alone,
+            -- A stop replaces the error, but keeps the supervisor's word on what ended the process.
+            CASE WHEN r.error ->> 'type' IN ('worker_crashed', 'worker_killed', 'worker_shutdown')
+                THEN ' ' || (r.error ->> 'message') ELSE '' END AS fate
         FROM json_to_recordset(reports) AS r (
                 id bigint, attempt integer, result text, error jsonb,
                 final boolean, stopped boolean, unleased boolean, ago float8,
@@ -147,15 +150,16 @@ BEGIN
             CASE WHEN stop IS NOT NULL OR error IS NOT NULL THEN
                 '{"traceback": ""}' || coalesce(error, '{}')
                 || jsonb_build_object('finished_at', at)
+                || CASE WHEN alone THEN '{"alone": true}' ELSE '{}' END::jsonb
                 || CASE WHEN ran THEN jsonb_build_object(
                     'attempt', attempt, 'worker', worker, 'started_at', started_at
                 ) ELSE '{"attempt": null, "worker": null, "started_at": null}' END
                 || CASE
                     WHEN stop IS NULL THEN '{}'
                     WHEN stop = 'cancelled' THEN jsonb_build_object(
-                        'type', stop, 'message', 'The job was cancelled.')
+                        'type', stop, 'message', 'The job was cancelled.' || fate)
                     ELSE jsonb_build_object('type', stop || '_timeout', 'message',
-                        'The ' || replace(stop, '_', '-') || ' deadline passed.')
+                        'The ' || replace(stop, '_', '-') || ' deadline passed.' || fate)
                 END
             END AS entry,
             CASE WHEN stop IS NOT NULL OR error IS NOT NULL THEN at + deck_backoff(options, spent)

@@ -7,8 +7,8 @@ from typing import Any
 
 from django.http import HttpResponse, HttpResponseRedirect
 
-from queues import names
-from queues.models import Engine
+from queues import conf, names
+from queues.models import Engine, State
 from queues.reports.job_details import find_job, job_details
 from queues.tasks.results import result_id, split_result_id
 from queues.web.jobs.buttons import buttons
@@ -38,6 +38,9 @@ def job_page(page: Page, job_id: int) -> HttpResponse:
     context = {
         "details": details,
         "job": job,
+        "stop": details.stop,
+        "stop_within": conf.STOP_WITHIN_SECONDS,
+        "snoozed": job.state != State.RUNNING and getattr(job, "snoozed_at", None),
         "engine": Engine(job.engine).label,
         "queue": details.queue,
         "buttons": buttons(page, job.state, stopping=getattr(job, "cancel_requested", False)),

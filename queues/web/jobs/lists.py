@@ -34,7 +34,7 @@ def jobs_page(page: Page) -> HttpResponse:
         return page.url("queues:jobs", **{"state": state, **form.typed, **changes})
 
     whole = found if found and not after and not found.next else None
-    stopping = whole is not None and all(job.stopping for job in whole.jobs)
+    stopping = whole is not None and all(job.stop == "cancelled" for job in whole.jobs)
     scope = coverage(page)
     # A tab keeps the filter, so it shows no count that ignores it.
     totals: dict[State, Figure | int] = {}

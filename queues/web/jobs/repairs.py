@@ -5,6 +5,7 @@ from typing import Any
 
 from django.http import HttpResponse, HttpResponseRedirect
 
+from queues import conf
 from queues.access import Permission
 from queues.controls import previews, repairs
 from queues.errors import Invalid
@@ -80,6 +81,8 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
                 for one in affected[MOST_QUEUES_LISTED:]
                 if one.holds and one.name in timing()
             ),
+            "engines": {engine for one in affected for engine in one.engines},
+            "stop_within": conf.STOP_WITHIN_SECONDS,
             "typed": keywords,
             "sample": keywords and is_open and sample(page, repair, keywords.edit),
         }

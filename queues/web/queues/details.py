@@ -26,6 +26,7 @@ def queue(page: Page) -> HttpResponse:
         "overview": read,
         "queue": state,
         "badges": labels.badges(state, found),
+        "slots_taken": labels.slots_taken(state),
         "plain_state": labels.state_without_badge(state),
         "engines": labels.engines(state),
         "figures": figures(state),

@@ -1,9 +1,11 @@
 """A queue's state in a few words, the same in its row and on its page."""
 
+from queues import names
 from queues.limits import RATE_LIMIT
 from queues.reports.findings import Finding
 from queues.reports.queue_state import QueueState
 from queues.reports.verdict import BEHIND_SECONDS
+from queues.wording.parts import some_of
 
 
 def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:
@@ -21,7 +23,17 @@ def rate(queue: QueueState) -> str:
     return queue.limits.line(RATE_LIMIT).text if in_force else ""
 
 
+def slots_taken(queue: QueueState) -> str:
+    """Why it waits, where that is no fault of its own. Else empty."""
+    if not queue.slots_taken_by:
+        return ""
+    others = some_of(list(map(names.visible, queue.slots_taken_by)))
+    return f"Its workers are blocked by overdue or cancelled jobs of {others}."
+
+
 def state_without_badge(queue: QueueState) -> str:
+    if queue.slots_taken_by:
+        return "Waiting for slots"
     if (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS:
         return "Catching up"
     if queue.at_limit and queue.counts["waiting"]:

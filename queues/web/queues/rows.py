@@ -68,6 +68,8 @@ class Rows:
             cell += f"<p>{html(terms(hold))}{why}</p>"
         for trouble in queue.troubles if found else ():
             cell += f"<p>{escape(trouble.sentence)}</p>"
+        if taken := labels.slots_taken(queue):
+            cell += f"<p>{escape(taken)}</p>"
         return cell
 
     def _numbers(self, queue: QueueState, quoted: str) -> str:

@@ -34,6 +34,7 @@ def workers(page: Page) -> HttpResponse:
         "live": sum(not one.silent for one in everyone),
         "silent": sum(one.silent for one in everyone),
         "broken": sum(bool(one.fault) for one in everyone),
+        "retiring": sum(bool(one.worker.retiring_since) for one in everyone),
         "running": sum(one.running for one in everyone),
         "gated": any(one.engine.gated for one in everyone),
         "text": text,
@@ -87,4 +88,5 @@ def forget_engine(page: Page) -> HttpResponse:
 def _words(state: reports.WorkerState) -> list[str]:
     worker = state.worker
     standing = ("silent" if state.silent else "live") + (" broken" if state.fault else "")
+    standing += " retiring" if worker.retiring_since else ""
     return [worker.name, worker.host, worker.build, worker.engine, standing, *worker.queues]
