@@ -5,7 +5,7 @@ import threading
 
 from django.db import Error, connection
 
-from queues import conf
+from queues import conf, reminders
 from queues.audit import webhook
 from queues.db.connections import use_own_connection
 from queues.sweep import steps
@@ -28,7 +28,10 @@ def start() -> None:
             _thread.start()
         if conf.webhook_url() and (_sender is None or not _sender.is_alive()):
             _sender = threading.Thread(
-                target=webhook.run, args=[_stopping], name="deck-webhook", daemon=True
+                target=webhook.run,
+                args=[_stopping, reminders.remind],
+                name="deck-webhook",
+                daemon=True,
             )
             _sender.start()
 

@@ -5,7 +5,7 @@ Every process writes them, since the one that records an expiry may not know the
 
 import json
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -16,10 +16,12 @@ from queues.audit.sentences import sentence
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target
 from queues.db.transactions import commit_at_once
-from queues.dispatch import holds
+from queues.dispatch import gates, holds
 from queues.models import AuditEntry, Delivery
+from queues.models.engines import in_words
 from queues.wording.holds import still_held
 
+SETS = ("pause", "deactivate")
 LIFTS = ("resume", "expire", "activate")
 # Longer than a send can take, so it lapses only if its process died.
 TURN = timedelta(seconds=30)
@@ -74,13 +76,18 @@ class Owed:
 
 def announce(entry: AuditEntry, at: str | None, left: list[holds.Hold] | None) -> None:
     target = Target(entry.namespace, entry.queue)
-    text = f"{sentence(entry)}."
+    said, rest = sentence(entry), ""
     if entry.action in LIFTS:
-        text += still_held(holds.within(target) if left is None else left)
+        rest = still_held(holds.within(target) if left is None else left)
+    # This is written with the change, before any gate can have heard of it.
+    if (rest or entry.action in SETS) and (gated := gates.engines(target)):
+        rest += f" {in_words(gated)} workers stop only once their gates confirm."
+        if entry.action == "pause":
+            said = replace(said, verb="set a pause on")
     add(
         entry.action,
         target,
-        text,
+        f"{said}.{rest}",
         at=at,
         actor=entry.actor,
         actor_type=entry.actor_type,

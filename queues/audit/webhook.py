@@ -7,6 +7,7 @@ import logging
 import re
 import threading
 import time
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 from urllib.request import getproxies_environment
@@ -17,7 +18,7 @@ from django.utils.http import parse_http_date
 
 from queues import conf, durations, names
 from queues.access import SYSTEM
-from queues.audit import outbox, reminders
+from queues.audit import outbox
 from queues.audit.entries import Action, record
 from queues.db import schema
 from queues.db.connections import use_own_connection
@@ -45,7 +46,7 @@ for _library in ("httpx", "httpcore.http11"):
     logging.getLogger(_library).addFilter(lambda _: not _sending.get())
 
 
-def run(stopping: threading.Event) -> None:
+def run(stopping: threading.Event, remind: Callable[[], None]) -> None:
     if not conf.webhook_secret():
         logger.warning("webhook_unsigned", extra={"fields": {"unset": "DECK_WEBHOOK_SECRET"}})
     use_own_connection()
@@ -53,7 +54,7 @@ def run(stopping: threading.Event) -> None:
     while not stopping.wait(0 if busy else EVERY_SECONDS):
         try:
             schema.require_unchanged()
-            reminders.remind()
+            remind()
             busy, failing = send_next(), False
         except Exception as error:  # The thread must outlive a database restart.
             if not failing:

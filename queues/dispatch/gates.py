@@ -30,6 +30,10 @@ PARTITIONS = """
         AND (%(queue)s::text IS NULL OR queue.key = %(queue)s)
     ORDER BY 1
 """
+ENGINES = """
+    SELECT DISTINCT jsonb_array_elements_text(gated_engines) FROM "Queues"
+    WHERE namespace = %(namespace)s AND (%(queue)s::text IS NULL OR name = %(queue)s)
+"""
 
 
 class QueueReport(TypedDict):
@@ -93,6 +97,11 @@ def partitions(target: Target) -> list[str]:
     """The Kafka partitions that the target's gates last reported as theirs."""
     asked = {"namespace": target.namespace, "queue": target.queue, "engine": Engine.KAFKA}
     return [partition for (partition,) in rows(PARTITIONS, asked)]
+
+
+def engines(target: Target) -> set[Engine]:
+    """Those whose gates a hold on the target waits for."""
+    return {Engine(engine) for (engine,) in rows(ENGINES, vars(target))}
 
 
 def instructions(namespace: str, queues: Collection[str]) -> Instructions:

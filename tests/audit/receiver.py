@@ -5,6 +5,11 @@ import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from queues.audit import webhook
+from tests.support.deck import backdate
+
+SECRET = "a secret for the test"
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
@@ -50,3 +55,14 @@ def receiving():
         finally:
             receiver.released.set()
             receiver.shutdown()
+
+
+def send_all():
+    while webhook.send_next():
+        pass
+
+
+def let_pass(seconds):
+    backdate("deck_delivery", seconds, "created_at", "due_at", "sending_until")
+    backdate("deck_delivery", seconds, "wrong_address_since")
+    backdate("dw_task_queue_pauses", seconds, "paused_at", "deadline", "reminded_at")

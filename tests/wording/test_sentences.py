@@ -2,7 +2,8 @@
 
 import pytest
 
-from queues.audit import reminders, webhook
+from queues import reminders
+from queues.audit import webhook
 from queues.controls import pauses
 from queues.models import Delivery
 from tests.support.deck import add_jobs, backdate, colleague, principal, take, target

@@ -1,11 +1,13 @@
 """An open-ended pause is easy to forget, so the webhook mentions it again."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
 from queues import conf
+from queues.access import SYSTEM, Permission
 from queues.audit import entries, outbox
 from queues.audit.pause_records import describe
 from queues.db.queries import now
@@ -13,10 +15,12 @@ from queues.db.targets import Target
 from queues.db.transactions import short_transaction
 from queues.dispatch import holds
 from queues.models import Pause
+from queues.reports.queues import overview_of
 from queues.wording.holds import sentence
 
 AGAIN_AFTER = timedelta(days=1)
 BATCH = 20
+READER = replace(SYSTEM, permissions=frozenset({Permission.VIEW}))
 
 OPEN_ENDED = "SELECT pause_id FROM deck_holds(%s) WHERE deadline IS NULL AND since <= %s"
 
@@ -37,10 +41,13 @@ def remind() -> None:
             pause.save(update_fields=["reminded_at"])
             target = Target(pause.namespace, pause.queue)
             [hold] = [hold for hold in holds.on(target, at) if hold.pause_id == pause.pk]
+            whole = overview_of(READER, target)
+            state = whole.queues[0] if target.queue else whole
+            progress = f" {state.progress}" if state.progress and not state.stopped else ""
             outbox.add(
                 "reminder",
                 target,
-                f"Reminder: {sentence(hold)}.",
+                f"Reminder: {sentence(hold, state.stopped)}.{progress}",
                 at=entries.timestamp(at),
                 actor=hold.actor["label"],
                 actor_type=hold.actor["type"],
