@@ -16,8 +16,9 @@ from django.utils.html import format_html
 from deck.site import accounts, throttle
 from queues.access import Entrance, Permission, Role, principal_of
 from queues.access.roles import HUMAN_ROLES
+from queues.admin.near import OffersNearNames
 from queues.audit import Action
-from queues.controls.access import access_of, grant, live_tokens_made_by, record_about
+from queues.controls.access import access_of, grant, live_tokens_made_by, record_about, revoke_token
 from queues.errors import Busy, Changed
 from queues.models import Namespace
 
@@ -36,6 +37,14 @@ class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
         widget=forms.CheckboxSelectMultiple,
         help_text="With none ticked, this person reaches every namespace.",
     )
+    revoke = forms.TypedMultipleChoiceField(
+        label="Tokens to revoke",
+        coerce=int,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="This person created these, and may have kept a copy. With No access, the ticked "
+        "ones are revoked, and any program that uses one stops working.",
+    )
     shown = forms.JSONField(required=False, widget=forms.HiddenInput)
 
     class Media:
@@ -45,7 +54,11 @@ class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
         super().__init__(*args, **kwargs)
         if self.instance.pk:
             access = access_of(self.instance)
-            self.initial.update(access, shown=access)
+            made = live_tokens_made_by(self.instance)
+            # Without its token a gate hears of no pause, so that is never the default.
+            ticked = [token.pk for token in made if token.role != Role.WORKER]
+            self.initial.update(access, shown=access, revoke=ticked)
+            self.fields["revoke"].choices = [(one.pk, f"{one} ({one.role})") for one in made]  # type: ignore[attr-defined]
         # A binding outlives its namespace. Left off the form, saving would widen it to all.
         names = {*Namespace.objects.values_list("name", flat=True)}
         names.update(self.initial.get("namespaces", []))
@@ -61,10 +74,9 @@ admin.site.unregister([User, Group])
 
 
 @admin.register(User)
-class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
+class PersonAdmin(OffersNearNames, UserAdmin):  # type: ignore[type-arg]
     form = AccessForm
     add_form = NewPersonForm
-    fieldsets = [(None, {"fields": ["username", "role", "namespaces", "set_password", "shown"]})]
     add_fieldsets = [
         (None, {"fields": ["username", "password1", "password2", "role", "namespaces"]})
     ]
@@ -107,9 +119,14 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
         return ["username", "set_password"] if obj else []
 
     def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
-        if obj and not self.has_change_permission(request, obj):
+        if not obj:
+            return self.add_fieldsets
+        if not self.has_change_permission(request, obj):
             return [(None, {"fields": ["username", "access"]})]
-        return super().get_fieldsets(request, obj)
+        tokens = ["revoke"] if live_tokens_made_by(obj) else []
+        return [
+            (None, {"fields": ["username", "role", *tokens, "namespaces", "set_password", "shown"]})
+        ]
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
@@ -126,8 +143,14 @@ class PersonAdmin(UserAdmin):  # type: ignore[type-arg]
             if not role:
                 record_about(principal, Action.ADD_USER, obj)
         grant(principal, obj, role, given["namespaces"], shown=given["shown"] if change else None)
-        if change and form.has_changed() and (made := live_tokens_made_by(obj)):
-            said = f"Tokens that {obj} created still work: {', '.join(made)}."
+        if not change or (role and not {"role", "namespaces"}.intersection(form.changed_data)):
+            return
+        for token in live_tokens_made_by(obj):
+            if not role and token.pk in given["revoke"]:
+                revoke_token(principal, token.name, token.pk)
+                messages.success(request, f"Revoked {token}.")
+        if made := live_tokens_made_by(obj):
+            said = f"Tokens that {obj} created still work: {', '.join(map(str, made))}."
             messages.warning(request, f"{said} If they kept a copy, revoke it under Tokens.")
 
     def user_change_password(

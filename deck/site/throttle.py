@@ -13,7 +13,7 @@ from axes.handlers.database import AxesDatabaseHandler
 from axes.models import AccessAttempt, AccessLog
 from axes.utils import reset
 from django.conf import settings
-from django.db.models import QuerySet, Sum
+from django.db.models import Count, Exists, OuterRef, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
@@ -28,12 +28,7 @@ class Handler(AxesDatabaseHandler):
         if super().is_locked(request, credentials):
             return True
         address, name = counted_address(request), credentials["username"]
-        names = recent_failures().filter(ip_address=address).values("username").distinct()
-        return (
-            address != OWN_BROWSER
-            and names.order_by().count() >= MOST_NAMES
-            and not AccessLog.objects.filter(username=name, ip_address=address).exists()
-        )
+        return _addresses_closed_to(name).filter(ip_address=address).exists()
 
 
 def remember(request: HttpRequest, response: HttpResponse, name: str) -> None:
@@ -76,11 +71,23 @@ def lockouts(name: str) -> list[str]:
         "their own browser" if address == OWN_BROWSER else str(address)
         for address, failures in locked
         if failures >= settings.AXES_FAILURE_LIMIT
-    ]
+    ] + [f"{address} (the whole address)" for address in _addresses_closed_to(name)]
 
 
 def unlock(name: str) -> None:
+    """An address that is locked out stays so for every other name."""
+    for address in _addresses_closed_to(name):
+        AccessLog.objects.create(username=name, ip_address=address)
     reset(username=name)
+
+
+def _addresses_closed_to(name: str) -> QuerySet[Any]:
+    """Those that have tried too many names, unless this one has signed in from there."""
+    own = AccessLog.objects.filter(username=name, ip_address=OuterRef("ip_address"))
+    tried = recent_failures().exclude(ip_address=OWN_BROWSER).exclude(Exists(own))
+    counted = tried.values("ip_address").annotate(names=Count("username", distinct=True))
+    closed: QuerySet[Any] = counted.filter(names__gte=MOST_NAMES).order_by("ip_address")
+    return closed.values_list("ip_address", flat=True)
 
 
 def _client_address(request: HttpRequest) -> str | None:

@@ -3,6 +3,7 @@ import os
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from enum import StrEnum
 from typing import Any, TypedDict
 
@@ -17,8 +18,13 @@ TOKEN = "auth:token"  # The type of a principal.
 # Raw, because every page runs it and the ORM would treble its cost.
 STANDING = """
     SELECT ARRAY(SELECT namespace FROM deck_binding WHERE user_id = %(user)s),
-        coalesce((SELECT removals FROM deck_person WHERE user_id = %(user)s), 0)
+        coalesce((
+            SELECT removals + ((cleared_at <= statement_timestamp() - %(refill)s) IS TRUE)::integer
+            FROM deck_person WHERE user_id = %(user)s
+        ), 0)
 """
+# Single sign-on often clears a user's groups and refills them, just after a sign-in.
+REFILL_WITHIN = timedelta(seconds=30)
 REMOVALS_KEY = "deck_removals"  # In the session: see `queues.access.removals`.
 
 NO_ROLE = "You have no role in Deck. An admin can give you one."
@@ -93,9 +99,7 @@ def principal_for_user(
     if not user.is_authenticated:
         return Principal("anonymous", "", "Anonymous", entrance, frozenset())
     permissions = frozenset(p for p in PERMISSIONS[Role.ADMIN] if user.has_perm(f"queues.{p}"))
-    with connection.cursor() as cursor:
-        cursor.execute(STANDING, {"user": user._meta.pk.get_db_prep_value(user.pk, connection)})
-        [(bound, removals)] = cursor.fetchall()
+    bound, removals = standing(user)
     refusal = ""
     if not permissions:
         refusal = REMOVED if removals else NO_ROLE
@@ -106,6 +110,15 @@ def principal_for_user(
     return Principal(
         "auth:user", str(user.pk), label, entrance, permissions, frozenset(bound), refusal
     )
+
+
+def standing(user: Any) -> tuple[list[str], int]:
+    """The namespaces that they are bound to, and how often their access was removed."""
+    asked = {"user": user._meta.pk.get_db_prep_value(user.pk, connection), "refill": REFILL_WITHIN}
+    with connection.cursor() as cursor:
+        cursor.execute(STANDING, asked)
+        [(bound, removals)] = cursor.fetchall()
+    return bound, removals
 
 
 def reloaded(user_id: Any) -> Any:

@@ -9,37 +9,48 @@ from functools import partial
 from typing import Any
 
 from django.contrib.auth import get_user_model, user_logged_in
-from django.contrib.auth.models import Group
+from django.contrib.auth.models import Group, Permission
 from django.db import transaction
 from django.db.models import F
-from django.db.models.signals import m2m_changed, post_save
+from django.db.models.functions import Now
+from django.db.models.signals import m2m_changed, post_save, pre_delete
 from django.http import HttpRequest
 
-from queues.access.principals import REMOVALS_KEY, principal_for_user, reloaded
-from queues.access.roles import HUMAN_ROLES
+from queues.access.principals import (
+    REFILL_WITHIN,
+    REMOVALS_KEY,
+    principal_for_user,
+    reloaded,
+    standing,
+)
 from queues.models import Person
-
-ROLE_GROUPS = [role.group for role in HUMAN_ROLES]
 
 
 def connect() -> None:
+    users = get_user_model()
     user_logged_in.connect(_signed_in)
-    post_save.connect(_user_saved, get_user_model())
-    if groups := getattr(get_user_model(), "groups", None):  # A system check reports its absence.
-        m2m_changed.connect(_groups_changed, groups.through)
+    if hasattr(users, "user_permissions"):  # A system check asks for PermissionsMixin.
+        post_save.connect(_user_saved, users)
+        pre_delete.connect(_before_change, Group)
+        for relation in users.groups, users.user_permissions, Group.permissions:
+            m2m_changed.connect(_before_change, relation.through)
 
 
-def note_if_removed(user_id: Any) -> None:
-    """Call it after taking a role away."""
+def note_if_removed(user_id: Any, *, cleared: bool = False) -> None:
+    """Call it after taking a role away. If `cleared`, it counts only after `REFILL_WITHIN`."""
     if (user := reloaded(user_id)) and not principal_for_user(user).permissions:
         Person.objects.get_or_create(user_id=user_id)
-        Person.objects.filter(user_id=user_id).update(removals=F("removals") + 1)
+        person = Person.objects.filter(user_id=user_id)
+        if cleared:
+            person.update(removals=standing(user)[1], cleared_at=Now())
+        else:
+            person.update(removals=F("removals") + 1)
 
 
 def _signed_in(user: Any, request: HttpRequest | None = None, **kwargs: Any) -> None:
     if (session := getattr(request, "session", None)) is None:
         return
-    removals = Person.objects.filter(user_id=user.pk).values_list("removals", flat=True).first()
+    _, removals = standing(user)
     if removals and removals != session.get(REMOVALS_KEY):
         session.cycle_key()  # Django keeps the key of someone who was signed in already.
         session[REMOVALS_KEY] = removals
@@ -49,18 +60,32 @@ def _user_saved(instance: Any, created: bool, using: str, **kwargs: Any) -> None
     """An inactive user has no permissions, and may be made active again."""
     if created or getattr(instance, "is_active", True):
         return
-    if instance.is_superuser or instance.groups.filter(name__in=ROLE_GROUPS).exists():
+    if instance.is_superuser or _permitted([instance.pk]):
         transaction.on_commit(partial(note_if_removed, instance.pk), using)
 
 
-def _groups_changed(
-    instance: Any, action: str, reverse: bool, pk_set: Collection[Any], using: str, **kwargs: Any
-) -> None:
-    """Not `clear()`: single sign-on often clears and refills the groups just after a sign-in."""
-    if action != "post_remove":
+def _before_change(instance: Any, using: str, action: str = "pre_delete", **kwargs: Any) -> None:
+    """Compares who is permitted now and at the commit, when a move between roles is complete."""
+    if not action.startswith("pre_"):
         return
-    group_ids, user_ids = ([instance.pk], pk_set) if reverse else (pk_set, [instance.pk])
-    if Group.objects.filter(pk__in=group_ids, name__in=ROLE_GROUPS).exists():
-        for user_id in user_ids:
-            # By then a move to another role has been completed.
-            transaction.on_commit(partial(note_if_removed, user_id), using)
+    among = [instance.pk] if isinstance(instance, get_user_model()) else None
+    before = _permitted(among)
+
+    def compare() -> None:
+        after = _permitted(among)
+        for user_id in before - after:
+            note_if_removed(user_id, cleared=action == "pre_clear")
+        in_time = Person.objects.filter(cleared_at__gt=Now() - REFILL_WITHIN)
+        in_time.filter(user_id__in=after - before).update(cleared_at=None)
+
+    transaction.on_commit(compare, using)
+
+
+def _permitted(among: Collection[Any] | None) -> set[Any]:
+    """The users who were given any of Deck's permissions, directly or through a group."""
+    ours = Permission.objects.filter(content_type__app_label="queues")
+    users = get_user_model()._default_manager.order_by().values_list("pk", flat=True)
+    if among is not None:
+        users = users.filter(pk__in=among)
+    directly = users.filter(user_permissions__in=ours)
+    return set(directly.union(users.filter(groups__permissions__in=ours)))

@@ -1,6 +1,6 @@
 """The base of the admin's read-only lists, each confined to the user's namespaces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,8 +17,10 @@ from psycopg.errors import QueryCanceled
 
 from queues import access, names
 from queues.access import Entrance, Permission, Principal
+from queues.admin.near import OffersNearNames
 from queues.db import queries
-from queues.reports.queues import visible_namespaces
+from queues.models import Queue
+from queues.reports.queues import namespace_names, visible_namespaces
 
 PAGES_AHEAD = 20
 LONGEST_SEARCH_SECONDS = 5
@@ -67,7 +69,7 @@ class NamespaceFilter(admin.SimpleListFilter):
         return queryset.filter(namespace=self.value()) if self.value() else queryset
 
 
-class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class ReadOnlyAdmin(OffersNearNames):
     """Only controls may write these tables, so not even a superuser can do it here."""
 
     permission = Permission.INSPECT
@@ -79,6 +81,10 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         principal = principal_of(request)
         rows: QuerySet[Any] = super().get_queryset(request)
         return rows.filter(self.within_reach(principal)) if principal.namespaces else rows
+
+    def known_names(self, request: HttpRequest) -> Iterable[str]:
+        queues = Queue.objects.filter(namespace__in=namespace_names(principal_of(request)))
+        return queues.order_by("name").values_list("name", flat=True).distinct()
 
     def within_reach(self, principal: Principal) -> Q:
         return Q(namespace__in=principal.namespaces)

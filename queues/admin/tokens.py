@@ -15,6 +15,7 @@ from django.utils.html import format_html
 from queues import durations
 from queues.access import Permission, Role
 from queues.admin.bound import ReadOnlyAdmin, principal_of
+from queues.admin.near import OffersNearNames
 from queues.controls import access
 from queues.errors import DeckError, Invalid, NotFound
 from queues.models import Token
@@ -58,6 +59,7 @@ class TokenAdmin(ReadOnlyAdmin):
     search_fields = ("name",)
     ordering = ("-revoked_at", "name")
     actions = None
+    known_names = OffersNearNames.known_names  # Of tokens, where the other lists have queues.
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         tokens = Token.objects.annotate(at=Now())

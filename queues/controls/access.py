@@ -87,12 +87,12 @@ def record_about(principal: Principal, action: audit.Action, user: Any, **change
     audit.record(principal, action, None, now(), subject=subject, **change)
 
 
-def live_tokens_made_by(user: Any) -> list[str]:
+def live_tokens_made_by(user: Any) -> list[Token]:
     creations = AuditEntry.objects.filter(namespace="", action=audit.Action.CREATE_TOKEN)
     latest = creations.order_by("subject", "-id").distinct("subject").values("id")
     made = creations.filter(id__in=latest, actor_type="auth:user", actor_id=str(user.pk))
     found, at = Token.objects.filter(name__in=made.values("subject")), now()
-    return sorted(token.name for token in found if token.state(at) == "live")
+    return [token for token in found.order_by("name") if token.state(at) == "live"]
 
 
 def create_token(

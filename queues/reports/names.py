@@ -1,6 +1,7 @@
 """A queue name that nobody has used, and the names that may have been meant."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -39,11 +40,14 @@ def unknown_name(principal: Principal, queue: Target | QueueState) -> UnknownNam
 
 
 def near_matches(typed: str, queues: list[QueueState]) -> list[str]:
+    return nearest(typed, [queue.name for queue in queues if queue.known])
+
+
+def nearest(typed: str, known: Iterable[str]) -> list[str]:
     """Those that differ only in case, spaces or punctuation, or else those spelled much alike."""
     by_letters: dict[str, list[str]] = {}
-    for queue in queues:
-        if queue.known:
-            by_letters.setdefault(_letters(queue.name), []).append(queue.name)
+    for name in known:
+        by_letters.setdefault(_letters(name), []).append(name)
     wanted = _letters(typed)
     close = [wanted]
     if wanted not in by_letters:

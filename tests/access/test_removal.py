@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group, Permission, User
 from django.db import transaction
 
 from queues.access import Role, principal_for_token, principal_for_user
@@ -11,7 +11,7 @@ from queues.controls.access import grant, revoke_token
 from queues.controls.namespaces import create_namespace
 from queues.models import AuditEntry, Job, Repair
 from queues.sweep import steps
-from tests.support.deck import PASSWORD, add_jobs, admin, state
+from tests.support.deck import PASSWORD, add_jobs, admin, backdate, state
 from tests.support.repairs import confirm, preview, where
 from tests.support.visitor import Visitor
 
@@ -51,6 +51,50 @@ def test_a_session_from_before_a_removal_stays_out_of_deck_but_not_out_of_the_pr
     assert me.client.get(AUDIT).status_code == 403
     assert me.client.get("/admin/").status_code == 200
     assert Visitor(me.user).open().status == 200
+
+
+def let_a_minute_pass():
+    backdate("deck_person", 60, "cleared_at")
+
+
+@pytest.mark.parametrize(
+    ("holder", "remove"),
+    [
+        ("user", lambda user, group: user.user_permissions.set([])),
+        ("user", lambda user, group: user.user_permissions.clear()),
+        ("user", lambda user, group: deactivate_for_a_while(user)),
+        ("group", lambda user, group: user.groups.clear()),
+        ("group", lambda user, group: user.groups.remove(group)),
+        ("group", lambda user, group: group.user_set.clear()),
+        ("group", lambda user, group: group.permissions.set([])),
+        ("group", lambda user, group: group.delete()),
+    ],
+)
+def test_any_other_way_to_take_the_last_permission_ends_sessions(make_user, holder, remove):
+    user, group = make_user(None), Group.objects.create(name="support")
+    view = Permission.objects.get(content_type__app_label="queues", codename="view")
+    user.groups.add(group)
+    (user.user_permissions if holder == "user" else group.permissions).add(view)
+    old, other = Visitor(user), Visitor(make_user("viewer"))
+    assert old.open().status == 200
+
+    remove(user, group)
+    let_a_minute_pass()
+    user.user_permissions.add(view)
+
+    assert [one.open().status for one in (old, Visitor(user), other)] == [403, 200, 200]
+
+
+def test_a_sign_in_between_clearing_and_refilling_lasts_until_the_next_removal(me):
+    operators = Group.objects.get(name=Role.OPERATOR.group)
+    me.user.groups.clear()
+    new = Visitor(me.user)
+    me.user.groups.add(operators)
+    let_a_minute_pass()
+    assert [one.open().status for one in (me, new)] == [200, 200]
+    me.user.groups.remove(operators)
+    me.user.groups.add(operators)
+    assert [one.open().status for one in (me, new)] == [403, 403]
 
 
 def test_signing_in_again_does_not_revive_a_copy_of_the_old_session(me, client, settings):

@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 from queues.access import Role, principal_for_user
 from queues.audit.sentences import sentence
 from queues.controls.access import access_of, create_token, grant, revoke_token
-from queues.models import AuditEntry
+from queues.models import AuditEntry, Token
 from tests.support import deck
 from tests.support.races import blocked, uncommitted
 from tests.support.visitor import Seen, Visitor
@@ -176,6 +176,23 @@ def test_removing_an_admin_names_the_live_tokens_that_they_made(client, admin, m
 
     saved = client.post(f"{USERS}{leaver.pk}/change/", {"role": ""}, follow=True)
     assert "Tokens that leaver created still work: kept." in saved.text
+
+
+@pytest.mark.parametrize(("role", "live"), [("", ["fleet"]), ("admin", ["fleet", "script"])])
+def test_no_access_revokes_the_ticked_tokens_which_are_all_but_workers(
+    client, admin, make_user, role, live
+):
+    leaver = make_user("admin", name="leaver")
+    create_token(principal_for_user(leaver), "script", Role.ADMIN)
+    create_token(principal_for_user(leaver), "fleet", Role.WORKER)
+    path = f"{USERS}{leaver.pk}/change/"
+    form = Seen(client, client.get(path)).html
+    ticked = [box["value"] for box in form.select("[name=revoke][checked]")]
+
+    saved = client.post(path, {"role": role, "revoke": ticked}, follow=True)
+
+    assert sorted(token.name for token in Token.objects.filter(revoked_at=None)) == live
+    assert ("Revoked script." in saved.text) == ("still work: fleet." in saved.text) == (not role)
 
 
 def test_removal_signs_a_person_out_everywhere_and_sign_in_says_why(client, make_user):

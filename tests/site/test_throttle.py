@@ -105,6 +105,20 @@ def test_an_admin_sees_a_lockout_and_ends_it(client, make_user, on_call):
     assert AuditEntry.objects.get(action="end_lockout").subject == "on-call"
 
 
+def test_an_admin_sees_whom_a_whole_address_locks_out_and_lets_one_in(client, make_user, on_call):
+    client.force_login(make_user("admin"))
+    make_user(name="other")
+    assert attempt(name="admin") == 302
+    for n in range(20):
+        attempt("guess", f"name-{n}")
+    locked = "Locked out from 203.0.113.1 (the whole address)"
+    assert Seen(client, client.get(USERS)).texts(".field-sign_in") == ["-", locked, locked]
+
+    client.post(USERS, {"action": "end_lockout", "_selected_action": [on_call.pk]})
+
+    assert (attempt(), attempt(name="other")) == (302, 429)
+
+
 @pytest.mark.parametrize("entrance", ["admin", "command"])
 def test_a_new_password_ends_a_lockout(client, make_user, on_call, monkeypatch, entrance):
     client.force_login(make_user("admin"))
