@@ -105,6 +105,9 @@ class _Client:
 
 def _run(program: Path, *arguments: str, env: dict[str, str] | None = None) -> str:
     done = subprocess.run([program, *arguments], env=env, capture_output=True, errors="replace")
+    if done.returncode and program.name == "psql" and "\\restrict" in done.stderr:
+        # Since August 2025, pg_restore begins its scripts with that command.
+        raise SetupError(f"This machine's psql is too old for the backup. {clients.advice()}")
     if done.returncode:
         raise SetupError(f"{program.name} failed, and nothing was changed.\n{done.stderr.strip()}")
     return done.stdout

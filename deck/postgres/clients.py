@@ -27,11 +27,17 @@ def for_server(name: str, *, version: int = 0, tls: bool) -> Path:
     if best and _version(best) >= max(version, 1):
         return best
     wanted = f"{name} {version} or newer" if version else name
-    package = f"postgresql-client-{version}" if version else "postgresql-client"
     raise SetupError(
         f"This server needs {wanted}{' with TLS' if tls else ''}, which Deck does not include. "
-        f"Install PostgreSQL's client programs ({package} on Debian and Ubuntu), or put their "
-        "folder on PATH. Nothing was changed."
+        + advice(version)
+    )
+
+
+def advice(version: int = 0) -> str:
+    package = f"postgresql-client-{version}" if version else "postgresql-client"
+    return (
+        f"Install PostgreSQL's current client programs ({package} on Debian and Ubuntu), or put "
+        "their folder on PATH. Nothing was changed."
     )
 
 

@@ -19,6 +19,14 @@ from tests.support import free_port, require_program
 pytestmark = pytest.mark.slow
 
 DECK = "CREATE TABLE dw_task_queue_pauses AS SELECT 'backed up' AS note"
+# Like any psql from before August 2025, it stops at a command that it does not know.
+OLD_PSQL = r"""#!/bin/sh
+[ "$1" = --version ] && echo "psql (PostgreSQL) 12.4" && exit
+for argument; do script=${argument#--file=}; done
+while read -r command rest; do
+    [ "$command" = '\restrict' ] && printf 'invalid command %s\n' "$command" >&2 && exit 3
+done < "$script"
+"""
 EXTENSIONS = "SELECT extname, oid FROM pg_extension WHERE extname <> 'plpgsql' ORDER BY 1"
 
 
@@ -132,6 +140,19 @@ def test_with_no_program_that_has_tls_it_says_what_to_install(
         back_up(url)
     file = back_up(f"{url}?sslmode=disable")
     with pytest.raises(SetupError, match=r"psql with TLS.*postgresql-client"):
+        restore(url, file)
+
+
+def test_a_psql_too_old_for_the_script_says_what_to_install(
+    postgres, back_up, restore, only_path, tmp_path
+):
+    _, url = postgres.new_database()
+    run(url, DECK)
+    file = back_up(url)
+    (psql := tmp_path / "psql").write_text(OLD_PSQL)
+    psql.chmod(0o755)
+    only_path(tmp_path)
+    with pytest.raises(SetupError, match=r"psql is too old.*postgresql-client"):
         restore(url, file)
 
 
