@@ -9,8 +9,7 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
-from queues.db.transactions import short_transaction
-from queues.models import Confirmation
+from queues.controls import confirmations
 from queues.web.page import Page, in_dialog
 
 NOT_TYPED = {"back", "confirmed", "csrfmiddlewaretoken"}
@@ -24,24 +23,13 @@ class Done:
 
 
 def once(page: Page, act: Callable[[], Done]) -> Done:
-    """Run `act` in a transaction, unless this person has already sent this form.
-
-    If it raises, nothing is changed or remembered.
-    """
+    """Run `act` in a transaction, unless this person has already sent this form."""
     post = page.request.POST
     key = digest([page.principal.id, page.request.get_full_path(), post.get("confirmed")])
     values = digest(sorted(item for item in post.lists() if item[0] not in NOT_TYPED))
-    with short_transaction():
-        # The insert waits for a copy that is being carried out just now.
-        mine = Confirmation(key=key, values_digest=values)
-        Confirmation.objects.bulk_create([mine], ignore_conflicts=True)
-        stored = Confirmation.objects.filter(key=key)
-        if (first := stored.get()).outcome is None:
-            outcome = act()
-            stored.update(outcome=asdict(outcome))
-            return outcome
-    outcome = Done(**first.outcome)
-    if first.values_digest == values:
+    first, same = confirmations.once(key, values, lambda: asdict(act()))
+    outcome = Done(**first)
+    if same:
         return outcome
     said = (
         "You had already confirmed this with other values, so these were not used. The result was"
