@@ -9,6 +9,10 @@ from queues.schedules.schedule import Occurrence, Schedule
 
 FIRST = 5
 NO_GAP = "It leaves no gap before the next opens."
+GAPLESS = (
+    "This window leaves no gap: clock changes aside, each occurrence lasts until the next opens, "
+    "so the pause never lifts by itself."
+)
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,10 @@ class Preview:
     open_now: bool
     occurrences: list[Occurrence]  # The first few, and any that a clock change disturbs.
     gapless: bool  # Clock changes aside, each lasts until the next opens.
+
+    @property
+    def warning(self) -> str | None:
+        return GAPLESS if self.gapless else None
 
 
 def preview(schedule: Schedule, at: datetime) -> Preview:

@@ -35,9 +35,8 @@ def add(deck: Deck, queue: str | None, everything: bool, **given: str | None) ->
     queue = queue_or_all(queue, everything)
     body = {"task_queue": queue, "all_queues": everything, **given}
     answer = deck.ask("POST", "/api/windows", body)
-    deck.show(
-        answer, [*deck.outcome(queue, answer), *_lines(answer["window"]), *unknown_name(answer)]
-    )
+    lines = [*deck.outcome(queue, answer), *_lines(answer["window"]), *unknown_name(answer)]
+    deck.show(answer, filter(None, [*lines, answer["warning"]]))
 
 
 @windows.command()

@@ -11,6 +11,7 @@ from queues.db.targets import Target
 from queues.errors import Invalid
 from queues.reports import windows as reports
 from queues.schedules import parsing
+from queues.schedules.preview import preview
 from queues.schedules.schedule import Occurrence
 
 router = Router(tags=["Maintenance windows"], auth=auth.OPERATOR)
@@ -56,6 +57,7 @@ def add_window(request: Request, body: AddBody) -> dict[str, Any]:
     return {
         "outcome": outcome,
         "message": added.message,
+        "warning": preview(schedule, added.window.created_at).warning,
         "window": _shown(state),
         "unknown_name": unknown_names.about(request, target),
     }

@@ -34,3 +34,9 @@ def test_a_mistake_names_its_cause_and_adds_nothing(deckctl):
     deckctl(*add, "0 * * * *", "", code=1)
     deckctl(*add, "0 * * * *", code=2)
     assert not Window.objects.exists()
+
+
+def test_a_window_that_leaves_no_gap_is_added_with_a_warning(deckctl):
+    add = ("windows", "add", "mail", "--time-zone", "UTC", "--cron", "0 22 * * *", "--for")
+    assert "leaves no gap" in deckctl(*add, "24h").output
+    assert "leaves no gap" not in deckctl(*add, "23h").output

@@ -9,6 +9,7 @@ from queues.db.queries import now
 from queues.models import Window
 from queues.schedules import parsing
 from tests.support.deck import add_jobs, operator, state, take, target
+from tests.support.visitor import report_gate
 
 ADD = "/windows/add/?namespace=default"
 NIGHTLY = {"target": "*", "repeats": "cron", "cron": "30 2 * * *", "end": "04:00"}
@@ -33,6 +34,17 @@ def test_nothing_is_added_until_the_preview_is_confirmed(client):
     window = Window.objects.get()
     assert (window.queue, window.reason, f"{window.until:%H:%M}") == (None, "backup", "04:00")
     assert "At 02:30 every day, until 04:00 (Europe/Berlin)" in client.get("/windows/").text
+
+
+@pytest.mark.parametrize(("queue", "caveat"), [("*", True), ("mail", True), ("plain", False)])
+def test_the_preview_says_that_a_worker_with_no_gate_carries_on(client, queue, caveat):
+    add_jobs(queue="mail"), add_jobs(queue="plain")
+    typed = NIGHTLY | {"time_zone": "UTC", "target": queue}
+    before = client.post(ADD, typed)
+    report_gate("w1", "mail")
+    assert "has a gate" not in before.text
+    assert ("each Celery worker that has a gate" in client.post(ADD, typed).text) == caveat
+    assert client.post(ADD, hidden(before)).status_code == (409 if caveat else 302)
 
 
 def test_a_confirmation_is_good_only_for_the_window_that_was_previewed(client):
