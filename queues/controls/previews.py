@@ -95,6 +95,9 @@ def _store(
     batches = [[job[:3] for job in batch] for batch in _batches(jobs)]
     queues = Counter(job.queue for job in jobs)
     states = Counter(job.state for job in jobs)
+    engines: dict[str, list[str]] = {}
+    for queue, engine in sorted({(job.queue, job.engine) for job in jobs}):
+        engines.setdefault(queue, []).append(engine)
     with short_transaction():
         repair = Repair.objects.create(
             namespace=namespace,
@@ -103,6 +106,7 @@ def _store(
             shortfall=" ".join(notes),
             queues=queues,
             states=states,
+            engines=engines,
             job_id=job_id,
             total=len(jobs),
             expires_at=now() + LIFETIME,

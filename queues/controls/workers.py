@@ -49,7 +49,7 @@ def forget_engine(principal: Principal, target: Target, engine: Engine, reason: 
         if present.filter(queues__contains=[target.queue]).exists():
             raise Conflict(f"{engine.label} still serves this queue, through a gate.")
         left = [name for name in queue.gated_engines if name != engine]
-        stored.update(gated_engines=left)
+        stored.update(gated_engines=left, forgot_engine=True)
         audit.record(
             principal,
             audit.Action.FORGET_ENGINE,

@@ -9,7 +9,7 @@ from queues.audit.entries import Action
 from queues.audit.sentences import sentence
 from queues.db.queries import now, rows
 from queues.db.targets import Target
-from queues.models import AuditEntry
+from queues.models import AuditEntry, Sweep
 from queues.reports.activity import Event
 
 MOST_CHANGES = 100
@@ -18,11 +18,15 @@ LIMIT_CHANGES = (Action.SET_LIMITS, Action.DEACTIVATE, Action.ACTIVATE)
 # Served by deck_minute_key.
 BUCKETS = """
     SELECT floor(extract(epoch FROM minute - %(start)s) / %(seconds)s)::integer,
-        sum(succeeded)::bigint, sum(failed)::bigint, max(waiting), max(oldest_wait_seconds),
-        sum(retried)::bigint
+        sum(succeeded + failed)::bigint, sum(failed + retried)::bigint,
+        max(waiting), max(oldest_wait_seconds), sum(succeeded)::bigint
     FROM deck_minute
     WHERE namespace = %(namespace)s AND queue = %(queue)s AND minute >= %(start)s
     GROUP BY 1
+"""
+SAMPLED = """
+    SELECT DISTINCT floor(extract(epoch FROM minute - %(start)s) / %(seconds)s)::integer
+    FROM deck_sampled_minute WHERE minute >= %(start)s
 """
 # Served by deck_pause_history. A window's occurrence counts whether or not it has been recorded.
 PAUSED = """
@@ -49,12 +53,14 @@ PERIODS = {
 
 
 class Bucket(NamedTuple):
+    """None where the sweep has not counted it yet, or took no sample in it."""
+
     start: datetime
-    succeeded: int = 0
-    failed: int = 0
-    waiting: int = 0  # This and the next are the largest that the sweep sampled.
-    wait_seconds: float = 0
-    retried: int = 0  # Failed attempts that were not their job's last.
+    finished: int | None
+    failed: int | None  # Attempts, whether or not they were their job's last.
+    waiting: int | None  # This and the next are the largest that the sweep sampled.
+    wait_seconds: float | None
+    succeeded: int
 
 
 @dataclass(frozen=True)
@@ -78,10 +84,19 @@ def history(principal: Principal, target: Target, period: Period) -> History:
     principal.require(Permission.VIEW, target.namespace)
     at = now().astimezone(UTC)
     start = _first_bucket(at, period.bucket, period.buckets)
-    params = {"namespace": target.namespace, "queue": target.queue, "start": start, "at": at}
-    found = rows(BUCKETS, params | {"seconds": period.bucket.total_seconds()})
-    values = {row[0]: row[1:] for row in found}
-    buckets = [Bucket(start + n * period.bucket, *values.get(n, ())) for n in range(period.buckets)]
+    params = {**vars(target), "start": start, "at": at, "seconds": period.bucket.total_seconds()}
+    values = {row[0]: row[1:] for row in rows(BUCKETS, params)}
+    sampled = {number for (number,) in rows(SAMPLED, params)}
+    counted_at = Sweep.objects.filter(step="counts").values_list("ran_at", flat=True).first()
+    buckets = []
+    for number in range(period.buckets):
+        begins = start + number * period.bucket
+        finished, failed, waiting, wait, succeeded = values.get(number, (0,) * 5)
+        if not (finished or failed or (counted_at and counted_at >= begins)):
+            finished = failed = None
+        if not (waiting or number in sampled):
+            waiting = wait = None
+        buckets.append(Bucket(begins, finished, failed, waiting, wait, succeeded))
 
     paused: list[tuple[datetime, datetime]] = []
     for span in rows(PAUSED, params):

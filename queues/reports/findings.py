@@ -15,15 +15,20 @@ class Finding(StrEnum):
     OVERDUE = "overdue"
     CANCELLING = "cancelling"
     FAILING = "failing"
+    UNRUN = "unrun"
     BEHIND = "behind"
     SILENT = "silent"
+    WORKERS_LEFT = "workers-left"
     PAUSING = "pausing"
     PAUSED = "paused"
     INACTIVE = "inactive"
 
     @property
-    def needs_action(self) -> bool:
-        return self not in (Finding.PAUSING, Finding.PAUSED, Finding.INACTIVE)
+    def tone(self) -> str:
+        """Red needs action, and amber is held by a person."""
+        if self in (Finding.PAUSING, Finding.PAUSED, Finding.INACTIVE):
+            return "held"
+        return "neutral" if self is Finding.WORKERS_LEFT else "danger"
 
     @property
     def lacks_worker(self) -> bool:
@@ -33,6 +38,7 @@ class Finding(StrEnum):
             Finding.UNKNOWN_TASK,
             Finding.NO_LIVE_WORKER,
             Finding.NO_GATE,
+            Finding.WORKERS_LEFT,
         )
 
     @property
@@ -67,8 +73,10 @@ WORDS = {
         "are still running cancelled work",
     ),
     Finding.FAILING: ("Failing", "is failing", "are failing"),
+    Finding.UNRUN: ("Failing unrun", "has jobs that failed unrun", "have jobs that failed unrun"),
     Finding.BEHIND: ("Falling behind", "is falling behind", "are falling behind"),
     Finding.SILENT: ("Silent worker", "has a silent worker", "have silent workers"),
+    Finding.WORKERS_LEFT: ("No worker running", "has no worker running", "have no worker running"),
     Finding.PAUSING: ("Pausing", "is not yet confirmed paused", "are not yet confirmed paused"),
     Finding.PAUSED: ("Paused", "is paused", "are paused"),
     Finding.INACTIVE: ("Inactive", "is inactive with work", "are inactive with work"),

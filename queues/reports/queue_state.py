@@ -26,6 +26,7 @@ class QueueState:
     at: datetime
     limits: LimitValues
     has_row: bool
+    forgot_engine: bool = False
     holds: list[Hold] = field(default_factory=list)  # Oldest first, the namespace's included.
     engines: set[Engine] = field(default_factory=set)
     engines_waiting: set[Engine] = field(default_factory=set)
@@ -59,7 +60,7 @@ class QueueState:
     @property
     def known(self) -> bool:
         """It has had a job or a worker, so its name is not likely a typo."""
-        return bool(self.engines)
+        return bool(self.engines) or self.forgot_engine
 
     @property
     def pauses(self) -> list[Hold]:

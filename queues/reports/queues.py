@@ -35,7 +35,7 @@ OLDEST = """
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = f"""
-    SELECT name, nullif(gated_engines, '[]')::text, builds, {", ".join(FIELDS)}
+    SELECT name, nullif(gated_engines, '[]')::text, forgot_engine, builds, {", ".join(FIELDS)}
     FROM "Queues" LEFT JOIN (
         SELECT queue, array_agg(build::text) AS builds FROM deck_build_drain
         WHERE namespace = %(namespace)s GROUP BY 1
@@ -149,10 +149,10 @@ def overview_under(
         raise NamespaceNotFound(namespace)
     asked = {"namespace": namespace, "only": None if only is None else list(only)}
     states = _States(namespace, read.at)
-    for name, gated, draining, *values in rows(QUEUES, asked):
+    for name, gated, forgot, draining, *values in rows(QUEUES, asked):
         limits = LimitValues(**dict(zip(FIELDS, values, strict=True)))
         states[name] = QueueState(
-            namespace, name, read.at, limits, True, draining_builds=draining or ()
+            namespace, name, read.at, limits, True, forgot, draining_builds=draining or ()
         )
         if gated:
             states[name].engines.update(map(Engine, json.loads(gated)))

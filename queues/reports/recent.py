@@ -20,9 +20,9 @@ RECENT = f"""
         coalesce(max(waiting) FILTER (WHERE age = 2), 0),
         coalesce(max(waiting) FILTER (WHERE age < 2), 0),
         array_agg(age) FILTER (WHERE finished > 0), array_agg(finished) FILTER (WHERE finished > 0),
-        sum(failed)::bigint
+        sum(failed)::bigint, coalesce(sum(unrun) FILTER (WHERE age < {RECENT_MINUTES}), 0)::bigint
     FROM (
-        SELECT queue, succeeded, failed, retried, waiting, succeeded + failed AS finished,
+        SELECT queue, succeeded, failed, retried, unrun, waiting, succeeded + failed AS finished,
             date_part('epoch', %(last)s - minute)::integer / 60 AS age
         FROM deck_minute
         WHERE namespace = %(namespace)s AND (%(queue)s::text IS NULL OR queue = %(queue)s)
@@ -43,6 +43,7 @@ class Recent(NamedTuple):
     ages: Sequence[int] | None = None
     finished: Sequence[int] | None = None
     failed_for_good: int = 0
+    unrun: int = 0  # Jobs that failed while they waited, in the last RECENT_MINUTES.
 
 
 NO_ACTIVITY = Recent()

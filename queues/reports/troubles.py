@@ -40,8 +40,13 @@ def troubles(queue: "QueueState") -> Iterator[Trouble]:
     silent = [gate.worker.name for gate in queue.gates if gate.silent]
     said = f"No report from {some_of(silent)}." if silent else ""
     if not queue.holds and queue.gated_engines and not queue.live_workers:
-        unseen = "Deck cannot see what waits or runs."
-        yield Trouble(Finding.NO_LIVE_WORKER, f"{said or _no_gate(queue)} {unseen}")
+        last = queue.last_waiting
+        if not queue.workers and last and not last.jobs:  # As when they are scaled to zero.
+            unseen = "Nothing waited when the last left, and Deck cannot see what has come since."
+            yield Trouble(Finding.WORKERS_LEFT, f"{_no_gate(queue)} {unseen}")
+        else:
+            unseen = "Deck cannot see what waits or runs."
+            yield Trouble(Finding.NO_LIVE_WORKER, f"{said or _no_gate(queue)} {unseen}")
         return
     if not queue.holds and queue.engines_without_gate:
         yield Trouble(Finding.NO_GATE, _no_gate(queue))

@@ -34,8 +34,9 @@ class Clause:
 def findings(queue: QueueState, lately: Recent) -> list[Finding]:
     """A held queue is meant to wait, so it is never behind. Nor is one that others keep waiting."""
     found = [trouble.finding for trouble in queue.troubles]
-    if lately.failed >= max(FAILING_COUNT, FAILING_SHARE * (lately.succeeded + lately.failed)):
-        found.append(Finding.FAILING)
+    for finding, count in (Finding.FAILING, lately.failed), (Finding.UNRUN, lately.unrun):
+        if count >= max(FAILING_COUNT, FAILING_SHARE * (lately.succeeded + count)):
+            found.append(finding)
     old = (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS
     if old and not queue.holds and not queue.lacks_worker and not queue.unknown_tasks:
         shrinking = queue.counts["waiting"] < max(lately.waiting_earlier, 0.9 * lately.waiting_peak)

@@ -23,16 +23,19 @@ FOLD = """
         ON CONFLICT (namespace, queue, engine, state)
         DO UPDATE SET total = old.total + excluded.total, entered = old.entered + excluded.entered
     ), minutes AS (
-        INSERT INTO deck_minute AS old (namespace, queue, minute, succeeded, failed, retried)
+        INSERT INTO deck_minute AS old (
+            namespace, queue, minute, succeeded, failed, retried, unrun
+        )
         SELECT namespace, queue, date_trunc('minute', at),
             coalesce(sum(change) FILTER (WHERE state = 'succeeded'), 0),
-            coalesce(sum(change) FILTER (WHERE state = 'failed'), 0),
-            coalesce(sum(change) FILTER (WHERE retried), 0)
-        FROM folded WHERE retried OR (state IN ('succeeded', 'failed') AND change > 0 AND NOT unrun)
+            coalesce(sum(change) FILTER (WHERE state = 'failed' AND NOT unrun), 0),
+            coalesce(sum(change) FILTER (WHERE retried), 0),
+            coalesce(sum(change) FILTER (WHERE unrun), 0)
+        FROM folded WHERE retried OR (state IN ('succeeded', 'failed') AND change > 0)
         GROUP BY 1, 2, 3
         ON CONFLICT (namespace, queue, minute) DO UPDATE SET
             succeeded = old.succeeded + excluded.succeeded, failed = old.failed + excluded.failed,
-            retried = old.retried + excluded.retried
+            retried = old.retried + excluded.retried, unrun = old.unrun + excluded.unrun
     )
     SELECT count(*) FROM folded
 """
@@ -45,6 +48,7 @@ QUEUES_WITHOUT_A_ROW = """
     ORDER BY 1
 """
 SAMPLE = """
+    INSERT INTO deck_sampled_minute VALUES (date_trunc('minute', now())) ON CONFLICT DO NOTHING;
     INSERT INTO deck_minute AS old (namespace, queue, minute, waiting, oldest_wait_seconds)
     SELECT namespace, queue, date_trunc('minute', now()), sum(total),
         greatest(extract(epoch FROM now() - (

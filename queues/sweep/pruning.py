@@ -35,11 +35,22 @@ MINUTES = """
     )
     SELECT count(*) FROM pruned
 """
+SAMPLED_MINUTES = "DELETE FROM deck_sampled_minute WHERE minute < now() - interval '8 days'"
 # A silent gate may still be consuming, so only an operator removes it. A silent HTTP worker is
-# kept for long, because its SDK never registers twice.
+# kept for long, because its SDK never registers twice. The gates that left a queue last are kept,
+# since their reports are all that Deck knows of it.
 WORKERS = """
-    DELETE FROM deck_worker
-    WHERE gone_at < now() - interval '1 hour'
+    DELETE FROM deck_worker w
+    WHERE (gone_at < now() - interval '1 hour' AND NOT EXISTS (
+            SELECT FROM jsonb_array_elements_text(w.queues) served
+            JOIN "Queues" q ON q.namespace = w.namespace AND q.name = served
+            WHERE q.gated_engines ? w.engine AND NOT EXISTS (
+                SELECT FROM deck_worker later
+                WHERE later.namespace = w.namespace AND later.engine = w.engine
+                    AND later.last_seen_at > w.last_seen_at + interval '1 hour'
+                    AND later.queues ? served
+            )
+        ))
         OR (engine = 'django' AND last_seen_at < now() - interval '1 hour')
         OR (engine = 'http' AND last_seen_at < now() - interval '30 days')
 """
@@ -52,5 +63,6 @@ CONFIRMATIONS = "DELETE FROM deck_confirmation WHERE at < now() - interval '1 da
 def prune() -> bool:
     rows(CONFIRMATIONS)
     rows(WORKERS)
+    rows(SAMPLED_MINUTES)
     pruned = [rows(sql, {"batch": BATCH})[0][0] for sql in (JOBS, MINUTES)]
     return BATCH in pruned

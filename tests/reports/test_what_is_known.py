@@ -7,8 +7,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from queues.controls import builds, limits, pauses
+from queues.controls.workers import forget_engine
 from queues.dispatch import workers
-from queues.models import Engine, Queue
+from queues.models import Engine, Queue, Worker
+from queues.sweep import steps
 from tests.support.api import queue_path
 from tests.support.deck import add_jobs, backdate, colleague, fail, state, take, target
 from tests.support.visitor import Visitor, add_worker, report_gate
@@ -83,6 +85,46 @@ def test_a_gated_queue_that_loses_its_last_worker_has_an_unknown_backlog(
     gauges, fired = metrics()
     assert "deck_jobs_waiting" not in gauges and gauges["deck_jobs_waiting_unknown"] == 1
     assert fired == ["Nobody to do the work"]
+
+
+def leave(name, hours_ago, **report):
+    report_gate(name, "orders", **report), workers.deregister("default", name)
+    backdate("deck_worker", hours_ago * 3600, "last_seen_at", "gone_at")
+    steps.run_all()
+
+
+@pytest.mark.parametrize("hours_ago", [0, 2])
+@pytest.mark.parametrize(("backlog", "red"), [(0, False), (50, True), (None, True)])
+def test_workers_that_all_left_are_red_unless_nothing_waited(me, metrics, backlog, red, hours_ago):
+    leave("w1", hours_ago, backlog=backlog)
+    seen = me.open()
+    assert seen.text("h1") == f"orders has {'no live worker' if red else 'no worker running'}"
+    assert bool(seen.html.select("h1 .danger-text, .badge.danger")) == red
+    assert seen.text("[data-label=Waiting]").startswith("unknown")
+    assert "Active" not in seen.text("td.state")
+    assert bool(me.open("queue", queue="orders").html.select("#troubles.error")) == red
+    assert metrics()[1] == ["Nobody to do the work"]
+
+
+def test_a_killed_worker_is_red_though_nothing_waited(me):
+    report_gate("w1", "orders"), kill_workers()
+    assert me.open().text("h1 .danger-text") == "orders has no live worker"
+
+
+def test_a_gate_that_left_is_kept_only_while_its_report_is_a_queues_last():
+    leave("first", 2), leave("second", 2)
+    assert Worker.objects.get().name == "second"
+    forget_engine(colleague, target("orders"), Engine.CELERY)
+    steps.run_all()
+    assert not Worker.objects.exists()
+
+
+def test_a_queue_whose_only_engine_was_forgotten_is_not_called_unused(me, api):
+    leave("w1", 0)
+    forget_engine(colleague, target("orders"), Engine.CELERY)
+    assert "has used the name" not in me.open("queue", queue="orders").text()
+    assert api().read(queue_path("orders"))["unknown_name"] is None
+    assert "Did you mean orders?" in me.open("queue", queue="Orders").text()
 
 
 def test_a_gate_that_cannot_measure_leaves_the_backlog_to_one_that_can(me):

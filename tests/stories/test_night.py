@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from queues.db.queries import now
-from queues.models import FinishedJob, Minute
+from queues.models import FinishedJob, Minute, SampledMinute
 from tests.stories.shop import charge, send_receipt
 from tests.support import wait_until
 from tests.support.deck import state
@@ -30,6 +30,10 @@ def picture(name, subject):
 
 def a_quiet_hour():
     rng, minute = random.Random(1), now().replace(second=0, microsecond=0)
+    SampledMinute.objects.bulk_create(
+        (SampledMinute(minute - timedelta(minutes=age)) for age in range(1, 60)),
+        ignore_conflicts=True,
+    )
     Minute.objects.bulk_create(
         Minute(
             namespace="default",

@@ -22,5 +22,5 @@ def coverage(page: Page) -> Coverage:
     return Coverage(
         unknown_name(page.principal, page.target),
         left_out,
-        not left_out or any(queue.known and queue.stores_jobs for queue in queues),
+        not left_out or any(queue.engines and queue.stores_jobs for queue in queues),
     )

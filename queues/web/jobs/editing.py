@@ -1,14 +1,16 @@
 """What an edit asks for, and a sample of what it would do to several jobs."""
 
 import json
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from django import forms
 from django.utils.text import Truncator
 
 from queues import names
+from queues.dispatch.payloads import as_utf8
 from queues.errors import Invalid
-from queues.models import Repair
+from queues.models import Engine, Repair
 from queues.repairs import arguments
 from queues.reports import repairs as reports
 from queues.reports.job_details import job_details
@@ -80,5 +82,8 @@ def _call(payload: str) -> str:
 
 def present_arguments(page: Page, job_id: int) -> str:
     job = job_details(page.principal, page.namespace, job_id).job
-    fits = len(job.payload) <= arguments.LONGEST_PAYLOAD
-    return readable(job.payload, job.engine) if fits else ""
+    text: str = job.payload
+    if job.engine == Engine.DJANGO:
+        with suppress(ValueError, RecursionError):
+            text = as_utf8(text).decode()
+    return readable(text, job.engine) if len(text) <= arguments.LONGEST_PAYLOAD else ""

@@ -10,7 +10,7 @@ from queues.access import Permission
 from queues.controls import previews, repairs
 from queues.errors import Invalid
 from queues.models import Repair
-from queues.models.engines import STORED
+from queues.models.engines import in_words
 from queues.repairs.batches import permission_for
 from queues.reports import repairs as reports
 from queues.reports.queue_state import QueueState
@@ -71,7 +71,7 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
             "repair": repair,
             "now": page.overview.at,
             "queues": lambda: [
-                (one, repair.queues[one.name], _has_worker(one), timing().get(one.name))
+                (one, repair.queues[one.name], _unserved(repair, one), timing().get(one.name))
                 for one in affected[:MOST_QUEUES_LISTED]
             ],
             "other_queues": max(0, len(affected) - MOST_QUEUES_LISTED),
@@ -86,7 +86,7 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
             "typed": keywords,
             "sample": keywords and is_open and sample(page, repair, keywords.edit),
         }
-        controls = [(one.fingerprint, _has_worker(one)) for one in affected if starts_jobs]
+        controls = [(one.fingerprint, _unserved(repair, one)) for one in affected if starts_jobs]
         initial = {}
         if editing and is_open and repair.job_id:
             initial["arguments"] = present_arguments(page, repair.job_id)
@@ -121,9 +121,10 @@ def _is_open(page: Page, repair: Repair) -> bool:
     return repair.status == Repair.Status.PREVIEW and repair.expires_at > page.holds.at
 
 
-def _has_worker(queue: QueueState) -> bool:
-    """One that could take a job that Deck stores."""
-    return any(one.engine in STORED and not queue.is_draining(one) for one in queue.live_workers)
+def _unserved(repair: Repair, queue: QueueState) -> str:
+    """The engines of its jobs in that queue that no worker could take, in words."""
+    served = {worker.engine for worker in queue.able_workers}
+    return in_words(set(repair.engines.get(queue.name, ())) - served)
 
 
 @page_view()

@@ -27,13 +27,13 @@ READOUT = '<rect x="{}" width="1" height="100"><title>{}: {}</title></rect>'
 
 @dataclass(frozen=True)
 class Chart:
-    kind: str
     title: str
     unit: str
     summary: str
     lines: list[tuple[str, str]]
     area: str
     line: str
+    gaps: str
     readouts: str
 
 
@@ -51,24 +51,29 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         return {"gated": gated}
 
     history = charts.history(page.principal, state.target, charts.PERIODS[chosen])
-    starts, succeeded, for_good, waiting, waits, retried = zip(*history.buckets, strict=True)
-    finished = [sum(pair) for pair in zip(succeeded, for_good, strict=True)]
-    failed = [sum(pair) for pair in zip(for_good, retried, strict=True)]
+    starts, finished, failed, waiting, waits, succeeded = zip(*history.buckets, strict=True)
     zone = timezone.get_current_timezone()
     times = [_label(start, chosen, zone) for start in starts]
     each = durations.exact(history.period.bucket.total_seconds())
     each = "minute" if each == "1m" else each
-    columns = [_numbers(finished), _numbers(failed), _numbers(waiting)]
-    columns.append([durations.rough(wait) for wait in waits])
+    columns: list[list[str]] = []
 
-    def chart(n: int, title: str, unit: str, summary: str, values: Sequence[float]) -> Chart:
-        scale = (plots.duration_scale if title == "Wait" else plots.count_scale)(max(values))
-        line = "" if title in ("Finished", "Failed") else plots.steps(values, scale)
-        area = f"{line}V100H0z" if line else plots.bars(values, scale)
-        readouts = mark_safe("".join(map(READOUT.format, range(len(times)), times, columns[n])))
-        return Chart(title.lower(), title, unit, summary, scale.lines, area, line, readouts)
+    def chart(title: str, unit: str, values: Sequence[float | None], note: str = "") -> Chart:
+        worded = durations.rough if title == "Wait" else "{:,}".format
+        columns.append(["unknown" if value is None else worded(value) for value in values])
+        known = [value for value in values if value is not None]
+        peak = max(known, default=0)
+        scale = (plots.duration_scale if title == "Wait" else plots.count_scale)(peak)
+        if title in ("Finished", "Failed"):
+            summary, area, line = f"{sum(known):,} in all{note}", plots.bars(values, scale), ""
+        else:
+            summary, (area, line) = f"peak {worded(peak)}", plots.steps(values, scale)
+        readouts = mark_safe("".join(map(READOUT.format, range(len(times)), times, columns[-1])))
+        summary = summary if known else "unknown"
+        return Chart(title, unit, summary, scale.lines, area, line, plots.gaps(values), readouts)
 
-    ratio = sum(failed) / (sum(succeeded) + sum(failed) or 1)
+    failures = sum(filter(None, failed))
+    ratio = failures / (sum(succeeded) + failures or 1)
     share = f", {ratio:.1%} of all attempts" if ratio >= 0.001 else ""
     return {
         "gated": gated,
@@ -80,10 +85,10 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         "refresh_url": page.url("queues:charts", queue=state.name, period=chosen),
         "refresh_seconds": "10" if chosen == DEFAULT_PERIOD else "60",
         "charts": [
-            chart(0, "Finished", f"jobs per {each}", f"{sum(finished):,} in all", finished),
-            chart(1, "Failed", f"attempts per {each}", f"{sum(failed):,} in all{share}", failed),
-            chart(2, "Backlog", "jobs waiting", f"peak {max(waiting):,}", waiting),
-            chart(3, "Wait", "of the oldest job", f"peak {durations.rough(max(waits))}", waits),
+            chart("Finished", f"jobs per {each}", finished),
+            chart("Failed", f"attempts per {each}", failed, share),
+            chart("Backlog", "jobs waiting", waiting),
+            chart("Wait", "of the oldest job", waits),
         ],
         "width": str(len(times)),
         "ticks": plots.ticks(history),
@@ -118,7 +123,3 @@ def _table(history: charts.History, times: list[str], columns: list[list[str]]) 
 
 def _label(moment: datetime, period: str, zone: tzinfo) -> str:
     return moment.astimezone(zone).strftime("%H:%M" if period == "1h" else "%a %d %H:%M")
-
-
-def _numbers(values: Sequence[int]) -> list[str]:
-    return [f"{value:,}" for value in values]

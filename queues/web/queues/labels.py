@@ -11,7 +11,7 @@ from queues.wording.parts import some_of
 def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:
     """Each one's text and tone."""
     held = [(queue.summary, "held")] if queue.holds else []
-    return held + [(finding.label, "danger") for finding in found if finding.needs_action]
+    return held + [(finding.label, finding.tone) for finding in found if finding.tone != "held"]
 
 
 def engines(queue: QueueState) -> str:

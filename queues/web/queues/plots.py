@@ -1,9 +1,9 @@
 """Geometry for charts. Coordinates are percentages, as text, so no locale can reformat them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import count
+from itertools import count, groupby
 
 from django.utils import timezone
 
@@ -46,14 +46,32 @@ def duration_scale(most: float) -> Scale:
     return Scale(next(fitting, days * durations.DAY), durations.rough)
 
 
-def bars(values: Sequence[float], scale: Scale) -> str:
+def bars(values: Sequence[float | None], scale: Scale) -> str:
     """A path in a box that is one unit wide for each value, and 100 high."""
     return "".join(f"M{x}.1 100V{scale.y(v)}h.8V100z" for x, v in enumerate(values) if v)
 
 
-def steps(values: Sequence[float], scale: Scale) -> str:
-    """In the same box. Level within a bucket, since a slope would claim samples never taken."""
-    return f"M0 {scale.y(values[0])}" + "".join(f"V{scale.y(value)}h1" for value in values)
+def steps(values: Sequence[float | None], scale: Scale) -> tuple[str, str]:
+    """The area and its top line. Level within a bucket: a slope would claim samples never taken."""
+    area = line = ""
+    for x, run in _runs(values):
+        if known := [scale.y(value) for value in run if value is not None]:
+            top = f"M{x} {known[0]}" + "".join(f"V{y}h1" for y in known)
+            area, line = f"{area}{top}V100H{x}z", line + top
+    return area, line
+
+
+def gaps(values: Sequence[float | None]) -> str:
+    """Covers the buckets whose value is unknown."""
+    return "".join(f"M{x} 0h{len(run)}V100H{x}z" for x, run in _runs(values) if run[0] is None)
+
+
+def _runs(values: Sequence[float | None]) -> Iterator[tuple[int, list[float | None]]]:
+    """Each stretch of known or of unknown values, and where it begins."""
+    x = 0
+    for _, stretch in groupby(values, lambda value: value is None):
+        yield x, (run := list(stretch))
+        x += len(run)
 
 
 def position(history: History, moment: datetime) -> float:

@@ -13,7 +13,7 @@ from queues.models import Engine
 from queues.reports.findings import Finding
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import NO_ACTIVITY, Recent
-from queues.web.formats import NOTHING, count, html
+from queues.web.formats import NOTHING, UNKNOWN, count, html
 from queues.web.page import Page
 from queues.web.queues import labels
 from queues.web.queues.figures import figures
@@ -28,6 +28,7 @@ class Rows:
         self, page: Page, found: dict[str, list[Finding]], recent: dict[str, Recent]
     ) -> None:
         self.found, self.recent, self.may_control = found, recent, page.may["control"]
+        self.uncounted = page.overview.sweep_is_late
         self.links = {
             name: escape(page.url(f"queues:{name}") + "&queue=")
             for name in ("queue", "pause", "resume", "activate", "jobs")
@@ -42,6 +43,8 @@ class Rows:
         if not queue.engines <= UNMARKED_ENGINES:
             heading += f' <span class="badge">{labels.engines(queue)}</span>'
         trend = sparkline(self.recent.get(queue.name, NO_ACTIVITY)) or NOTHING
+        if self.uncounted or not queue.stores_jobs:
+            trend = UNKNOWN
         return (
             f'<tr id="queue-{quoted}"><th scope="row">{heading}</th>'
             f'<td class="state">{self._state(queue)}</td>'

@@ -1,5 +1,6 @@
 """The jobs pages in the states where a sentence could be false."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -8,7 +9,7 @@ from queues.controls.jobs import cancel_job
 from queues.controls.pauses import pause
 from queues.db.queries import now
 from queues.errors import Conflict
-from queues.models import FinishedJob, Job
+from queues.models import Engine, FinishedJob, Job
 from queues.reports import jobs
 from queues.reports.recent import NO_ACTIVITY, recent
 from queues.sweep import steps
@@ -79,6 +80,37 @@ def test_a_job_that_fails_unrun_is_no_attempt():
     steps.run_all()
     assert state().counts["failed"] == 21
     assert recent(operator, target(), now()).get("default", NO_ACTIVITY).failed == 1
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_jobs_that_miss_their_deadlines_reach_the_verdict(me, paused):
+    add_worker()
+    if paused:
+        pause(operator, target())
+    add_jobs(3, options={"schedule_to_start": 60})
+    backdate("deck_job", 61, "overdue_at", "ready_at")
+    steps.run_all()
+    steps.run_all()
+    assert me.open().text("h1 .danger-text") == "default has jobs that failed unrun"
+    assert "3 jobs failed unrun" in me.open("queue", queue="default").text(".page-head")
+
+
+def test_a_worker_of_another_engine_is_not_a_worker_for_a_retried_job(me):
+    failed()
+    add_jobs(engine=Engine.HTTP)
+    add_worker("http", engine=Engine.HTTP)
+    step = step_for(me, preview("retry"))
+    assert "no worker for Django jobs" in step.text(".effects")
+    add_worker()
+    assert step.press("Retry 1 job").status == 409
+    assert "no worker" not in step_for(me, preview("retry")).text(".effects")
+
+
+def test_an_edit_is_filled_in_with_arguments_that_only_their_escapes_make_too_long(me):
+    text = "é" * 120_000
+    ids = failed(payload=json.dumps({"args": [text, "\ud800"], "kwargs": {}}))
+    filled = step_for(me, preview("edit", ids)).text("#id_arguments")
+    assert text in filled and json.loads(filled)["args"] == [text, "\ud800"]
 
 
 def test_a_gate_is_not_a_worker_for_a_retried_job(me):

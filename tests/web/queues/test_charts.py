@@ -3,12 +3,13 @@ from datetime import timedelta
 from xml.etree import ElementTree
 
 import pytest
+from bs4 import BeautifulSoup
 
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause, resume
 from queues.db.queries import now
 from queues.dispatch import gates
-from queues.models import Engine, Minute
+from queues.models import Engine, Minute, SampledMinute
 from queues.reports import charts
 from queues.reports.recent import SPARKLINE_MINUTES, recent
 from queues.sweep import steps
@@ -37,8 +38,9 @@ def test_what_workers_did_reaches_the_charts_and_the_sparkline():
     succeed(*take(3))
     fail(*take(1))
     steps.run_all()
-    _, succeeded, failed, waiting, *_ = zip(*history().buckets, strict=True)
-    assert (sum(succeeded), sum(failed), max(waiting)) == (3, 1, 6)
+    columns = zip(*history().buckets, strict=True)
+    _, finished, failed, waiting, *_ = (list(filter(None, column)) for column in columns)
+    assert (sum(finished), sum(failed), max(waiting)) == (4, 1, 6)
     lately = recent(operator, target(None), now())["default"]
     assert (sum(lately.finished), lately.failed_for_good) == (4, 1)
 
@@ -51,8 +53,8 @@ def test_a_period_adds_up_its_own_minutes_and_keeps_their_peaks(period, finished
     add_minute(5, queue="Default", succeeded=5000)
     add_minute(5, namespace="billing", succeeded=5000)
     buckets = history(period).buckets
-    assert sum(bucket.succeeded for bucket in buckets) == finished
-    assert max(bucket.waiting for bucket in buckets) == 9
+    assert sum(bucket.finished or 0 for bucket in buckets) == finished
+    assert max(bucket.waiting or 0 for bucket in buckets) == 9
 
 
 def test_shading_covers_the_queues_and_the_namespaces_pauses_and_no_future_window(daily):
@@ -138,3 +140,32 @@ def test_a_gated_queue_says_why_it_has_no_charts(drawn):
     assert "<figure" not in drawn()
     add_jobs()
     assert "Jobs that Kafka holds are not counted" in drawn()
+
+
+def test_minutes_with_no_sample_are_gaps_and_not_zeros(drawn, monkeypatch):
+    at = now()
+    monkeypatch.setattr(charts, "now", lambda: at)
+    steps.run_all()
+    backdate("deck_sweep", 3600, "ran_at")
+    SampledMinute.objects.update(minute=at.replace(second=0, microsecond=0) - timedelta(minutes=3))
+    minute = SampledMinute.objects.get().minute - timedelta(minutes=2)
+    Minute.objects.create(namespace="default", queue="default", minute=minute, waiting=2)
+
+    page = BeautifulSoup(drawn(), "html.parser")
+    backlogs = [row.select("td")[2].text for row in page.select("#chart-rows tr")]
+    assert backlogs[:6] == ["unknown"] * 3 + ["0", "unknown", "2"]
+    assert page.select_one(".backlog .line")["d"] == "M54 0.0V0.0h1M56 100.0V100.0h1"
+    assert page.select_one(".backlog .gap")["d"].count("M") == 3
+
+
+def test_finishes_are_unknown_until_the_sweep_has_counted_them(me, drawn):
+    add_jobs(2)
+    steps.run_all()
+    backdate("deck_sweep", 600, "ran_at")
+    backdate("deck_minute", 600, "minute")
+    succeed(*take(2))
+    assert me.open().text("td.trend") == "unknown"
+    assert [history().buckets[age].finished for age in (-1, -30)] == [None, 0]
+    steps.run_all()
+    assert "2 finished" in me.open().text("td.trend")
+    assert "2 in all" in drawn()
