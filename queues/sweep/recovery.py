@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from queues import conf
-from queues.db.queries import USE_INDEXES, rows
+from queues.db.queries import EPOCH, USE_INDEXES, rows
 from queues.dispatch import finish, workers
 
 BATCH = 1000
@@ -90,7 +90,8 @@ def promote_due() -> bool:
 
 
 def note_serving(last: datetime, at: datetime) -> bool:
-    _allow_for_outage("serving", last, at)
+    if last != EPOCH:  # Before its first run, nothing is known of an outage.
+        _allow_for_outage("serving", last, at)
     return False
 
 
@@ -98,8 +99,7 @@ def _allow_for_outage(step: str, last: datetime, at: datetime) -> None:
     rows(USE_INDEXES)
     params = {"step": step, "last": last, "at": at}
     rows(EXTEND_LEASES, params)
-    has_run_before = last.timestamp() > 0
-    if has_run_before and (at - last).total_seconds() > conf.SHORTEST_ZOMBIE_TIMEOUT / 3:
+    if last != EPOCH and (at - last).total_seconds() > conf.SHORTEST_ZOMBIE_TIMEOUT / 3:
         rows(NOTE_GAP, params)
 
 
