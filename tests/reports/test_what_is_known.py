@@ -80,6 +80,9 @@ def test_a_gated_queue_that_loses_its_last_worker_has_an_unknown_backlog(
     assert (answer["waiting"]["count"], answer["running"]["count"]) == (None, None)
     assert answer["waiting"]["last_reported"]["jobs"] == 50
     assert answer["stats"]["approximate_backlog_count"] == 50
+    admission = answer["admission"]["activity_tasks"]
+    assert (admission["ready_count"], admission["leased_count"]) == (None, None)
+    assert answer["stats"]["activity_tasks"]["ready_count"] is None
     assert re.search(r"orders +No live worker +unknown +unknown +unknown", deckctl("status").stdout)
 
     gauges, fired = metrics()

@@ -61,10 +61,9 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
 def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict[str, Any]:
     live = state.live_workers
     waiting, running, reported = state.waiting, state.running, state.last_waiting
-    # `stats` has only numbers, so it falls back on the last reports.
+    # Release 0.1's deckctl fails on a null for these two, so they fall back on the last reports.
     backlog = reported.jobs if reported else waiting.at_least
     leased = state.counts["running"] + sum(gate.report["running"] for gate in state.gates)
-    tasks = {"ready_count": backlog, "leased_count": leased}
     return {
         "name": state.name,
         "visible_name": names.visible(state.name),
@@ -95,7 +94,11 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
         "stats": {
             "approximate_backlog_count": backlog,
             "approximate_backlog_age_seconds": state.oldest_wait_seconds,
-            "activity_tasks": tasks | {"scheduled_count": state.counts["scheduled"]},
+            "activity_tasks": {
+                "ready_count": waiting.value,
+                "leased_count": leased,
+                "scheduled_count": state.counts["scheduled"],
+            },
             "workflow_tasks": {"ready_count": 0, "leased_count": 0},
             "pollers": {
                 "active_count": len(live),
@@ -106,7 +109,8 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
         "admission": {
             "activity_tasks": {
                 "status": _admission(state),
-                **tasks,
+                "ready_count": waiting.value,
+                "leased_count": running.value,
                 "active_worker_count": len(state.able_workers),
                 "configured_slot_count": sum(worker.slots or 0 for worker in state.able_workers),
                 "server_max_active_leases_per_queue": state.limits.max_workers,
