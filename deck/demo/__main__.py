@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 
-from django.core.management import call_command
+from django.core.management import load_command_class
 
 from deck.startup import running_site
 
@@ -25,4 +25,4 @@ with running_site():
     if sys.argv[1] == "load":
         load.run()
     else:
-        call_command(*sys.argv[1:])
+        load_command_class("queues", sys.argv[1]).run_from_argv([*sys.argv, "--skip-checks"])

@@ -2,22 +2,20 @@
 
 import json
 import logging
-import re
 from datetime import UTC, datetime
 from typing import Any
 
-_BARE_VALUE = re.compile(r"[\w.:/@+-]+")
+from queues.logs import pairs, printable
 
 
 class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        words = [_time(record), record.levelname, record.name, record.getMessage()]
-        words += [f"{name}={_quoted(value)}" for name, value in _fields(record).items()]
-        lines = [" ".join(words)]
-        if record.exc_info and record.exc_info[0]:
+        head = f"{_time(record)} {record.levelname} {record.name} {_event(record)}"
+        lines = [head + pairs(_fields(record))]
+        if exception := _exception(self, record):
             # Indented, because an exception's message is often a user's text.
-            lines += [f"    {line}" for line in self.formatException(record.exc_info).split("\n")]
-        return "\n".join(map(_printable, lines))
+            lines += [f"    {line}" for line in exception.split("\n")]
+        return "\n".join(map(printable, lines))
 
 
 class JsonFormatter(logging.Formatter):
@@ -26,10 +24,10 @@ class JsonFormatter(logging.Formatter):
             "time": _time(record),
             "level": record.levelname,
             "logger": record.name,
-            "event": record.getMessage(),
+            "event": _event(record),
         }
-        if record.exc_info and record.exc_info[0]:
-            entry["exception"] = self.formatException(record.exc_info)
+        if exception := _exception(self, record):
+            entry["exception"] = exception
         fields = {name: value for name, value in _fields(record).items() if name not in entry}
         return json.dumps(entry | fields, default=str)
 
@@ -66,11 +64,13 @@ def _fields(record: logging.LogRecord) -> dict[str, Any]:
     return getattr(record, "fields", {})
 
 
-def _quoted(value: object) -> str:
-    if isinstance(value, str) and _BARE_VALUE.fullmatch(value):
-        return value
-    return json.dumps(value, default=str, ensure_ascii=False)
+def _event(record: logging.LogRecord) -> str:
+    # A project's own records may have an attribute `event` with another meaning.
+    ours = record.name.startswith("queues.") and hasattr(record, "event")
+    return record.__dict__["event"] if ours else record.getMessage()
 
 
-def _printable(line: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+def _exception(formatter: logging.Formatter, record: logging.LogRecord) -> str | None:
+    if record.exc_info and record.exc_info[0]:
+        return record.exc_text or formatter.formatException(record.exc_info)
+    return None

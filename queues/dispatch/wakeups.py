@@ -28,6 +28,7 @@ class Want(TypedDict):
     worker: NotRequired[str | None]  # Only the tasks that it has registered count.
     tasks: NotRequired[Sequence[str] | None]  # With no worker, only these do.
     alone: NotRequired[bool | None]  # As in `Claimer`.
+    despite_limits: NotRequired[bool]  # Jobs that only a cap or rate limit delays count too.
 
 
 class Readiness(NamedTuple):
@@ -40,7 +41,9 @@ def readiness(wants: Sequence[Want]) -> list[Readiness]:
     return list(map(Readiness._make, rows("SELECT * FROM deck_ready(%s)", [to_json(wants)])))
 
 
-def alone_ready(namespace: str, queues: Collection[str], worker: str | None = None) -> bool:
+def alone_ready(
+    namespace: str, queues: Collection[str], worker: str | None = None, despite_limits: bool = False
+) -> bool:
     """Whether a claim with `alone=True` would get a job from one of these queues now.
 
     With a `worker`, only the tasks that it has registered count.
@@ -53,6 +56,7 @@ def alone_ready(namespace: str, queues: Collection[str], worker: str | None = No
             most=1,
             worker=worker,
             alone=True,
+            despite_limits=despite_limits,
         )
         for (queue,) in rows("SELECT deck_queues_with_alone(%s)", [namespace])
         if queue in queues

@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "3bec804c0c52227f"
+    functions_checksum = "cbf928ceb3e52033"
 
     dependencies = [("queues", "0004_people")]
 

@@ -2,6 +2,6 @@
 
 from queues.tasks.backend import DeckBackend, enqueue_many
 from queues.tasks.compat import task
-from queues.tasks.stopping import Snooze, stop_requested
+from queues.tasks.stopping import Snooze, shutting_down, stop_requested
 
-__all__ = ["DeckBackend", "Snooze", "enqueue_many", "stop_requested", "task"]
+__all__ = ["DeckBackend", "Snooze", "enqueue_many", "shutting_down", "stop_requested", "task"]

@@ -1,24 +1,40 @@
 """What a worker serves: the modules that declare tasks, a namespace's backend, and its queues."""
 
-import logging
 import pkgutil
 import re
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
+from typing import NamedTuple
 
 from django.apps import apps
 from django.utils.module_loading import module_has_submodule
 
 from queues.errors import Invalid
+from queues.logs import Events
 from queues.tasks import declared
 from queues.tasks.backend import DeckBackend
 from queues.tasks.compat import task_backends
 
-logger = logging.getLogger("queues.worker")
+log = Events("queues.worker")
 
 # Importing these would run a script, or need what only a developer has installed.
 NOT_FOR_WORKERS = re.compile(r"__main__|conftest|testing|tests?|tests?_.*|.*_tests?")
+
+
+class Served(NamedTuple):
+    namespace: str
+    alias: str  # Of the backend that its jobs' results name.
+    queues: list[str]
+
+
+def served(namespaces: Sequence[str], queues: Sequence[str]) -> list[Served]:
+    """With no `queues`, each namespace's own."""
+    backends = {namespace: backend_for(namespace) for namespace in namespaces}
+    return [
+        Served(namespace, backend.alias, sorted(queues or queues_of(backend)))
+        for namespace, backend in backends.items()
+    ]
 
 
 def import_tasks(modules: Sequence[str] = ()) -> None:
@@ -68,7 +84,7 @@ def _import_inside(package: ModuleType) -> None:
         # Nobody asked for this module, so it must not keep the other tasks from running.
         except (Exception, SystemExit) as error:
             declared.forget_unimported()
-            fields = {"module": name, "error": f"{type(error).__name__}: {error}"}
-            logger.exception("module_not_imported", extra={"fields": fields})
+            cause = f"{type(error).__name__}: {error}"
+            log.error("module_not_imported", error, module=name, error=cause)
         else:
             _import_inside(module)

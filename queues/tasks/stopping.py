@@ -15,12 +15,24 @@ class Stoppable(Protocol):
 current_run: ContextVar[Stoppable] = ContextVar("deck_current_run")
 
 
+class Process:
+    shutting_down = False
+
+
+def shutting_down() -> bool:
+    """Whether this worker has been told to shut down, as by SIGTERM.
+
+    The job may finish. A long one can save its place and raise `Snooze` instead.
+    """
+    return Process.shutting_down
+
+
 def stop_requested() -> str | None:
     """Why the running task should stop, or None.
 
     The reason is "cancelled", "lost" (its lease lapsed) or the name of the deadline that passed.
-    Python cannot kill a thread, so a long sync task should ask from time to time. A task that has
-    been given a reason is taken to have stopped for it, whatever it returns.
+    A long sync task should ask from time to time, or it will be killed. A task that has been given
+    a reason is taken to have stopped for it, whatever it returns.
     """
     run = current_run.get(None)
     if run is None or run.stop is None:

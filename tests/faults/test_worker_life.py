@@ -1,6 +1,7 @@
 """Real workers that are paused, stopped, killed, frozen and cut off."""
 
 import signal
+import time
 
 import pytest
 from django.db import connection
@@ -34,7 +35,7 @@ def test_an_idle_worker_takes_nothing_after_a_pause_nor_does_a_restarted_one(wor
     result = tasks.record.enqueue(log)
     for _ in range(2):
         assert other_queue_is_served()
-        child.kill()
+        child.kill_all()
         child = worker("--queue", "default", "other")
     assert other_queue_is_served()
     assert tasks.lines(log) == []
@@ -95,7 +96,7 @@ def test_a_killed_workers_job_is_recovered_while_a_healthy_long_job_is_left_alon
     healthy = tasks.hog_the_loop.using(queue_name="other").enqueue(log, 7)
     result = tasks.block.enqueue(log, str(release))
     wait_until(lambda: len(tasks.lines(log)) == 2)
-    doomed.kill()
+    doomed.kill_all()
     release.touch()
     worker("--queue", "default")
 
@@ -106,14 +107,28 @@ def test_a_killed_workers_job_is_recovered_while_a_healthy_long_job_is_left_alon
 
 
 @pytest.mark.slow
+def test_the_liveness_file_stays_fresh_through_a_pause_and_an_outage(worker, proxy, tmp_path):
+    pause(operator, target())
+    alive = tmp_path / "alive"
+    supervisor = worker("--liveness-file", alive, env={"DATABASE_URL": proxy.url})
+    proxy.close()
+    supervisor.wait_for_output("claim_delayed")
+    supervisor.children()[0].kill()
+    supervisor.wait_for_output("supervisor_delayed")
+
+    moment = time.time()
+    wait_until(lambda: alive.stat().st_mtime > moment)
+
+
+@pytest.mark.slow
 def test_a_frozen_worker_that_wakes_is_told_to_stop_and_its_result_is_refused(worker, log):
     set_limits(operator, QUEUE, {"zombie_timeout_seconds": 5})
     child = worker()
     tasks.until_stopped.enqueue(log)
     wait_until(lambda: tasks.lines(log))
-    child.send_signal(signal.SIGSTOP)
+    child.signal_all(signal.SIGSTOP)
     wait_until(lambda: steps.run_all() or not Job.objects.exists(), timeout=90)
-    child.send_signal(signal.SIGCONT)
+    child.signal_all(signal.SIGCONT)
 
     child.wait_for_output("results_refused")
     assert tasks.lines(log) == ["started", "lost"]

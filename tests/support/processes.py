@@ -43,6 +43,13 @@ class Child(subprocess.Popen):
         assert self.wait(timeout) == status, self.output()
         return self.output()
 
+    def children(self):
+        return [one for one in psutil.Process(self.pid).children() if not is_gone(one)]
+
+    def signal_all(self, number):
+        for process in [self, *self.children()]:
+            process.send_signal(number)
+
     def kill_all(self):
         descendants = []
         if self.poll() is None:

@@ -25,7 +25,7 @@ BEGIN
     FOR want IN SELECT * FROM json_to_recordset(wants)
         AS w (
             namespace text, queue text, engine text, most integer, worker text, tasks jsonb,
-            alone boolean
+            alone boolean, despite_limits boolean
         )
     LOOP
         IF want.worker IS NULL THEN
@@ -81,7 +81,7 @@ BEGIN
             IF holds > 0 THEN
                 jobs := 0;
                 changes_at := next_due;
-            ELSE
+            ELSIF want.despite_limits IS NOT TRUE THEN
                 SELECT * INTO limits FROM "Queues"
                 WHERE namespace = want.namespace AND name = want.queue;
                 jobs := deck_startable(limits, jobs, moment);

@@ -7,7 +7,7 @@ variables go with it, so the task sees those that a receiver has set.
 import asyncio
 import sys
 import threading
-from collections.abc import Callable
+import time
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
@@ -20,9 +20,12 @@ from queues.tasks.stopping import current_run
 from queues.tasks.worker import connections
 from queues.tasks.worker.runs import Run
 from queues.tasks.worker.signal_threads import SignalThreads
+from queues.tasks.worker.starts import Starts
 
 # A task that never waits then never goes through the loop's queue. Python 3.11 cannot do that.
 EAGER: dict[str, Any] = {"eager_start": True} if sys.version_info >= (3, 12) else {}
+
+STALLED_AFTER_SECONDS = 0.1
 
 _release = sync_to_async(partial(connections.release, close_all=True))
 _executors_used: ContextVar[set[object]] = ContextVar("deck_executors_used")
@@ -40,10 +43,11 @@ class _Loop(uvloop.Loop):
 
 
 class LoopRunner:
-    def __init__(self, on_end: Callable[[Run], None]) -> None:
+    def __init__(self, starts: Starts) -> None:
         self.loop = _Loop()
         self.signal_threads = SignalThreads()
-        self.on_end = on_end
+        self.starts = starts
+        self.pinged_at: float | None = None  # Until the loop answers.
         self.running: dict[Run, asyncio.Task[None]] = {}  # The loop refers to its tasks weakly.
         self.calling: set[Run] = set()
         threading.Thread(target=self._serve, name="deck-loop", daemon=True).start()
@@ -51,6 +55,21 @@ class LoopRunner:
     def start(self, runs: list[Run]) -> None:
         for run in runs:
             self.signal_threads.call(self._start, run)
+
+    def ping(self) -> None:
+        if self.pinged_at is None and self.calling:
+            self.pinged_at = time.monotonic()
+            self.loop.call_soon_threadsafe(setattr, self, "pinged_at", None)
+
+    def stalled_for(self) -> float:
+        pinged_at = self.pinged_at
+        return 0 if pinged_at is None else time.monotonic() - pinged_at
+
+    def is_stalled(self) -> bool:
+        return self.stalled_for() > STALLED_AFTER_SECONDS
+
+    def unfinished(self) -> set[Run]:
+        return {*self.calling.copy(), *self.running.copy()}
 
     def _serve(self) -> None:
         asyncio.set_event_loop(self.loop)
@@ -60,8 +79,11 @@ class LoopRunner:
                 self.loop.run_forever()
 
     def _start(self, run: Run) -> None:
+        if not self.starts.begin(run):
+            return
+        began = time.monotonic()
         if not run.prepare():
-            self.on_end(run)
+            self.starts.end(run)
             return
         current_run.set(run)
         try:
@@ -70,6 +92,7 @@ class LoopRunner:
             run.fail(cause)
             self._finish(run, cause)
         else:
+            self.starts.wait_again(run, began)
             self.loop.call_soon_threadsafe(self._create_task, run)
 
     def _create_task(self, run: Run) -> None:
@@ -90,6 +113,10 @@ class LoopRunner:
         self.loop.call_soon_threadsafe(cancel)
 
     async def _run(self, run: Run) -> None:
+        if not self.starts.begin(run):  # Another task has kept the loop.
+            self.running.pop(run, None)
+            self.signal_threads.call(run.send_given_back)
+            return
         _executors_used.set(executors := set[object]())
         try:
             # As in a request, its `sync_to_async` calls get a thread and connections of their own.
@@ -124,4 +151,4 @@ class LoopRunner:
                 except BaseException:
                     run.send_finished()
         finally:
-            self.on_end(run)
+            self.starts.end(run)

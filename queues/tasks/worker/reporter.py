@@ -1,6 +1,5 @@
 """Reports ended runs in batches and renews the leases of the rest, on a thread of its own."""
 
-import logging
 import sys
 import threading
 import time
@@ -13,9 +12,8 @@ from django.db import Error, connection
 
 from queues.db.connections import use_own_connection
 from queues.dispatch import finish
+from queues.tasks.worker.logs import log
 from queues.tasks.worker.runs import Run
-
-logger = logging.getLogger("queues.worker")
 
 # Under a third of the shortest zombie timeout. It is also how soon a cancel is heard.
 HEARTBEAT_SECONDS = 1.0
@@ -40,6 +38,7 @@ class Reporter(threading.Thread):
         self.on_ended, self.on_reported = on_ended, on_reported
         self.stay_in_touch = stay_in_touch
         self.leased: dict[int, Run] = {}  # By job: the latest attempt, until it is reported.
+        self.overtaken: set[Run] = set()  # Earlier attempts, until they are.
         self.leased_lock = threading.Lock()
         self.ended: deque[Run] = deque()
         self.awaited = 1  # The thread is woken when this many runs have ended, and not for each.
@@ -47,6 +46,7 @@ class Reporter(threading.Thread):
         self.failing = False
 
     def end(self, run: Run) -> None:
+        run.has_slot = False
         self.ended.append(run)
         if len(self.ended) >= self.awaited:
             self.awaited = sys.maxsize
@@ -57,7 +57,12 @@ class Reporter(threading.Thread):
             for run in runs:
                 if earlier := self.leased.get(run.lease.id):
                     earlier.ask_to_stop("lost")
+                    self.overtaken.add(earlier)
                 self.leased[run.lease.id] = run
+
+    def unreported(self) -> list[Run]:
+        with self.leased_lock:
+            return [*self.leased.values(), *self.overtaken]
 
     def run(self) -> None:
         use_own_connection()
@@ -75,7 +80,7 @@ class Reporter(threading.Thread):
                 self.failing = False
             except Error as error:
                 if not self.failing:
-                    logger.warning("report_delayed", extra={"fields": {"error": str(error)}})
+                    log.warning("report_delayed", error=str(error))
                 self.failing = True
                 connection.close()
                 time.sleep(RETRY_SECONDS)
@@ -111,14 +116,17 @@ class Reporter(threading.Thread):
             for run in batch:
                 if self.leased.get(run.lease.id) is run:
                     del self.leased[run.lease.id]
+                else:
+                    self.overtaken.discard(run)
         if len(accepted) < len(batch):
             # After a failure, the first try may have committed and only its reply been lost.
             event = "results_refused_or_repeated" if self.failing else "results_refused"
             refused = [run.lease.id for run in batch if run.lease.id not in accepted]
-            logger.warning(event, extra={"fields": {"jobs": refused}})
+            log.warning(event, jobs=refused)
         self.on_reported(batch)
 
     def _heartbeat(self) -> None:
+        self.stay_in_touch()
         with self.leased_lock:
             runs = list(self.leased.values())
         if runs:
@@ -128,4 +136,3 @@ class Reporter(threading.Thread):
                     run.renew(renewal)
                 else:
                     run.ask_to_stop("lost")
-        self.stay_in_touch()

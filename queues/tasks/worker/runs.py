@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import logging
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
 from inspect import iscoroutinefunction
 from traceback import format_exception, format_tb
-from typing import Any
+from typing import Any, NamedTuple
 
 from queues.db.queries import to_json
 from queues.dispatch import finish, payloads
@@ -27,8 +26,8 @@ from queues.tasks.compat import (
     task_started,
 )
 from queues.tasks.declared import AnyTask
-
-logger = logging.getLogger("queues.worker")
+from queues.tasks.stopping import Snooze
+from queues.tasks.worker.logs import log_failure
 
 RUNNING = TaskResultStatus.RUNNING
 _decode = json.JSONDecoder().raw_decode
@@ -48,16 +47,25 @@ def _task_for(
     )
 
 
+class Source(NamedTuple):
+    namespace: str
+    queue: str
+
+
 class Run:
     __slots__ = (
+        "asked_at",
+        "begin_by",
         "ended",
+        "entry",
+        "has_slot",
         "interrupt",
         "lease",
         "leased",
-        "queue",
         "report",
         "result",
         "saw_stop",
+        "source",
         "stop",
         "task",
         "will_retry",
@@ -67,10 +75,15 @@ class Run:
     task: AnyTask
     result: TaskResult[Any]
     report: finish.Report
-    ended: float  # On the monotonic clock.
+    # These three are on the monotonic clock.
+    begin_by: float
+    asked_at: float  # To stop.
+    ended: float
+    entry: int  # Its place in the supervisor's record.
 
-    def __init__(self, lease: Lease, queue: str, worker: str) -> None:
-        self.lease, self.queue, self.worker = lease, queue, worker
+    def __init__(self, lease: Lease, source: Source, worker: str) -> None:
+        self.lease, self.source, self.worker = lease, source, worker
+        self.has_slot = True  # Until its task and its receivers have returned.
         self.leased = time.monotonic()
         self.stop: str | None = None
         self.saw_stop = False  # The task itself did.
@@ -84,7 +97,7 @@ class Run:
 
     def ask_to_stop(self, reason: str) -> None:
         if self.stop is None:
-            self.stop = reason
+            self.asked_at, self.stop = time.monotonic(), reason
             if self.interrupt:
                 self.interrupt(self)
 
@@ -92,7 +105,7 @@ class Run:
         """Returns whether the task is async, or raises."""
         lease = self.lease
         self.task, is_async = _task_for(
-            lease.task, alias, self.queue, lease.priority, lease.run_after
+            lease.task, alias, self.source.queue, lease.priority, lease.run_after
         )
         return is_async
 
@@ -147,8 +160,21 @@ class Run:
             self._set_status(TaskResultStatus.SUCCESSFUL)
         else:
             self._set_status(self._status_after_failure())
+            log_failure(self.lease.id, self.lease.task, self.stop or "overdue", "It was stopped.")
+
+    def give_back(self) -> None:
+        self._end({"id": self.lease.id, "attempt": self.lease.attempt, "unbegun": True})
+
+    def send_given_back(self) -> None:
+        """For the receivers that heard it start."""
+        self._set_status(TaskResultStatus.READY)
+        self.send_finished()
 
     def fail(self, cause: BaseException) -> None:
+        """Its task, or a receiver, has raised. A `Snooze` is no failure."""
+        if isinstance(cause, Snooze):
+            self._snooze(cause.seconds)
+            return
         try:
             message = str(cause)
         except Exception:
@@ -162,13 +188,15 @@ class Run:
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "error": error})
 
         self._note_deadlines()
-        status = self._status_after_failure()
-        if prepared := hasattr(self, "result"):
+        if hasattr(self, "result"):
             self.result.errors.append(results.task_error(dict(error)))
-            self._set_status(status)
-        if not prepared or status != TaskResultStatus.FAILED:  # Else the framework logs it.
-            fields = {"job": self.lease.id, "task": self.lease.task, "error": kind}
-            logger.warning("attempt_failed", extra={"fields": fields})
+            self._set_status(self._status_after_failure())
+        log_failure(self.lease.id, self.lease.task, self.stop or kind, error["message"])
+
+    def _snooze(self, seconds: float) -> None:
+        self._end({"id": self.lease.id, "attempt": self.lease.attempt, "snooze": seconds})
+        stopped = self._note_deadlines() or self.stop
+        self._set_status(self._status_after_failure() if stopped else TaskResultStatus.READY)
 
     def _end(self, report: finish.Report) -> None:
         self.report, self.ended = report, time.monotonic()

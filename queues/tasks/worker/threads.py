@@ -1,7 +1,6 @@
 """Runs sync tasks, each on a thread that is started when first needed and then reused."""
 
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 from queue import SimpleQueue
@@ -9,14 +8,15 @@ from queue import SimpleQueue
 from queues.tasks.stopping import current_run
 from queues.tasks.worker import connections
 from queues.tasks.worker.runs import Run
+from queues.tasks.worker.starts import Starts
 
 
 class ThreadRunner:
     """Not a `ThreadPoolExecutor`, whose futures would cost more than a small task."""
 
-    def __init__(self, most_threads: int, on_end: Callable[[Run], None]) -> None:
+    def __init__(self, most_threads: int, starts: Starts) -> None:
         self.most_threads, self.threads = most_threads, 0
-        self.on_end = on_end
+        self.starts = starts
         self.waiting: SimpleQueue[Run] = SimpleQueue()
         self.unfinished: set[Run] = set()
 
@@ -31,11 +31,13 @@ class ThreadRunner:
     def _serve(self) -> None:
         while True:
             run = self.waiting.get()
-            # Only a signal's receiver can raise here, and the thread must outlive it.
-            with suppress(BaseException):
-                Context().run(self._run, run)
+            if began := self.starts.begin(run):
+                # Only a signal's receiver can raise here, and the thread must outlive it.
+                with suppress(BaseException):
+                    Context().run(self._run, run)
             self.unfinished.remove(run)
-            self.on_end(run)
+            if began:
+                self.starts.end(run)
             del run
 
     def _run(self, run: Run) -> None:

@@ -7,34 +7,44 @@ from collections.abc import Sequence
 from queues.dispatch import wakeups
 from queues.dispatch.claim import Status
 from queues.models import Engine
+from queues.tasks.discovery import Served
+from queues.tasks.worker.runs import Source
 
 
 class Turns:
-    def __init__(self, namespace: str, queues: Sequence[str], slots: int, worker: str) -> None:
+    def __init__(
+        self, served: Sequence[Served], slots: int, worker: str, alone: bool | None
+    ) -> None:
         self.slots = slots
-        self.wants: dict[str, wakeups.Want] = {
-            queue: {
-                "namespace": namespace,
+        self.namespaces = {one.namespace for one in served}
+        self.wants: dict[Source, wakeups.Want] = {
+            Source(one.namespace, queue): {
+                "namespace": one.namespace,
                 "queue": queue,
                 "engine": Engine.DJANGO,
                 "most": 1,
                 "worker": worker,
+                "alone": alone,
             }
-            for queue in queues
+            for one in served
+            for queue in one.queues
         }
-        self.running: Counter[str] = Counter()
-        self.ready: dict[str, None] = {}  # Worth a claim, the one served longest ago first.
-        self.limited: set[str] = set()
-        self.soon: dict[str, tuple[float, float]] = {}  # When to look, and the wait after that.
+        self.running: Counter[Source] = Counter()
+        self.ready: dict[Source, None] = {}  # Worth a claim, the one served longest ago first.
+        self.limited: set[Source] = set()
+        self.draining: set[Source] = set()
+        self.soon: dict[Source, tuple[float, float]] = {}  # When to look, and the wait after that.
         self.tick_at = 0.0
 
-    def wake(self, queue: str | None) -> None:
+    def wake(self, namespace: str = "", queue: str | None = None) -> None:
+        """With no queue, look at all of them."""
         if queue is None:
-            self.tick_at = 0.0
-        elif queue in self.wants:
-            self.ready.setdefault(queue)
+            if not namespace or namespace in self.namespaces:
+                self.tick_at = 0.0
+        elif (source := Source(namespace, queue)) in self.wants:
+            self.ready.setdefault(source)
 
-    def next(self, free: int) -> tuple[str, int] | None:
+    def next(self, free: int) -> tuple[Source, int] | None:
         """The ready queue with the fewest jobs running here, and its share of the free slots.
 
         Sharing slots, not claims, keeps a queue of slow jobs from filling the worker.
@@ -46,35 +56,44 @@ class Turns:
         sharers = len(self.ready) if len(self.ready) <= self.slots else 2
         return min(self.ready, key=self.running.__getitem__), -(-free // sharers)
 
-    def claimed(self, queue: str, status: Status, asked: int, won: int) -> None:
-        self.running[queue] += won
-        self.ready.pop(queue, None)
-        self.limited.discard(queue)
+    def claimed(self, source: Source, status: Status, asked: int, won: int) -> None:
+        self.running[source] += won
+        self.ready.pop(source, None)
+        self.limited.discard(source)
+        self.draining.discard(source)
         if won == asked:
-            self.ready[queue] = None
-        elif status != Status.DRAINING:
+            self.ready[source] = None
+        elif status == Status.DRAINING:
+            self.draining.add(source)
+        else:
             if status in (Status.LIMITED, Status.LEASED):
-                self.limited.add(queue)
+                self.limited.add(source)
             wait = 0 if status == Status.LIMITED else wakeups.FIRST_CHECK
-            self.soon[queue] = (time.monotonic() + wait, wakeups.FIRST_CHECK)
+            self.soon[source] = (time.monotonic() + wait, wakeups.FIRST_CHECK)
 
     def seconds_to_next_look(self) -> float:
         return max(0, min([self.tick_at, *(at for at, _ in self.soon.values())]) - time.monotonic())
+
+    def none_due(self) -> bool:
+        """Whether no job is left for this worker, even one that only waits for a limit."""
+        wants = [want for source, want in self.wants.items() if source not in self.draining]
+        found = wakeups.readiness([{**want, "despite_limits": True} for want in wants])
+        return not any(ready.jobs for ready in found)
 
     def _look(self) -> None:
         moment = time.monotonic()
         if moment >= self.tick_at:
             self.tick_at, due = moment + wakeups.TICK, list(self.wants)
         else:
-            due = [queue for queue, (at, _) in self.soon.items() if at <= moment]
-        waits = {queue: self.soon.pop(queue, (0, wakeups.TICK))[1] for queue in due}
-        if not (due := [queue for queue in due if queue not in self.ready]):
+            due = [source for source, (at, _) in self.soon.items() if at <= moment]
+        waits = {source: self.soon.pop(source, (0, wakeups.TICK))[1] for source in due}
+        if not (due := [source for source in due if source not in self.ready]):
             return
-        found = wakeups.readiness([self.wants[queue] for queue in due])
+        found = wakeups.readiness([self.wants[source] for source in due])
         moment = time.monotonic()
-        for queue, (jobs, changes_in) in zip(due, found, strict=True):
-            wait = waits[queue] if changes_in is None else min(waits[queue], changes_in)
+        for source, (jobs, changes_in) in zip(due, found, strict=True):
+            wait = waits[source] if changes_in is None else min(waits[source], changes_in)
             if jobs:
-                self.ready[queue] = None
+                self.ready[source] = None
             elif wait < wakeups.TICK:
-                self.soon[queue] = (moment + wait, waits[queue] * 2)
+                self.soon[source] = (moment + wait, waits[source] * 2)

@@ -1,79 +1,95 @@
-"""The worker's main thread: it claims as many jobs as it has free slots, and hands them out."""
+"""A child's main thread: it claims as many jobs as it has free slots, and hands them out."""
 
 import gc
-import logging
-import os
-import secrets
-import socket
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 from django.db import Error, connection
 
 from queues import sweeper
-from queues.access import local_principal
-from queues.audit.namespaces import add_if_missing
 from queues.db import schema
 from queues.db.connections import use_own_connection
-from queues.db.transactions import short_transaction
-from queues.dispatch import wakeups, workers
+from queues.dispatch import wakeups
 from queues.dispatch.claim import Claimer, Lease, claim
-from queues.errors import Busy, SchemaOutdated
+from queues.errors import SchemaOutdated
 from queues.models import Engine
-from queues.tasks.known import KnownTasks
-from queues.tasks.worker import connections
+from queues.tasks import stopping
+from queues.tasks.discovery import Served
+from queues.tasks.worker import connections, recycling
+from queues.tasks.worker.logs import log
 from queues.tasks.worker.loop import LoopRunner
+from queues.tasks.worker.options import Options
+from queues.tasks.worker.registration import Registration
 from queues.tasks.worker.reporter import RETRY_SECONDS, Reporter
-from queues.tasks.worker.runs import Run
+from queues.tasks.worker.runs import Run, Source
+from queues.tasks.worker.shared import Phase, Shared
+from queues.tasks.worker.starts import Starts
 from queues.tasks.worker.threads import ThreadRunner
 from queues.tasks.worker.turns import Turns
+from queues.tasks.worker.watcher import Watcher
 
-logger = logging.getLogger("queues.worker")
-
-TOUCH_SECONDS = 5
-SCHEMA_CHECK_SECONDS = 2
-SILENT_AFTER_SECONDS = 15
+CHECK_SECONDS = 1
 # Claims of this size let the database work on one batch while Python runs another.
 LARGEST_CLAIM = 500
+# How soon to look again while claimed jobs have yet to begin.
+NO_ROOM_SECONDS = 0.01
+# A process for jobs that run alone ends after so long without one.
+ALONE_IDLE_SECONDS = 30
+
+
+class Request(NamedTuple):
+    id: str
+    source: Source
+    slots: int
+    sent_at: float
 
 
 class Worker:
     def __init__(
-        self, alias: str, namespace: str, queues: Sequence[str], concurrency: int, build: str = ""
+        self, name: str, served: Sequence[Served], options: Options, shared: Shared
     ) -> None:
-        self.host = socket.gethostname()
-        self.name = f"{self.host[:200]}:{os.getpid()}:{secrets.token_hex(3)}"
-        self.alias, self.queues, self.concurrency = alias, list(queues), concurrency
-        # If its registration is pruned, it takes nothing until it has registered again.
-        self.claimer = Claimer(namespace, Engine.DJANGO, self.name, build, tasks=())
-        self.known = KnownTasks()
-        self.registered_tasks = self.known.paths()
-        self.turns = Turns(namespace, queues, concurrency, self.name)
-        self.free = concurrency
-        self.unreported = 0
-        self.stopping = False
-        self.requests = 0
-        self.unanswered: tuple[str, int] | None = None
-        self.touched_at = self.schema_checked_at = time.monotonic()
+        self.name, self.served, self.options, self.shared = name, served, options, shared
+        self.limits = recycling.Limits(options)
+        slots = options.concurrency
+        self.alone = options.alone or (None if slots == 1 else False)
+        self.aliases = {one.namespace: one.alias for one in served}
+        self.claimers = {
+            # If its registration is pruned, it takes no task until it has registered again.
+            one.namespace: Claimer(
+                one.namespace, Engine.DJANGO, name, options.build, tasks=(), alone=self.alone
+            )
+            for one in served
+        }
+        self.registration = Registration(name, served, options)
+        self.turns = Turns(served, slots, name, self.alone)
+        self.free, self.unreported, self.requests = slots, 0, 0
+        self.unanswered: Request | None = None
+        self.checked_at, self.worked_at = 0.0, time.monotonic()
+        self.leaving = ""  # Why it claims no more.
+        self.last_phase = Phase.LEFT
         self.outdated: SchemaOutdated | None = None
         # Other threads leave calls here, so that only the main thread changes the state above.
         self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.reporter = Reporter(
             lambda runs: self.inbox.put(partial(self._ended, runs)),
             lambda runs: self.inbox.put(partial(self._reported, runs)),
-            self._stay_in_touch,
+            self.registration.keep_up,
         )
-        self.threads = ThreadRunner(concurrency, self.reporter.end)
-        self.loop = LoopRunner(self.reporter.end)
+        self.starts = Starts(shared, slots, self.reporter.end)
+        self.threads, self.loop = ThreadRunner(slots, self.starts), LoopRunner(self.starts)
+        self.watcher = Watcher(
+            shared, self.starts, self.loop, self.reporter, lambda: self.inbox.put(self._retire)
+        )
 
     def stop(self) -> None:
         """Claim no more, and return from `run` once all is reported. Safe in a signal handler."""
-        self.stopping = True
-        self.inbox.put(partial(self._log, "worker_stopping"))
+        stopping.Process.shutting_down = True
+        self.inbox.put(partial(self._leave, "it was asked to stop"))
 
     def run(self) -> None:
         """If the schema changes, it lets running jobs finish, then raises `SchemaOutdated`."""
@@ -82,125 +98,154 @@ class Worker:
         gc.set_threshold(20_000)
         use_own_connection()
         connections.install()
-        self._register()
-        wakeups.Listener(self._on_wake).start()
+        self.registration.register()
+        wakeups.Listener(lambda *which: self.inbox.put(partial(self.turns.wake, *which))).start()
         self.reporter.start()
+        self.watcher.start()
         sweeper.start()
-        self._log("worker_started", queues=self.queues[:20], concurrency=self.concurrency)
+        self.shared.phase = Phase.SERVING
+        self.registration.log_start()
 
-        failing = False
-        while not self.stopping or self.unanswered or self.unreported:
-            try:
-                wait, failing = self._claim(), False
-            except SchemaOutdated as error:
-                self._log("schema_changed", logging.ERROR, error=str(error))
-                self.outdated, self.stopping, self.unanswered, wait = error, True, None, 0
-            except Error as error:
-                if not failing:
-                    logger.warning("claim_delayed", extra={"fields": {"error": str(error)}})
-                connection.close()
-                wait, failing = RETRY_SECONDS, True
-            self._read_inbox(wait)
-
+        self._serve()
+        if self.registration.retiring:
+            self.shared.phase = Phase.KILLED_ITSELF
+            self.watcher.kill_process()
         sweeper.stop()
-        with suppress(Error, Busy):  # It will merely be shown as silent.
-            workers.deregister(self.claimer.namespace, self.name)
-        self._log("worker_stopped")
+        self.registration.deregister()
+        log.info("worker_stopped", worker=self.name, reason=self.leaving)
         if self.outdated:
             raise self.outdated
+        self.shared.phase = self.last_phase
 
-    def _claim(self) -> float:
+    def _serve(self) -> None:
+        failing = False
+        while not self.leaving or self.unanswered or self._has_jobs():
+            try:
+                wait, failing = self._step(), False
+            except SchemaOutdated as error:
+                log.error("schema_changed", worker=self.name, error=str(error))
+                self.outdated, self.leaving = error, "the schema has changed"
+                self.unanswered, wait = None, 0
+            except Error as error:
+                if not failing:
+                    log.warning("claim_delayed", error=str(error))
+                connection.close()
+                wait, failing = RETRY_SECONDS, True
+            with suppress(Empty):
+                self.inbox.get(timeout=wait)()
+                while True:
+                    self.inbox.get_nowait()()
+
+    def _has_jobs(self) -> bool:
+        return bool(self.watcher.awaited() if self.registration.retiring else self.unreported)
+
+    def _step(self) -> float:
         """Try one claim. Returns how long there is nothing to do but wait for news."""
-        if not self.reporter.is_alive():
-            raise RuntimeError("The thread that renews leases has died.")
+        if not (self.reporter.is_alive() and self.watcher.is_alive()):
+            raise RuntimeError("A thread that the worker needs has died.")
         if self.unanswered is None:
-            if self.stopping or not self.free:
+            if self.leaving or stopping.Process.shutting_down:
                 return wakeups.TICK
+            if reached := self.limits.reached():
+                self._leave(f"it reached {reached}")
+                return 0
             connection.ensure_connection()
-            # Every claim checks, but an idle worker makes none.
-            if time.monotonic() - self.schema_checked_at >= SCHEMA_CHECK_SECONDS:
-                schema.require_unchanged()
-                self.schema_checked_at = time.monotonic()
-            if (tasks := self.known.paths()) is not self.registered_tasks:
-                workers.register_tasks(self.claimer.namespace, self.name, tasks)
-                self.registered_tasks = tasks
-                self.turns.wake(None)
-            if (turn := self.turns.next(self.free)) is None:
-                return self.turns.seconds_to_next_look()
+            self._check()
+            if (free := self.free - self.shared.slots_elsewhere) <= 0:
+                return wakeups.TICK / (10 if self.free else 1)  # Nothing says when others end.
+            if (room := self.starts.room()) <= 0 or self.loop.is_stalled():
+                return NO_ROOM_SECONDS
+            if (turn := self.turns.next(free)) is None:
+                return 0 if self._found_nothing() else self.turns.seconds_to_next_look()
             self.requests += 1
-            self.unanswered = (turn[0], min(turn[1], LARGEST_CLAIM))
-        # A claim may commit and its reply be lost, so the same request is sent until answered.
-        queue, slots = self.unanswered
-        status, leases = claim(
-            self.claimer, queue, 0 if self.stopping else slots, f"{self.requests:012x}"
-        )
-        self.unanswered = None
-        self.turns.claimed(queue, status, slots, len(leases))
-        self._start(queue, leases)
+            slots = min(turn[1], room, self.limits.jobs_left(), LARGEST_CLAIM)
+            self.unanswered = Request(f"{self.requests:012x}", turn[0], slots, time.monotonic())
+        self._claim(self.unanswered)
         return 0
 
-    def _start(self, queue: str, leases: list[Lease]) -> None:
+    def _claim(self, request: Request) -> None:
+        """A claim may commit and its reply be lost, so the same request is sent until answered."""
+        namespace, queue = request.source
+        self.shared.claiming = True
+        status, leases = claim(
+            self.claimers[namespace], queue, 0 if self.leaving else request.slots, request.id
+        )
+        self.unanswered, self.shared.claiming = None, False
+        self.turns.claimed(request.source, status, request.slots, len(leases))
+        if leases:
+            self._start(request, leases)
+
+    def _start(self, request: Request, leases: list[Lease]) -> None:
         self.free -= len(leases)
         self.unreported += len(leases)
-        runs = [Run(lease, queue, self.name) for lease in leases]
+        self.limits.jobs += len(leases)
+        runs = [Run(lease, request.source, self.name) for lease in leases]
+        self.starts.expect(runs, request.sent_at)
         self.reporter.add_leased(runs)
+        alias = self.aliases[request.source.namespace]
         on_loop: list[Run] = []
         on_threads: list[Run] = []
         for run in runs:
             try:
-                is_async = run.find_task(self.alias)
+                is_async = run.find_task(alias)
             except Exception as cause:
-                run.fail(cause)
-                self.reporter.end(run)
+                self.starts.fail(run, cause)
             else:
                 (on_loop if is_async else on_threads).append(run)
         self.loop.start(on_loop)
         self.threads.start(on_threads)
 
-    def _read_inbox(self, wait: float) -> None:
-        with suppress(Empty):
-            self.inbox.get(timeout=wait)()
-            while True:
-                self.inbox.get_nowait()()
+    def _check(self) -> None:
+        if self.registration.register_new_tasks():
+            self.turns.wake()
+        if time.monotonic() - self.checked_at >= CHECK_SECONDS:
+            schema.require_unchanged()  # Every claim checks, but an idle worker makes none.
+            self._look_for_alone_jobs()
+            self.checked_at = time.monotonic()
+
+    def _look_for_alone_jobs(self) -> None:
+        self.shared.sees_alone_jobs = self.alone is False and any(
+            wakeups.alone_ready(one.namespace, one.queues, self.name, self.options.until_empty)
+            for one in self.served
+        )
+
+    def _found_nothing(self) -> bool:
+        if self.unreported:
+            return False
+        if self.options.until_empty:
+            self._look_for_alone_jobs()
+            more_may_come = self.shared.sees_alone_jobs or self.shared.others_at_work
+            found_nothing = not more_may_come and self.turns.none_due()
+        else:
+            idle_for = time.monotonic() - self.worked_at
+            found_nothing = self.options.alone and idle_for > ALONE_IDLE_SECONDS
+        if found_nothing:
+            self.leaving, self.last_phase = "nothing is due", Phase.FOUND_NOTHING
+        return found_nothing
+
+    def _leave(self, reason: str) -> None:
+        if not self.leaving:
+            self.leaving = reason
+            self.shared.phase, self.shared.sees_alone_jobs = Phase.LEAVING, False
+            running = self.options.concurrency - self.free
+            log.info("worker_stopping", worker=self.name, reason=reason, running=running)
+
+    def _retire(self) -> None:
+        """While too many are retiring, it goes on with the slots that it has left."""
+        if self.shared.may_retire or self.leaving or not self.watcher.awaited():
+            self.registration.retiring = True
+            self._leave("a job ignored a stop, so this process will be killed")
 
     def _ended(self, runs: list[Run]) -> None:
         """Their slots are free now, so the next claim overlaps their report."""
         self.free += len(runs)
-        self.turns.running.subtract(Counter(run.queue for run in runs))
+        self.turns.running.subtract(Counter(run.source for run in runs))
 
     def _reported(self, runs: list[Run]) -> None:
         self.unreported -= len(runs)
+        self.worked_at = time.monotonic()
+        self.starts.forget(runs)
         # A cap counts leases, so only now is there room under one.
         if self.turns.limited:
-            for queue in self.turns.limited.intersection(run.queue for run in runs):
-                self.turns.wake(queue)
-
-    def _on_wake(self, namespace: str, queue: str | None) -> None:
-        if namespace == self.claimer.namespace:
-            self.inbox.put(partial(self.turns.wake, queue))
-
-    def _register(self) -> None:
-        with short_transaction():
-            add_if_missing(local_principal(), self.claimer.namespace, "A worker started in it.")
-        workers.register(
-            self.claimer.namespace,
-            self.name,
-            Engine.DJANGO,
-            self.queues,
-            silent_after_seconds=SILENT_AFTER_SECONDS,
-            host=self.host,
-            build=self.claimer.build,
-            slots=self.concurrency,
-            tasks=self.registered_tasks,
-        )
-
-    def _stay_in_touch(self) -> None:
-        if time.monotonic() - self.touched_at >= TOUCH_SECONDS:
-            self.touched_at = time.monotonic()
-            if not workers.touch(self.claimer.namespace, self.name) and not self.stopping:
-                with suppress(Busy):  # It was forgotten or pruned while out of touch.
-                    self._register()
-
-    def _log(self, event: str, level: int = logging.INFO, **fields: object) -> None:
-        identity = {"worker": self.name, "namespace": self.claimer.namespace}
-        logger.log(level, event, extra={"fields": identity | fields})
+            for source in self.turns.limited.intersection(run.source for run in runs):
+                self.turns.wake(*source)

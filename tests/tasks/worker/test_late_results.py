@@ -6,7 +6,7 @@ import pytest
 
 from queues.controls.jobs import cancel_job
 from queues.dispatch import finish
-from queues.tasks.worker.runs import Run
+from queues.tasks.worker.runs import Run, Source
 from tests.support import tasks  # noqa: F401  Declares the task.
 from tests.support.deck import add_jobs, backdate, operator, take
 
@@ -26,7 +26,7 @@ def test_a_deadline_counts_though_no_renewal_told_of_it(
 ):
     [job_id] = add_jobs(options={deadline: 600, "max_attempts": 2})
     [lease] = take()
-    run = Run(lease, "default", "worker")
+    run = Run(lease, Source("default", "default"), "worker")
     run.find_task("default")
     assert run.prepare()
     if cancelled:

@@ -1,0 +1,1 @@
+"""The first process of a worker. It runs no task: it starts, replaces and kills children."""

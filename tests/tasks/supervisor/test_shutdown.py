@@ -1,0 +1,77 @@
+"""SIGTERM, Ctrl-C, `--grace` and `Snooze`."""
+
+import signal
+
+import pytest
+
+from queues.controls.limits import set_limits
+from queues.db.queries import rows
+from queues.errors import WorkerShutdown
+from queues.models import FinishedJob, Job, Worker
+from queues.sweep import steps
+from tests.support import tasks, wait_until
+from tests.support.deck import backdate, operator, state, target
+from tests.support.results import finished
+from tests.tasks.supervisor import bad_day
+from tests.tasks.supervisor.bad_day import SLEEPING
+
+
+def test_a_task_saves_its_place_at_sigterm_and_runs_again_on_its_only_attempt(worker, log):
+    supervisor = worker()
+    result = bad_day.save_place_at_shutdown.enqueue(log)
+    wait_until(lambda: tasks.lines(log))
+    supervisor.terminate()
+    output = supervisor.finish()
+    assert "supervisor_stopped reason=SIGTERM" in output
+    assert "attempt_failed" not in output
+
+    sleeper = bad_day.snooze_once.enqueue(f"{log}.async", 1)
+    worker()
+    assert (finished(result).return_value, result.attempts, result.errors) == (1, 1, [])
+    assert tasks.lines(log) == ["attempt 1", "stop None", "attempt 1"]
+    assert (finished(sleeper).status, sleeper.attempts) == ("SUCCESSFUL", 1)
+    first, second = map(float, tasks.lines(f"{log}.async"))
+    assert second - first >= 1
+
+
+def test_grace_ends_what_still_runs_and_records_it_before_the_exit(worker, log):
+    supervisor = worker("--grace", " 1 S ")
+    result = bad_day.sleep_in_the_database.enqueue(log)
+    wait_until(lambda: rows(SLEEPING))
+    supervisor.terminate()
+    supervisor.finish()
+
+    result.refresh()
+    assert (result.status, result.errors[0].exception_class) == ("FAILED", WorkerShutdown)
+    assert not Worker.objects.filter(gone_at=None)
+    wait_until(lambda: not rows(SLEEPING))
+
+
+def test_a_second_ctrl_c_does_so_at_once_even_to_a_frozen_child(worker, log, release):
+    set_limits(operator, target(), {"max_attempts": 2})
+    supervisor = worker()
+    bad_day.freeze.enqueue(log, str(release))
+    wait_until(lambda: tasks.lines(log))
+    release.touch()
+    supervisor.send_signal(signal.SIGINT)
+    supervisor.wait_for_output("supervisor_stopping")
+    supervisor.send_signal(signal.SIGINT)
+    supervisor.finish(status=130)
+
+    job = Job.objects.get()
+    assert (job.state, job.errors[0]["type"], job.alone) == ("scheduled", "worker_shutdown", False)
+
+
+@pytest.mark.slow
+def test_sigkill_after_sigterm_frees_a_cap_long_before_the_zombie_timeout(worker, log, release):
+    set_limits(operator, target(), {"max_workers": 1})
+    supervisor = worker()
+    bad_day.neighbour.enqueue(log, "long", str(release))
+    wait_until(lambda: tasks.lines(log))
+    supervisor.terminate()
+    wait_until(lambda: Worker.objects.get().shutdown_at)
+    supervisor.kill_all()
+    backdate("deck_worker", 10, "last_seen_at")
+
+    wait_until(lambda: steps.run_all() or state().running == 0, timeout=90)
+    assert FinishedJob.objects.get().error_type == "zombie"
