@@ -73,7 +73,7 @@ def add_window(principal: Principal, target: Target, schedule: Schedule, reason:
         window = Window.objects.create(
             namespace=target.namespace, created_at=at, created_by=principal.actor, **fields
         )
-        occurrences.store(window, at)
+        occurrences.begin(window, at)
         _record_added(principal, target, window, at)
     return Added(window, created=True)
 

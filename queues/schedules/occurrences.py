@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from queues import names
@@ -14,7 +15,7 @@ from queues.models import Pause, Window
 from queues.schedules.schedule import Occurrence, Schedule
 
 HORIZON = timedelta(days=366)
-# Claims on the target wait while a new window's first batch is stored.
+FIRST_BATCH = 10  # Claims on the target wait while it is stored.
 BATCH = 400
 # In `stored_until`: the schedule has no more occurrences.
 EXHAUSTED = datetime(9000, 1, 1, tzinfo=UTC)
@@ -30,7 +31,14 @@ def windows_ahead(namespace: str, at: datetime) -> QuerySet[Window]:
     return Window.objects.filter(Exists(unfinished), namespace=namespace)
 
 
-def store(window: Window, at: datetime) -> None:
+def begin(window: Window, at: datetime) -> None:
+    """Store a new window's first occurrences under the caller's lock, and more once it is free."""
+    _store(window, at, FIRST_BATCH)
+    # If that fails the window stands, and the sweep extends it.
+    transaction.on_commit(lambda: extend_one(window.id), robust=True)
+
+
+def _store(window: Window, at: datetime, most: int) -> None:
     """Store the next batch. If any of it may be open now, the caller holds the target's lock.
 
     `stored_until` only moves on, so an occurrence that was ended early is never stored again.
@@ -44,7 +52,7 @@ def store(window: Window, at: datetime) -> None:
         coming = (one for one in schedule.unfinished_at(at) if not last or one.opens > last)
 
     batch = []
-    for occurrence in islice(coming, BATCH):
+    for occurrence in islice(coming, most):
         batch.append(occurrence)
         if occurrence.opens > at + HORIZON:
             break
@@ -84,10 +92,12 @@ def _add_pauses(window: Window, batch: list[Occurrence], at: datetime) -> None:
     wakeups.wake(Target(window.namespace, window.queue))
 
 
-def extend_one() -> bool:
-    """Extend the window that would run out first. Returns whether there was one."""
+def extend_one(window_id: int | None = None) -> bool:
+    """Extend that window, or the one that would run out first. Returns whether there was one."""
     at = now()
     short = Window.objects.filter(removed_at=None, stored_until__lt=at + HORIZON)
+    if window_id is not None:
+        short = short.filter(id=window_id)
     if (found := short.order_by("stored_until").first()) is None:
         return False
     with short_transaction():
@@ -95,5 +105,5 @@ def extend_one() -> bool:
             at = Target(found.namespace, found.queue).lock()
         # It may have been removed or extended meanwhile.
         if window := short.filter(id=found.id).select_for_update().first():
-            store(window, at)
+            _store(window, at, BATCH)
     return True

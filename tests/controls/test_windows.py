@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 
 from queues.audit import pause_records
 from queues.controls import windows
@@ -170,6 +171,14 @@ def test_the_sweep_stores_an_hourly_window_a_year_ahead_without_gap_or_repeat():
     assert starts == [starts[0] + timedelta(hours=hour) for hour in range(len(starts))]
     assert starts[-1] > now() + timedelta(days=365)
     assert not occurrences.extend_one()
+
+
+def test_claims_wait_for_only_a_few_of_a_new_windows_occurrences_to_be_stored():
+    hourly = parsing.parse(time_zone="UTC", cron="7 * * * *", duration="1s")
+    with transaction.atomic():
+        add_window(operator, target(), hourly)
+        assert Pause.objects.count() < 20
+    assert Pause.objects.count() > 400
 
 
 def test_the_sweep_does_not_extend_a_window_that_was_removed_while_it_waited():
