@@ -134,8 +134,7 @@ class DeckBackend(BaseTaskBackend):
         return result
 
     def _kind_of(self, task: AnyTask) -> Kind:
-        if task.backend != self.alias or not isinstance(task, DeckTask):
-            self.validate_task(task)  # Any other was validated here when it was built.
+        self.validate_task(task)  # The settings may have changed since it was built.
         kind: Kind = {"queue": task.queue_name, "task": task.module_path}
         if task.priority:
             kind["priority"] = int(task.priority)

@@ -1,0 +1,44 @@
+"""`@task`, with Deck's options on every version of Django and under every backend.
+
+Django 6.0's own decorator takes no further keywords, and other backends' tasks refuse them.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from queues.tasks import compat, declared
+from queues.tasks.declared import AnyTask, DeckTask
+
+DECK_OPTIONS = {one.name for one in fields(DeckTask)} - {one.name for one in fields(compat.Task)}
+DEFAULTS: dict[str, Any] = {
+    "backend": compat.DEFAULT_TASK_BACKEND_ALIAS,
+    "priority": 0,
+    "queue_name": compat.DEFAULT_TASK_QUEUE_NAME,
+}
+
+
+def _build(function: Callable[..., Any], options: dict[str, Any]) -> AnyTask:
+    options = DEFAULTS | options
+    task_class: Any = compat.task_backends[options["backend"]].task_class
+    if task_class is compat.Task:
+        task_class = DeckTask  # The options stay, for `using(backend=...)` and `override_settings`.
+    elif not issubclass(task_class, DeckTask):
+        unknown = DECK_OPTIONS - {one.name for one in fields(task_class)}
+        options = {name: value for name, value in options.items() if name not in unknown}
+    built: AnyTask = task_class(func=function, run_after=None, **options)
+    declared.deadlines(built)  # So that tests under another backend find a bad one too.
+    return built
+
+
+if TYPE_CHECKING:
+    from django_tasks import task
+else:
+
+    def task(function=None, **options):
+        if function is None:
+            return lambda function: _build(function, options)
+        return _build(function, options)
+
+
+__all__ = ["task"]
