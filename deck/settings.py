@@ -76,7 +76,7 @@ WHITENOISE_USE_FINDERS = True  # Served from the installed packages, with no col
 _database = environment.database_settings(environment.database_url())
 _database["OPTIONS"]["pool"] = {
     "min_size": 1,
-    # Grown on demand. A worker needs one per running task, so only `deck serve` sets a real limit.
+    # No real limit: a worker finds out what the server can spare, so only `deck serve` sets one.
     "max_size": environment.count("DECK_DATABASE_POOL_SIZE", 10_000),
     "timeout": 5,
     # The pool's retries back off without limit. Give up on each early, so that a fresh one

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import Context
 
 import psycopg
 import pytest
@@ -13,32 +12,16 @@ from django.db import connections as databases
 
 from deck.environment import database_settings
 from queues.db.queries import rows
-from queues.tasks.stopping import current_run
 from queues.tasks.worker import connections
 from tests.support import wait_until
+from tests.tasks.worker.jobs import FakeRun, as_job
 
 LOCK = 7_100_013
 
 
-class FakeRun:
-    stop, saw_stop = None, False
-
-
-def as_job(run, function, *args):
-    def job():
-        current_run.set(run)
-        try:
-            return function(*args)
-        finally:
-            connections.release()
-
-    return Context().run(job)
-
-
 @pytest.fixture
-def threads(monkeypatch):
+def threads(own_pools, monkeypatch):
     """While this lasts, `blocked` blocks."""
-    connections.install()
     rows("SELECT pg_advisory_lock(%s)", [LOCK])
     monkeypatch.setitem(connection.settings_dict, "CONN_MAX_AGE", 60)
     with ThreadPoolExecutor(4) as threads:

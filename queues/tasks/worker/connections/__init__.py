@@ -14,17 +14,19 @@ from functools import cache
 from typing import Any
 
 from django.core.cache import close_caches
-from django.db import Error, connections
+from django.db import DEFAULT_DB_ALIAS, Error, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.transaction import TransactionManagementError
 from psycopg.pq import TransactionStatus
 
 from queues.tasks.stopping import Stoppable, current_run
 from queues.tasks.worker.connections import pool
-from queues.tasks.worker.connections.borrower import Borrower
+from queues.tasks.worker.connections.borrower import Borrower, this_thread
 from queues.tasks.worker.connections.loan import CANCEL_SECONDS
 
 __all__ = ["call_and_release", "cancel_sql", "close_caches", "install", "release"]
+
+UNCOMMITTED = (TransactionStatus.INTRANS, TransactionStatus.INERROR)
 
 
 @cache
@@ -34,6 +36,8 @@ def install() -> None:
     Django has no hook before it connects, nor one for each new thread, but for this method.
     """
     create = connections.create_connection
+    default: Any = create(DEFAULT_DB_ALIAS)
+    default.close_pool()  # Starting up has opened it, and jobs will not use it.
 
     def create_connection(alias: str) -> BaseDatabaseWrapper:
         wrapper: BaseDatabaseWrapper = create(alias)
@@ -84,16 +88,17 @@ def cancel_sql(run: Stoppable) -> None:
 
 
 def _release_this_thread(close_all: bool) -> TransactionManagementError | None:
+    if not this_thread.has_connected:
+        return None
+    this_thread.has_connected = False
     dropped = None
     for wrapper in connections.all(initialized_only=True):
         wrapper.queries_log.clear()
         if wrapper.connection is None and not wrapper.in_atomic_block:
             continue
         with suppress(Error):
-            if _in_transaction(wrapper):
-                dropped = TransactionManagementError(
-                    f"The task left a transaction open on {wrapper.alias!r}, so it was rolled back."
-                )
+            if wrapper.in_atomic_block or transaction_status(wrapper) in UNCOMMITTED:
+                dropped = left_open(wrapper)
                 del connections[wrapper.alias]
                 wrapper.close()
             elif borrower := Borrower.of(wrapper):
@@ -101,13 +106,18 @@ def _release_this_thread(close_all: bool) -> TransactionManagementError | None:
             elif close_all:
                 wrapper.close()
             else:
+                this_thread.has_connected = True  # It may stay so.
                 wrapper.health_check_enabled = True  # Before the next job's first query.
                 wrapper.close_if_unusable_or_obsolete()
     return dropped
 
 
-def _in_transaction(wrapper: BaseDatabaseWrapper) -> bool:
-    if wrapper.in_atomic_block:
-        return True
-    status = getattr(getattr(wrapper.connection, "info", None), "transaction_status", None)
-    return status in (TransactionStatus.INTRANS, TransactionStatus.INERROR)
+def left_open(wrapper: BaseDatabaseWrapper) -> TransactionManagementError:
+    return TransactionManagementError(
+        f"The task left a transaction open on {wrapper.alias!r}, so it was rolled back."
+    )
+
+
+def transaction_status(wrapper: BaseDatabaseWrapper) -> TransactionStatus | None:
+    """None unless it is connected through psycopg."""
+    return getattr(getattr(wrapper.connection, "info", None), "transaction_status", None)

@@ -1,9 +1,12 @@
 """Makes one of Django's connection objects borrow from the worker's pool."""
 
 import math
+import threading
 from functools import partial
 from typing import Any
 
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
 from psycopg import IsolationLevel
 
 from queues.tasks.stopping import current_run
@@ -12,6 +15,18 @@ from queues.tasks.worker.connections.loan import Loan
 
 # A task may point an alias at another database, as for a tenant.
 WHERE = ("service", "host", "port", "dbname", "user", "options")
+
+
+class _ThisThread(threading.local):
+    has_connected = False  # Asking Django would slow the jobs that use no database.
+
+
+this_thread = _ThisThread()
+
+
+@receiver(connection_created)
+def _note_connection(**kwargs: Any) -> None:
+    this_thread.has_connected = True
 
 
 class Borrower:
@@ -38,6 +53,7 @@ class Borrower:
         return getattr(wrapper, "deck_borrower", None)
 
     def borrow(self, params: dict[str, Any]) -> Any:
+        _note_connection()  # One that fails half way sends no signal.
         self._end_loan(reuse=False)
         run = current_run.get(None)
         if run is None or pool.in_a_fork:
