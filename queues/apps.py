@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate, pre_migrate
 
 
@@ -10,8 +11,9 @@ class QueuesConfig(AppConfig):
     def ready(self) -> None:
         from queues import checks  # noqa: F401  Importing registers the checks.
         from queues.access import removals
-        from queues.db import migrating
+        from queues.db import migrating, sqlite
 
         removals.connect()
+        connection_created.connect(sqlite.add_collation)
         pre_migrate.connect(migrating.before_migrate, sender=self)
         post_migrate.connect(migrating.after_migrate, sender=self)

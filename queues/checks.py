@@ -9,7 +9,7 @@ from django.apps import apps
 from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.contrib.staticfiles import finders
-from django.core import checks
+from django.core import checks, mail
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connection, router
 from django.shortcuts import resolve_url
@@ -28,13 +28,18 @@ MIDDLEWARE = (
 )
 MESSAGES = "django.contrib.messages.context_processors.messages"
 BACKEND = "queues.tasks.DeckBackend"
+# A project's tests may use SQLite, and another task backend.
+NOT_FOR_TESTS = ("queues.E001", "queues.W003")
 
 Found = Iterator[checks.CheckMessage]
 
 
 @checks.register("deck")
 def check_project(**kwargs: Any) -> list[checks.CheckMessage]:
-    return [*_database(), *_settings(), *_pages(), *_urls(), *_tasks()]
+    found = [*_database(), *_settings(), *_pages(), *_urls(), *_tasks()]
+    if hasattr(mail, "outbox"):  # Only under a test runner.
+        return [message for message in found if message.id not in NOT_FOR_TESTS]
+    return found
 
 
 def _database() -> Found:

@@ -26,6 +26,11 @@ def templates(app_dirs=True, dropping="nothing"):
     return [{**engine, "APP_DIRS": app_dirs, "OPTIONS": {"context_processors": processors}}]
 
 
+@pytest.fixture(autouse=True)
+def as_outside_tests(monkeypatch):
+    monkeypatch.delattr("django.core.mail.outbox")
+
+
 def found():
     return {message.id: message.msg for message in run_checks(tags=["deck"])}
 

@@ -8,14 +8,14 @@ from django.apps import AppConfig, apps
 from django.contrib.auth import get_user_model
 from django.contrib.auth.management import create_permissions
 from django.core.management import CommandError
-from django.db import DEFAULT_DB_ALIAS, OperationalError, migrations, transaction
+from django.db import DEFAULT_DB_ALIAS, OperationalError, connections, migrations, transaction
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.migrations.state import ProjectState
 from psycopg.errors import DeadlockDetected, LockNotAvailable
 
 from queues import durations, names
 from queues.access.roles import create_groups
-from queues.db import functions, schema
+from queues.db import functions, schema, sqlite
 from queues.db.queries import Row, rows
 from queues.db.version import VERSION
 from queues.models import Namespace
@@ -40,7 +40,11 @@ Plan = list[tuple[migrations.Migration, bool]]
 def before_migrate(using: str, plan: Plan, **kwargs: Any) -> None:
     """Wrapping them here covers the first migration too, and none can forget to."""
     for migration, _ in plan:
-        if using == DEFAULT_DB_ALIAS and migration.app_label == "queues":
+        if migration.app_label != "queues":
+            continue
+        if connections[using].vendor == "sqlite":
+            migration.operations = [sqlite.TablesOnly(migration)]
+        elif using == DEFAULT_DB_ALIAS:
             migration.operations = [_Guarded(migration)]
 
 
@@ -48,7 +52,9 @@ def after_migrate(
     app_config: AppConfig, using: str, plan: Plan | None = None, **kwargs: Any
 ) -> None:
     """`flush` comes here too, with no plan. With nothing to do, no table of Deck's is touched."""
-    if using != DEFAULT_DB_ALIAS or schema.status() == "newer" or schema.tables() != "current":
+    if using != DEFAULT_DB_ALIAS or connections[using].vendor != "postgresql":
+        return
+    if schema.status() == "newer" or schema.tables() != "current":
         return
     if not functions.are_current():  # Tables made without migrations, or a trigger dropped by hand.
         with _bounded():

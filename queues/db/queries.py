@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import psycopg
+from django.core.exceptions import ImproperlyConfigured
 from django.db import (
     DEFAULT_DB_ALIAS,
     connection,
@@ -47,6 +48,11 @@ def private_parameters() -> Iterator[None]:
     for any reason. In this block they are sent apart from it, and by default are not logged.
     """
     database = connections[DEFAULT_DB_ALIAS]
+    if database.vendor != "postgresql":
+        raise ImproperlyConfigured(
+            f"Deck keeps jobs in PostgreSQL, and the default database is {database.display_name}. "
+            "Tests that use it need the immediate or the dummy backend in TASKS."
+        )
     database.close_if_health_check_failed()
     database.ensure_connection()
     driver = database.connection
