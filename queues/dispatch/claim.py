@@ -8,9 +8,12 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from django.db import DataError
+
 from queues import conf
 from queues.db.transactions import commit_at_once
 from queues.db.version import VERSION
+from queues.dispatch import unreadable
 from queues.models import Engine
 
 CLAIM = f"""
@@ -92,6 +95,11 @@ def claim(claimer: Claimer, queue: str, slots: int, request_id: str | None = Non
         "timeout": conf.zombie_timeout(),
     }
     while True:
-        [(status,)], leases = commit_at_once(CLAIM, params, then=LEASES)
+        try:
+            [(status,)], leases = commit_at_once(CLAIM, params, then=LEASES)
+        except DataError:
+            if unreadable.fail_each(LEASES, params):
+                continue  # The same request gets the leases that are left.
+            raise
         if status != "again":  # What it had read changed while it waited for a lock.
             return Claim(Status(status), list(map(Lease._make, leases)))

@@ -1,12 +1,19 @@
 from django.db import migrations, models
 
+# Release 0.1 could store a time after the year 9999, where no list or repair looks.
+BRING_WITHIN_LISTS = """
+    UPDATE deck_job SET ready_at = '9999-12-30 00:00Z'
+    WHERE state = 'scheduled' AND ready_at > '9999-12-30 00:00Z'
+"""
+
 
 class Migration(migrations.Migration):
-    functions_checksum = "cbf928ceb3e52033"
+    functions_checksum = "fac2164a3e0f5414"
 
     dependencies = [("queues", "0004_people")]
 
     operations = [
+        migrations.RunSQL([BRING_WITHIN_LISTS], migrations.RunSQL.noop),
         migrations.AddField("worker", "shutdown_at", models.DateTimeField(null=True)),
         migrations.AddField("minute", "unrun", models.BigIntegerField(db_default=0)),
         migrations.CreateModel(

@@ -23,3 +23,17 @@ def optional_unbounded_name_field() -> "models.TextField[str | None, str | None]
 
 class PayloadField(models.TextField):
     """JSON as text: jsonb would refuse NUL, reorder keys and rewrite numbers."""
+
+
+class ChosenTimeField(models.DateTimeField):
+    """A time that a caller chose, or one counted from it. It may be beyond Python's range."""
+
+    def select_format(self, compiler: Any, sql: str, params: Any) -> Any:
+        if compiler.connection.vendor == "postgresql":
+            sql = f"deck_readable({sql})"
+        return sql, params
+
+    def deconstruct(self) -> Any:
+        """To migrations it is an ordinary column."""
+        name, _, args, options = super().deconstruct()
+        return name, "django.db.models.DateTimeField", args, options

@@ -4,7 +4,12 @@ from django.db import models
 from django.db.models import ExpressionWrapper, Func, Q
 from django.db.models.lookups import Exact
 
-from queues.models.fields import PayloadField, optional_unbounded_name_field, unbounded_name_field
+from queues.models.fields import (
+    ChosenTimeField,
+    PayloadField,
+    optional_unbounded_name_field,
+    unbounded_name_field,
+)
 
 
 class State(models.TextChoices):
@@ -50,9 +55,9 @@ class JobFields(models.Model):
     # See `queues.dispatch.enqueue.Options`.
     options = models.JSONField(null=True)
     enqueued_at = models.DateTimeField()
-    run_after = models.DateTimeField(null=True)
+    run_after = ChosenTimeField(null=True)
     # When the next or latest attempt became due.
-    ready_at = models.DateTimeField()
+    ready_at = ChosenTimeField()
     # Counts every lease and never goes back, so it fences out a worker that lost its lease.
     attempt = models.IntegerField(db_default=0)
     # Attempts charged against the maximum.
@@ -76,9 +81,9 @@ class JobFields(models.Model):
 class Job(JobFields):
     """A scheduled, waiting or running job."""
 
-    close_by = models.DateTimeField(null=True)
+    close_by = ChosenTimeField(null=True)
     # The nearest of the deadlines that apply in the present state.
-    overdue_at = models.DateTimeField(null=True)
+    overdue_at = ChosenTimeField(null=True)
     cancel_requested = models.BooleanField(db_default=False)
     # An answer to its HTTP worker has said so.
     cancel_told = models.BooleanField(db_default=False)

@@ -45,8 +45,10 @@ BEGIN
     SELECT j.id, j.attempt, j.spent, deck_max_attempts(j.options, queue_max),
         deck_will_retry(j.spent, deck_max_attempts(j.options, queue_max)),
         j.task, deck_payload(j.id, j.payload), j.priority, j.reference, j.nonce, j.options::text,
-        j.errors::text, j.enqueued_at, j.run_after, nullif(j.first_started_at, j.started_at),
-        j.started_at, CASE WHEN j.engine = 'http' THEN j.lease_expires_at END, j.close_by
+        j.errors::text, j.enqueued_at, deck_readable(j.run_after),
+        nullif(j.first_started_at, j.started_at),
+        j.started_at, CASE WHEN j.engine = 'http' THEN j.lease_expires_at END,
+        deck_readable(j.close_by)
     FROM deck_leased_by(ns, q, worker_name, request) j
     ORDER BY j.priority DESC, j.ready_at, j.id;
 END $$;

@@ -1,3 +1,12 @@
+-- The nearest time that Python can show in every zone. Its `datetime.min` and `max` are not such.
+CREATE OR REPLACE FUNCTION deck_readable(at timestamptz) RETURNS timestamptz LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE
+        WHEN at < '0001-01-02 00:00Z' THEN '0001-01-02 00:00Z'
+        WHEN at > '9999-12-30 00:00Z' THEN '9999-12-30 00:00Z'
+        ELSE at
+    END
+$$;
+
 -- The named timeout, counted from `since`. Null if the job has none, which `least` ignores.
 CREATE OR REPLACE FUNCTION deck_deadline(options jsonb, timeout text, since timestamptz)
 RETURNS timestamptz LANGUAGE sql STABLE AS $$

@@ -4,7 +4,7 @@ RETURNS TABLE (ready_at timestamptz, state text, close_by timestamptz, overdue_a
 LANGUAGE sql STABLE AS $$
     SELECT due, CASE WHEN due > at THEN 'scheduled' ELSE 'waiting' END,
         close_by, deck_waiting_deadline(options, close_by, due)
-    FROM (SELECT greatest(run_after, at) AS due) d,
+    FROM (SELECT greatest(deck_readable(run_after), at) AS due) d,
         LATERAL (SELECT deck_deadline(options, 'schedule_to_close', due) AS close_by) c
 $$;
 

@@ -159,7 +159,11 @@ BEGIN
                     WHEN stop = 'cancelled' THEN jsonb_build_object(
                         'type', stop, 'message', 'The job was cancelled.' || fate)
                     ELSE jsonb_build_object('type', stop || '_timeout', 'message',
-                        'The ' || replace(stop, '_', '-') || ' deadline passed.' || fate)
+                        'The ' || replace(stop, '_', '-') || ' deadline passed.' || CASE
+                            WHEN NOT ran AND attempt = 0 THEN ' It counts from when the job became '
+                                'due, even if the transaction that enqueued it committed later.'
+                            ELSE fate
+                        END)
                 END
             END AS entry,
             CASE WHEN stop IS NOT NULL OR error IS NOT NULL THEN at + deck_backoff(options, spent)

@@ -61,7 +61,10 @@ DECLARE
     queue_key bigint := hashtextextended('deck/' || ns || '/' || q, 0);
 BEGIN
     -- Any stricter level would keep reading the snapshot from before the wait for the lock.
-    IF current_setting('transaction_isolation') <> 'read committed' THEN
+    -- A test's transaction has no rivals, and says so: see `queues.db.transactions.joining`.
+    IF current_setting('transaction_isolation') <> 'read committed'
+        AND current_setting('deck.joining', true) IS DISTINCT FROM 'on'
+    THEN
         RAISE 'Deck claims and controls need READ COMMITTED, not %',
             upper(current_setting('transaction_isolation'));
     END IF;
