@@ -1,7 +1,8 @@
 """The kinds of transaction that Deck uses, on Django's connection."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any, cast
 
 import psycopg
@@ -32,6 +33,19 @@ GUARDS = f"""
 _TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
 _LOAD_TIMESTAMPTZ = psycopg.adapters.get_loader(_TIMESTAMPTZ, psycopg.pq.Format.TEXT)
 
+_joining = ContextVar("deck_joining", default=False)
+
+
+@contextmanager
+def joining() -> Iterator[None]:
+    """For a project's tests: what would commit for itself joins their transaction, if any."""
+    with ExitStack() as stack:
+        if connections[DEFAULT_DB_ALIAS].in_atomic_block:
+            stack.enter_context(transaction.atomic())
+            stack.callback(_joining.reset, _joining.set(True))
+            rows("SET LOCAL deck.joining = on")
+        yield
+
 
 def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[list[Row]]:
     """Run `sql` as a transaction sent in one message, so no client can stall it half way.
@@ -49,6 +63,8 @@ def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[lis
         psycopg.ClientCursor(database.connection) as cursor,
     ):
         cursor.adapters.register_loader(_TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
+        if _joining.get():
+            return _results(cursor.execute(f"{sql}; {then}", params))
         try:
             cursor.execute(f"{BEGIN}; {sql}; COMMIT; {then}", params)
         except psycopg.Error:
@@ -74,7 +90,7 @@ def commit_privately(sql: str, params: dict[str, Any]) -> list[Row]:
 
 
 def _require_no_transaction() -> None:
-    if connections[DEFAULT_DB_ALIAS].in_atomic_block:
+    if connections[DEFAULT_DB_ALIAS].in_atomic_block and not _joining.get():
         raise RuntimeError("This commits for itself, so it cannot run inside a transaction.")
 
 
