@@ -38,7 +38,7 @@ def test_with_the_fixture(db):
     assert run_jobs(raise_errors=True)[0].return_value == "repeatable read"
 """
 MORE_ON_SQLITE = """
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, Permission, User
 from django.core.exceptions import ImproperlyConfigured
 from django.test import TransactionTestCase
 
@@ -49,6 +49,10 @@ class More(TransactionTestCase):
         user = User.objects.create_superuser("ada")
         self.client.force_login(user)
         self.assertEqual(self.client.get("/admin/").status_code, 200)
+        group = Group.objects.create(name="All")
+        group.permissions.set(Permission.objects.all())
+        user.groups.add(group)
+        user.groups.clear()
         user.is_active = False
         user.save()
         user.delete()
