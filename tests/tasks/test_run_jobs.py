@@ -16,7 +16,7 @@ from queues.controls.pauses import pause
 from queues.db.queries import rows
 from queues.errors import Overdue
 from queues.models import Job, Namespace
-from queues.tasks import task
+from queues.tasks import Snooze, task
 from queues.tasks.compat import task_finished, task_started
 from queues.tasks.testing import run_jobs
 from tests.support import tasks
@@ -56,6 +56,11 @@ def write_then_fail():
 @task
 def divide_by_zero():
     rows("SELECT 1 / 0")
+
+
+@task
+def snooze(seconds):
+    raise Snooze(timedelta(seconds=seconds))
 
 
 @task
@@ -141,7 +146,15 @@ def test_ctrl_c_reaches_the_caller(begin):
         run_jobs()
 
 
-@pytest.mark.parametrize(("endless", "args"), [(enqueue_itself, [])])
+def test_a_snooze_is_no_error_and_ahead_is_spent_as_time_would_be(begin):
+    begin()
+    snooze.enqueue(3600)
+    assert [result.status for result in run_jobs(raise_errors=True)] == ["READY"]
+    assert len(run_jobs(ahead=timedelta(hours=2.5))) == 2
+    assert Job.objects.get().spent == 0
+
+
+@pytest.mark.parametrize(("endless", "args"), [(snooze, [0]), (enqueue_itself, [])])
 def test_it_never_loops_for_ever(begin, endless, args):
     begin()
     endless.enqueue(*args)

@@ -24,7 +24,7 @@ from queues.tasks.backend import DeckBackend
 from queues.tasks.compat import TaskResult, task_backends
 from queues.tasks.stopping import current_run
 from queues.tasks.testing.commits import as_if_committed
-from queues.tasks.worker.runs import Run
+from queues.tasks.worker.runs import Run, Source
 
 __all__ = ["run_jobs"]
 
@@ -44,15 +44,16 @@ def run_jobs(
     """
     aliases = _aliases()
     results: list[TaskResult[Any]] = []
-    for number, (namespace, run) in enumerate(_claims(list(aliases), ahead)):
+    for number, run in enumerate(_claims(list(aliases), ahead)):
         if number >= limit:
-            _report({"id": run.lease.id, "attempt": run.lease.attempt, "unbegun": True})
+            run.give_back()
+            _report(run)
             raise RuntimeError(
                 f"Jobs are still due after {limit} attempts, and the next is of {run.lease.task}. "
                 "If no task snoozes or enqueues itself for ever, pass a higher `limit`."
             )
-        cause = Context().run(_attempt, run, aliases[namespace])
-        _report(run.report)
+        cause = Context().run(_attempt, run, aliases[run.source.namespace])
+        _report(run)
         failed = "error" in run.report
         if cause is not None and failed and (raise_errors or not isinstance(cause, A_TASKS_OWN)):
             raise cause
@@ -70,7 +71,7 @@ def _aliases() -> dict[str, str]:
     return {one.namespace: one.alias for one in backends}
 
 
-def _claims(namespaces: list[str], ahead: timedelta) -> Iterator[tuple[str, Run]]:
+def _claims(namespaces: list[str], ahead: timedelta) -> Iterator[Run]:
     """The queues take turns. Each job is claimed when the last has been reported."""
     jobs = Job.objects.filter(engine=Engine.DJANGO, namespace__in=namespaces)
     scheduled = jobs.filter(state=State.SCHEDULED)
@@ -85,7 +86,7 @@ def _claims(namespaces: list[str], ahead: timedelta) -> Iterator[tuple[str, Run]
                 leases = claim(Claimer(namespace, Engine.DJANGO, WORKER), queue, 1).leases
             for lease in leases:
                 idle = False
-                yield namespace, Run(lease, queue, WORKER)
+                yield Run(lease, Source(namespace, queue), WORKER)
         if idle:
             due = scheduled.filter(ready_at__gt=moment).aggregate(at=Min("ready_at"))["at"]
             if due is None or due - moment > ahead:
@@ -128,6 +129,6 @@ def _send_finished(run: Run) -> None:
         run.send_finished()
 
 
-def _report(report: finish.Report) -> None:
+def _report(run: Run) -> None:
     with joining():
-        finish.finish([report])
+        finish.finish([run.report])
