@@ -161,6 +161,16 @@ def test_a_connection_left_on_a_shared_thread_stops_nobody_and_follows_its_user(
         shared.submit(databases.close_all)
 
 
+def test_the_loops_shared_threads_cannot_all_wait_for_a_job_that_needs_one_of_them(
+    configure, start, release
+):
+    configure(options=ONE)
+    keeper = start(keep, release)
+    wait_until(lent)
+    assert start(connections.call_and_release, backend).result(30)
+    assert not keeper.done()
+
+
 def test_a_connection_closed_in_a_transaction_is_not_reused(configure, start):
     def close_half_way():
         with transaction.atomic("jobs"):

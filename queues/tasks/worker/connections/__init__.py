@@ -63,9 +63,11 @@ def release(*, close_all: bool = False) -> TransactionManagementError | None:
 
 def call_and_release(function: Callable[..., Any], *args: Any) -> Any:
     """For a thread that makes calls for many jobs, in any order."""
+    this_thread.is_shared = True
     try:
         return function(*args)
     finally:
+        this_thread.is_shared = False
         _release_this_thread(close_all=True)
 
 

@@ -19,6 +19,7 @@ WHERE = ("service", "host", "port", "dbname", "user", "options")
 
 class _ThisThread(threading.local):
     has_connected = False  # Asking Django would slow the jobs that use no database.
+    is_shared = False
 
 
 this_thread = _ThisThread()
@@ -59,7 +60,7 @@ class Borrower:
         if run is None or pool.in_a_fork:
             return self._connect(params)
         lender = pool.named((self.rules.alias, *map(params.get, WHERE)), self.rules)
-        loan = lender.borrow(run, partial(self._connect, params))
+        loan = lender.borrow(run, partial(self._connect, params), shared=this_thread.is_shared)
         self.borrowed = lender, loan
         assert loan.connection
         self.wrapper.isolation_level = (

@@ -13,8 +13,9 @@ CANCEL_SECONDS = 2
 
 
 class Loan:
-    def __init__(self, run: Stoppable) -> None:
+    def __init__(self, run: Stoppable, shared: bool) -> None:
         self.run = run
+        self.shared = shared  # On a thread that other jobs are waiting to use.
         self.connection: psycopg.Connection[Any] | None = None
         self.expires = 0.0  # When the connection is too old for another job.
         self.lock = threading.Lock()

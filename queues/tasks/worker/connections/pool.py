@@ -55,8 +55,8 @@ class Idle(NamedTuple):
 
 
 class Waiter:
-    def __init__(self, run: Stoppable) -> None:
-        self.run = run
+    def __init__(self, run: Stoppable, shared: bool) -> None:
+        self.run, self.shared = run, shared
         # A task that knows of its stop is cleaning up, and may wait for a connection to do so.
         self.knew_of_stop = run.saw_stop
         self.interrupted = False
@@ -84,9 +84,9 @@ class Pool:
         self.limit_when_refused = sys.maxsize
         self.asked_at = self.refused_at = self.logged_at = -math.inf
 
-    def borrow(self, run: Stoppable, connect: Callable[[], Connection]) -> Loan:
+    def borrow(self, run: Stoppable, connect: Callable[[], Connection], *, shared: bool) -> Loan:
         """A live connection. Waits for as long as it takes, unless the run is told to stop."""
-        waiter, failing_since = Waiter(run), math.inf
+        waiter, failing_since = Waiter(run, shared), math.inf
         first = False
         while True:
             loan, idle = self._wait(waiter, first)
@@ -125,7 +125,10 @@ class Pool:
         run = waiter.run
         with _lock:
             has_one = bool(_loans.get(run))
-            (self.waiters.appendleft if first or has_one else self.waiters.append)(waiter)
+            if first or has_one or waiter.shared:
+                self.waiters.appendleft(waiter)
+            else:
+                self.waiters.append(waiter)
             try:
                 if first:
                     _raise_if_stopped(waiter)
@@ -133,7 +136,7 @@ class Pool:
                     if not waiter.woken.wait(LOOK_SECONDS):
                         self._log_wait()
                     _raise_if_stopped(waiter)
-                self.lent.add(loan := Loan(run))
+                self.lent.add(loan := Loan(run, waiter.shared))
                 _loans.setdefault(run, WeakSet()).add(loan)
                 if self.idle:
                     return loan, self.idle.pop()
@@ -145,9 +148,13 @@ class Pool:
 
     def _may_take(self, waiter: Waiter, has_one: bool) -> bool:
         room = self.limit - self._size()
-        if has_one and room <= 0 and not self.idle and _exceeding <= {waiter.run}:
-            _exceeding.add(waiter.run)
-            return True
+        if room <= 0 and not self.idle:
+            # The jobs that have the connections may be waiting for one of these threads.
+            if waiter.shared and not any(loan.shared for loan in self.lent):
+                return True
+            if has_one and _exceeding <= {waiter.run}:
+                _exceeding.add(waiter.run)
+                return True
         if self.waiters[0] is not waiter:
             return False
         if self.idle:
@@ -167,7 +174,8 @@ class Pool:
             loan.expires = time.monotonic() + self.rules.lifetime
             self._ask(loan.connection)
             with _lock:
-                return self._size() - self.opening < self.limit or loan.run in _exceeding
+                fits = self._size() - self.opening < self.limit
+                return fits or loan.shared or loan.run in _exceeding
         finally:
             with _lock:
                 self.opening -= 1
