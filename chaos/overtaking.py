@@ -24,7 +24,7 @@ def overtake(fleet: Fleet, database: Database, load: Load) -> None:
 
     attempt, pid = wait_for("the staged job to start", holders)[0]
     [(job_id,)] = live_id()
-    [worker] = [one for one in fleet.django if one.child and one.child.pid == pid]
+    [worker] = [one for one in fleet.django if pid in (p.pid for p in one.descendants())]
     with worker.frozen():
         wait_for("a frozen worker's job to start elsewhere", lambda: holders()[1:])
         _release(f"{number}-{attempt}")

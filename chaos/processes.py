@@ -1,4 +1,4 @@
-"""The run's web and worker processes. Each leads a process group, and only those are signalled."""
+"""The run's web and worker processes. Only they and their descendants are ever signalled."""
 
 import os
 import signal
@@ -9,6 +9,8 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from chaos import plan
 from chaos.waiting import Stuck, wait_for
@@ -67,16 +69,29 @@ class Process:
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
-        self._signal(signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)  # First, so that it starts no more.
+        descendants = self.descendants()
         try:
+            send(descendants, signal.SIGSTOP)
             yield
         finally:
+            send(descendants, signal.SIGCONT)
             self._signal(signal.SIGCONT)
+
+    def descendants(self) -> list[psutil.Process]:
+        """A supervisor's children have process groups of their own."""
+        with suppress(psutil.NoSuchProcess):
+            if child := self.child:
+                return psutil.Process(child.pid).children(recursive=True)
+        return []
 
     def close(self) -> None:
         """Kill it, and keep a fault that is under way from starting it again."""
         with self._launching:
             self.closed = True
+        self.serving = False
+        self._signal(signal.SIGSTOP)
+        send(self.descendants(), signal.SIGKILL)  # One frozen as it starts would outlive the rest.
         self.kill()
 
     def _launch(self) -> None:
@@ -95,6 +110,12 @@ class Process:
         if child := self.child:
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, number)
+
+
+def send(processes: Sequence[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 class Fleet:
