@@ -8,8 +8,6 @@ BRING_WITHIN_LISTS = """
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "fac2164a3e0f5414"
-
     dependencies = [("queues", "0004_people")]
 
     operations = [

@@ -3,6 +3,7 @@ from queues.models.audit import AuditEntry, Delivery
 from queues.models.confirmations import Confirmation
 from queues.models.counts import Count, CountChange, Minute, SampledMinute, Sweep
 from queues.models.engines import Engine
+from queues.models.gate_totals import GateFailure, GateTotals
 from queues.models.jobs import FinishedJob, Job, LargePayload, State
 from queues.models.pauses import Pause, Window
 from queues.models.queues import Namespace, Queue
@@ -19,6 +20,8 @@ __all__ = [
     "Delivery",
     "Engine",
     "FinishedJob",
+    "GateFailure",
+    "GateTotals",
     "Job",
     "LargePayload",
     "Minute",

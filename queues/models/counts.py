@@ -46,7 +46,7 @@ class Count(Counted):
 
 
 class Minute(models.Model):
-    """One queue's minute. A minute with no finish and no backlog has no row."""
+    """One queue's minute. Unless it has gates, one with no finish and no backlog has no row."""
 
     namespace = name_field(128)
     queue = name_field()
@@ -55,9 +55,14 @@ class Minute(models.Model):
     failed = models.BigIntegerField(db_default=0)  # Failed attempts that were the last.
     retried = models.BigIntegerField(db_default=0)  # Failed attempts that were not the last.
     unrun = models.BigIntegerField(db_default=0)  # Jobs that failed while they waited.
+    delivered = models.BigIntegerField(db_default=0)  # Kafka records, whose outcome is not known.
     # The largest values that the sweep sampled.
     waiting = models.BigIntegerField(db_default=0)
     oldest_wait_seconds = models.FloatField(db_default=0)
+    # What the queue's gates were all reporting at some sample. Without that, a zero is unknown.
+    knew_outcomes = models.BooleanField(db_default=False)
+    knew_waiting = models.BooleanField(db_default=False)
+    knew_wait = models.BooleanField(db_default=False)
 
     class Meta:
         db_table = "deck_minute"
