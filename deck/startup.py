@@ -10,6 +10,7 @@ from typing import Any
 
 import django
 import psycopg
+from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, transaction
 
@@ -45,6 +46,15 @@ def running_site() -> Iterator[None]:
             yield
         finally:
             disconnect()
+
+
+@contextmanager
+def supervising() -> Iterator[None]:
+    """For a worker's supervisor, which needs only Deck's tables. Its children load the site."""
+    with running_database():
+        settings.INSTALLED_APPS = ["queues", "django.contrib.auth", "django.contrib.contenttypes"]
+        _load_django()
+        yield
 
 
 def _load_django() -> None:

@@ -1,6 +1,5 @@
 """Runs the sweep on a thread of this process, and the webhook on another."""
 
-import logging
 import threading
 
 from django.db import Error, connection
@@ -8,9 +7,10 @@ from django.db import Error, connection
 from queues import conf, reminders
 from queues.audit import webhook
 from queues.db.connections import use_own_connection
+from queues.logs import Events
 from queues.sweep import steps
 
-logger = logging.getLogger(__name__)
+log = Events(__name__)
 
 _starting = threading.Lock()
 _thread: threading.Thread | None = None
@@ -52,7 +52,7 @@ def _run() -> None:
             failing = False
         except Error as error:
             if not failing:
-                logger.warning("sweep_interrupted", extra={"fields": {"error": str(error)}})
+                log.warning("sweep_interrupted", error=str(error))
             unfinished, failing = frozenset(), True
             connection.close()
     connection.close()

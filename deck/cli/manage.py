@@ -1,6 +1,8 @@
 """Commands that hand their arguments to a Django management command."""
 
-from contextlib import nullcontext
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import click
 
@@ -14,15 +16,21 @@ _arguments = click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @_arguments
 def worker(arguments: tuple[str, ...]) -> None:
     """Run Django tasks from Deck's queues."""
+    from deck.startup import ready_site, supervising
+    from queues.conf import CHILD_VARIABLE
+
+    site = ready_site if CHILD_VARIABLE in os.environ else supervising
     # The checks are for host projects, and would load every page and route into the worker.
-    _run_own("worker", "--skip-checks", *arguments)
+    _run_own(site, "worker", "--skip-checks", *arguments)
 
 
 @click.command(cls=Command, context_settings=_FORWARD)
 @_arguments
 def token(arguments: tuple[str, ...]) -> None:
     """Create, list and revoke API tokens."""
-    _run_own("token", *arguments)
+    from deck.startup import ready_site
+
+    _run_own(ready_site, "token", *arguments)
 
 
 @click.command(cls=Command, context_settings=_FORWARD)
@@ -38,15 +46,15 @@ def manage(arguments: tuple[str, ...]) -> None:
         execute_from_command_line(["deck manage", *arguments])
 
 
-def _run_own(name: str, *arguments: str) -> None:
+def _run_own(site: Callable[[], AbstractContextManager[None]], name: str, *arguments: str) -> None:
     """Runs the management command `deck_NAME`, which then calls itself `deck NAME`."""
     import django
     from django.core.management import load_command_class
 
-    from deck.startup import make_current_folder_importable, ready_site
+    from deck.startup import make_current_folder_importable
 
     make_current_folder_importable()
-    with nullcontext() if _only_help((name, *arguments)) else ready_site():
+    with nullcontext() if _only_help((name, *arguments)) else site():
         django.setup()
         load_command_class("queues", f"deck_{name}").run_from_argv(["deck", name, *arguments])
 

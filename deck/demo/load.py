@@ -1,7 +1,6 @@
 """Enqueues the shop's work at a steady, slightly tidal rate."""
 
 import itertools
-import logging
 import math
 import random
 import time
@@ -10,8 +9,9 @@ from collections.abc import Callable
 from django.db import DatabaseError, close_old_connections
 
 from deck.demo import tasks
+from queues.logs import Events
 
-logger = logging.getLogger(__name__)
+log = Events(__name__)
 
 # Jobs a second, and how to enqueue one from a serial number.
 ARRIVALS: list[tuple[float, Callable[[int], object]]] = [
@@ -33,7 +33,7 @@ def run() -> None:
         try:
             ARRIVALS[chosen][1](next(serials[chosen]))
         except DatabaseError as error:
-            logger.warning("demo_enqueue_failed", extra={"fields": {"error": str(error)}})
+            log.warning("demo_enqueue_failed", error=str(error))
             close_old_connections()
 
 

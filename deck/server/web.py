@@ -1,7 +1,6 @@
 """gunicorn, run inside the `deck` process."""
 
 import asyncio
-import logging
 import resource
 import signal
 import socket
@@ -24,9 +23,10 @@ from deck.server.listening import local_host
 from deck.startup import disconnect
 from queues import sweeper
 from queues.asgi import Receive, Scope, Send, end_long_polls
+from queues.logs import Events
 from queues.sweep import steps
 
-logger = logging.getLogger(__name__)
+log = Events(__name__)
 
 GRACE_SECONDS = 20
 
@@ -85,7 +85,7 @@ class _Supervisor(Arbiter):  # type: ignore[misc]
             try:
                 restart_if_dead(self._cluster)
             except SetupError as error:
-                logger.error("embedded_database_down", extra={"fields": {"error": str(error)}})
+                log.error("embedded_database_down", error=str(error))
 
     def handle_hup(self) -> None:
         """The terminal has closed. gunicorn would reload, and run on unseen."""

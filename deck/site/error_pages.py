@@ -1,11 +1,11 @@
 """The site's error pages. None touches the database, which may be what failed."""
 
-import logging
-
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-logger = logging.getLogger(__name__)
+from queues.logs import Events
+
+log = Events(__name__)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -42,7 +42,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def database_unavailable(request: HttpRequest, error: Exception) -> HttpResponse:
-    logger.warning("database_unavailable", extra={"fields": {"error": str(error)}})
+    log.warning("database_unavailable", error=str(error))
     response = _page(
         503,
         "Deck cannot reach its database",

@@ -66,7 +66,7 @@ def _fields(record: logging.LogRecord) -> dict[str, Any]:
 
 def _event(record: logging.LogRecord) -> str:
     # A project's own records may have an attribute `event` with another meaning.
-    ours = record.name.startswith("queues.") and hasattr(record, "event")
+    ours = record.name.startswith(("deck.", "queues.")) and hasattr(record, "event")
     return record.__dict__["event"] if ours else record.getMessage()
 
 

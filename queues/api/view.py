@@ -1,7 +1,6 @@
 """The one Django view behind every API route: it routes, and turns errors into answers."""
 
 import json
-import logging
 from datetime import datetime
 from typing import Any, cast
 from urllib.parse import quote, unquote, unquote_to_bytes
@@ -22,8 +21,9 @@ from queues.api import contracts, refusals
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.audit.entries import timestamp
+from queues.logs import Events
 
-logger = logging.getLogger(__name__)
+log = Events(__name__)
 
 # The controls' words for fields, where the contract has its own.
 FIELD_NAMES = {"queue": "task_queue", "duration": "duration_seconds", "build": "build_id"}
@@ -154,12 +154,12 @@ def _refusal_for(request: Request, error: Exception) -> Refusal:
         case SuspiciousOperation():
             return Refusal(400, "bad_request", str(error))
         case OperationalError() | InterfaceError():
-            logger.warning("database_unavailable", extra={"fields": {"error": str(error)}})
+            log.warning("database_unavailable", error=str(error))
             message = (
                 "Deck cannot reach its database. If this was a change, check whether it was made."
             )
             return Refusal(503, "database_unavailable", message, retry_after_seconds=RETRY_SECONDS)
-    logger.error("api_error", exc_info=error, extra={"fields": {"route": request.route}})
+    log.error("api_error", exc_info=error, route=request.route)
     return Refusal(500, "server_error", "Something went wrong. The error is in Deck's log.")
 
 

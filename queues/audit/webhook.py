@@ -25,8 +25,9 @@ from queues.db.connections import use_own_connection
 from queues.db.queries import now, to_json
 from queues.db.targets import Target
 from queues.db.transactions import short_transaction
+from queues.logs import Events
 
-logger = logging.getLogger("queues.webhook")  # Not below `queues.audit`, which logs only changes.
+log = Events("queues.webhook")  # Not below `queues.audit`, which logs only changes.
 
 EVERY_SECONDS = 0.5
 TIMEOUT_SECONDS = 10
@@ -48,7 +49,7 @@ for _library in ("httpx", "httpcore.http11"):
 
 def run(stopping: threading.Event, remind: Callable[[], None]) -> None:
     if not conf.webhook_secret():
-        logger.warning("webhook_unsigned", extra={"fields": {"unset": "DECK_WEBHOOK_SECRET"}})
+        log.warning("webhook_unsigned", unset="DECK_WEBHOOK_SECRET")
     use_own_connection()
     busy = failing = False
     while not stopping.wait(0 if busy else EVERY_SECONDS):
@@ -58,7 +59,7 @@ def run(stopping: threading.Event, remind: Callable[[], None]) -> None:
             busy, failing = send_next(), False
         except Exception as error:  # The thread must outlive a database restart.
             if not failing:
-                logger.warning("webhook_interrupted", extra={"fields": {"error": _name(error)}})
+                log.warning("webhook_interrupted", error=_name(error))
             busy, failing = False, True
             connection.close()
     connection.close()
@@ -83,10 +84,10 @@ def send_next() -> bool:
         or (answer in REFUSALS and owed.tries >= TRIES_WHEN_REFUSED)
         or (wrong_address and owed.wrong_address_seconds > GIVE_UP_ADDRESS_AFTER)
     ):
-        logger.error("webhook_given_up", extra={"fields": fields})
+        log.error("webhook_given_up", **fields)
         _give_up(owed, fields)
     else:
-        logger.warning("webhook_failed", extra={"fields": fields})
+        log.warning("webhook_failed", **fields)
         delay = min(2**owed.tries, LONGEST_DELAY)
         outbox.put_off(owed, delay, all_wait=all_wait, wrong_address=wrong_address)
     return True

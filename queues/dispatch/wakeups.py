@@ -1,6 +1,5 @@
 """When is a claim worth trying? Notifications only say to look sooner than the next tick."""
 
-import logging
 import threading
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, NotRequired, TypedDict
@@ -10,9 +9,10 @@ from django.db import connections
 
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target
+from queues.logs import Events
 from queues.models import Engine
 
-logger = logging.getLogger(__name__)
+log = Events(__name__)
 
 # Enqueues send few notifications, so after one, check again at FIRST_CHECK and then twice as late
 # each time, up to the tick.
@@ -89,7 +89,7 @@ class Listener(threading.Thread):
             try:
                 self._listen()
             except psycopg.Error as error:
-                logger.debug("listener_lost", extra={"fields": {"error": str(error)}})
+                log.debug("listener_lost", error=str(error))
                 self.stopping.wait(TICK)
 
     def _listen(self) -> None:

@@ -4,7 +4,6 @@ A batch's jobs change in the transaction that deletes the batch and counts it. S
 is interrupted, each job is either done or untouched, and none is done twice.
 """
 
-import logging
 from datetime import timedelta
 
 from django.db.models import Q
@@ -16,12 +15,13 @@ from queues.db.queries import now, rows
 from queues.db.targets import Target
 from queues.db.transactions import short_transaction
 from queues.errors import Busy, NotFound
+from queues.logs import Events
 from queues.models import Repair
 from queues.repairs import arguments, job_actions
 from queues.repairs.job_actions import Seen
 from queues.wording.actors import actor_name
 
-logger = logging.getLogger(__name__)
+log = Events(__name__)
 
 # An expired preview stays for a while, so that its page can say what became of it.
 KEEP_EXPIRED = timedelta(hours=1)
@@ -124,7 +124,7 @@ def advance() -> bool:
                     _go_on(repair)
                     more |= repair.status == Repair.Status.RUNNING
         except Busy:
-            logger.warning("repair_waiting_for_a_lock", extra={"fields": {"repair": repair_id}})
+            log.warning("repair_waiting_for_a_lock", repair=repair_id)
     return more
 
 

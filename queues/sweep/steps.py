@@ -3,7 +3,6 @@
 No guarantee about starting work depends on it.
 """
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,11 +13,12 @@ from queues.audit import outbox, pause_records
 from queues.db.queries import rows
 from queues.db.transactions import short_transaction
 from queues.errors import Busy, SchemaOutdated
+from queues.logs import Events
 from queues.repairs import batches
 from queues.schedules import occurrences
 from queues.sweep import aside, counts, pruning, recovery
 
-logger = logging.getLogger(__name__)
+log = Events(__name__)
 
 EVERY_SECONDS = 0.5
 
@@ -83,9 +83,9 @@ def run_due(unfinished: frozenset[str] = frozenset()) -> frozenset[str]:
             except (OperationalError, InterfaceError, SchemaOutdated):
                 raise
             except Busy:
-                logger.warning("sweep_step_busy", extra={"fields": {"step": step.name}})
-            except Exception:  # One faulty step must not starve the others.
-                logger.exception("sweep_step_failed", extra={"fields": {"step": step.name}})
+                log.warning("sweep_step_busy", step=step.name)
+            except Exception as error:  # One faulty step must not starve the others.
+                log.error("sweep_step_failed", error, step=step.name)
     return frozenset(left)
 
 

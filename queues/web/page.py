@@ -1,6 +1,5 @@
 """The checks in front of every page: who is asking, may they, and about which namespace."""
 
-import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, wraps
@@ -24,10 +23,11 @@ from queues import errors, names
 from queues.access import Permission, Principal, principal_of
 from queues.db import schema
 from queues.db.targets import Target
+from queues.logs import Events
 from queues.reports import queues
 from queues.reports.holds import Holds, holds_in
 
-logger = logging.getLogger(__name__)
+log = Events(__name__)
 P = ParamSpec("P")
 
 _POLICY = (
@@ -176,7 +176,7 @@ def _sign_in(request: HttpRequest) -> HttpResponse:
 
 
 def _outage(request: HttpRequest, error: Exception) -> HttpResponse:
-    logger.warning("database_unavailable", extra={"fields": {"error": str(error)}})
+    log.warning("database_unavailable", error=str(error))
     explanation = "It reconnects by itself. Reload this page in a moment."
     if request.method == "POST":
         explanation += " Then check whether your change took effect."

@@ -107,7 +107,7 @@ def test_a_second_process_leaves_alone_a_repair_that_one_is_working_on(caplog):
     with connect() as other:
         other.execute("SELECT FROM deck_repair FOR UPDATE")
         assert batches.advance() is False
-    assert "repair_waiting_for_a_lock" not in caplog.messages
+    assert "repair_waiting_for_a_lock" not in caplog.text
     assert progress(repair) == ("running", 10, 0, 20)
 
 

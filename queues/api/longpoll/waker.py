@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +13,9 @@ from queues.api.longpoll.readiness import Findings, check
 from queues.api.longpoll.waits import Poll, Topic, Wait
 from queues.db.connections import use_own_connection
 from queues.dispatch.wakeups import FIRST_CHECK, TICK, Listener
+from queues.logs import Events
 
-logger = logging.getLogger(__name__)
+log = Events(__name__)
 
 BETWEEN_CHECKS = 0.005  # So that a flood of notifications cannot occupy the process.
 
@@ -168,7 +168,7 @@ class Waker:
             found = check(waits, claiming, thorough=thorough)
         except Exception as error:  # The requests wait on, and the next tick tries again.
             if not self._failing:
-                logger.warning("long_polls_interrupted", extra={"fields": {"error": str(error)}})
+                log.warning("long_polls_interrupted", error=str(error))
             self._failing = True
             connection.close()
             return Findings()
@@ -180,6 +180,6 @@ def _try_undo(action: Callable[[], None]) -> None:
     try:
         action()
     except Exception as error:  # The lease then lapses, as a silent worker's does.
-        logger.warning("lease_not_given_back", extra={"fields": {"error": str(error)}})
+        log.warning("lease_not_given_back", error=str(error))
     finally:
         connection.close()  # It may be long until the next use, or there may be none.

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from queues.conf import CHILD_VARIABLE
 from queues.tasks.worker import child
 from queues.tasks.worker.options import Options
 from queues.tasks.worker.shared import Phase, Shared, clock
@@ -40,7 +41,7 @@ class Child:
         given = child.Inherited(self.shared.descriptor, theirs, secrets.randbits(24))
         self.process = subprocess.Popen(
             program.argv,
-            env={**program.environment, child.VARIABLE: " ".join(map(str, given))},
+            env={**program.environment, CHILD_VARIABLE: " ".join(map(str, given))},
             pass_fds=[given.shared, given.pipe],
             start_new_session=True,  # Its own process group, so that a kill reaches subprocesses.
         )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from django.db import connection
 
+from queues.conf import CHILD_VARIABLE
 from queues.db import schema
 from queues.errors import Invalid, SchemaOutdated
 from queues.tasks import discovery
@@ -18,12 +19,11 @@ from queues.tasks.worker import logs
 from queues.tasks.worker.options import Options
 from queues.tasks.worker.shared import Phase, Shared
 
-VARIABLE = "DECK_WORKER_CHILD"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Inherited(NamedTuple):
-    """What the supervisor puts in `VARIABLE`."""
+    """What the supervisor puts in `CHILD_VARIABLE`."""
 
     shared: int  # A descriptor of the memory that they share.
     pipe: int  # Of a pipe that closes when the supervisor ends, however it does.
@@ -40,7 +40,7 @@ def database() -> list[str]:
 
 def inherited() -> Inherited | None:
     """None in a supervisor. The variable is removed, so that tasks' own processes lack it."""
-    words = os.environ.pop(VARIABLE, None)
+    words = os.environ.pop(CHILD_VARIABLE, None)
     return Inherited(*map(int, words.split())) if words else None
 
 

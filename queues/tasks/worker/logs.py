@@ -19,14 +19,13 @@ def log_failure(job: int, task: str, error: str, message: str) -> None:
 
 def print_unless_configured() -> None:
     """Where Deck's records would reach no handler, send them to stderr."""
-    logger = logging.getLogger("queues")
     if log.logger.hasHandlers():
         return
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logger.addHandler(handler)
-    if logger.level == logging.NOTSET:
-        logger.setLevel(logging.INFO)
+    logging.getLogger("queues").addHandler(handler)
+    if log.logger.level == logging.NOTSET:
+        log.logger.setLevel(logging.INFO)
 
 
 def shorten_tracebacks() -> None:
