@@ -12,6 +12,7 @@ SCENARIOS = {
     for scenario in (
         drains.async_drain,
         drains.sync_drain,
+        drains.supervisor,
         latency.enqueue,
         latency.time_to_start,
         load.pause_storm,

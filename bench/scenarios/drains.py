@@ -75,6 +75,32 @@ def sync_drain(rig: Rig) -> Iterator[Row]:
     yield Row(work, "jobs/s", rates["capped"], "no cap", rates["deck"], 0.8)
 
 
+def supervisor(rig: Rig) -> Iterator[Row]:
+    """A child needs nothing from its supervisor while all is well, so it can be timed without."""
+    count = rig.size(100_000)
+    memory = []
+
+    def rate(*, supervised: bool) -> float:
+        with rig.trial("deck") as trial:
+            [process] = trial.start_workers(concurrency=1000)
+            if not supervised:
+                process.suspend()
+            trial.call("fill", count=count, task="async_job")
+            found = trial.drain_rate(count)
+            memory.append(process.memory_full_info())
+            return found
+
+    rates = interleaved(
+        rig.rounds,
+        {"running": partial(rate, supervised=True), "suspended": partial(rate, supervised=False)},
+    )
+    work = "Drain async jobs under a supervisor"
+    yield Row(work, "jobs/s", rates["running"], "with it suspended", rates["suspended"], 0.95)
+    for kind, field in (("resident", "rss"), ("not shared with its child", "uss")):
+        peak = max(getattr(one, field) for one in memory) / 1e6
+        yield Row(f"The supervisor's memory, {kind}", "MB", peak, "limit", 60, 1)
+
+
 def adverse_drain(rig: Rig) -> Iterator[Row]:
     deck = partial(drain, rig, "deck", 15_000, "sync_job", 10)
     rates = interleaved(

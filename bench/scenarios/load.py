@@ -63,7 +63,7 @@ def steady(rig: Rig) -> Iterator[Row]:
     seconds = rig.size(600)
     tenth = seconds / 10
     with rig.trial("deck") as trial, ThreadPoolExecutor() as pool:
-        site, workers = Site(trial), trial.start_workers(concurrency=1000)
+        site, workers = Site(trial), trial.start_workers(concurrency=1000)[0].children()
         began = time.monotonic()
         enqueued = pool.submit(
             trial.call, "enqueue_steadily", seconds=seconds, per_second=STEADY_RATE
