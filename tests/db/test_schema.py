@@ -189,6 +189,15 @@ def test_an_upgrade_ends_jobs_in_unknown_states_and_recounts_the_rest(own_databa
     assert +state().counts == {"waiting": 1, "failed": 1, "cancelled": 1, "succeeded": 1}
 
 
+@pytest.mark.slow
+def test_an_upgrade_brings_a_job_that_is_due_after_the_year_9999_within_the_lists(own_database):
+    add_jobs(run_after="9999-12-31T23:59-08:00")
+    migrate("queues", "0004")
+    rows("UPDATE deck_job SET ready_at = run_after")
+    migrate()
+    assert rows("SELECT ready_at FROM deck_job")[0][0].year == 9999
+
+
 def test_a_flush_puts_back_the_roles_and_the_default_namespace(own_database):
     call_command("flush", interactive=False, verbosity=0)
     assert (Group.objects.count(), Namespace.objects.get().name) == (3, "default")

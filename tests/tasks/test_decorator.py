@@ -33,16 +33,19 @@ def double(number):
     ("backend", "status"),
     [("immediate.ImmediateBackend", "SUCCESSFUL"), ("dummy.DummyBackend", "READY")],
 )
-def test_deadlines_are_accepted_checked_and_kept_under_a_test_backend(settings, backend, status):
+def test_deadlines_are_accepted_checked_and_kept_under_a_test_backend(
+    settings, monkeypatch, backend, status
+):
     settings.TASKS = {"default": {"BACKEND": f"{BACKENDS}.{backend}"}, "deck": DECK}
     declared = task(start_to_close=MINUTE)(double)
+    monkeypatch.setitem(globals(), "double", declared)  # Django 6.1 copies a task by its name.
     assert declared.enqueue(2).status == status
     declared.using(backend="deck").enqueue(2)
     assert Job.objects.get().options == {"start_to_close": 60}
     with pytest.raises(InvalidTask, match="start_to_close"):
-        task(start_to_close=60)(double)
+        task(start_to_close=60)(declared.func)
     with pytest.raises(TypeError, match="start_to_finish"):
-        task(start_to_finish=MINUTE)(double)
+        task(start_to_finish=MINUTE)(declared.func)
 
 
 def test_a_backend_with_its_own_options_gets_those_and_not_decks(settings):

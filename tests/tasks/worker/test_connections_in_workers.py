@@ -11,6 +11,7 @@ from tests.support.results import finished
 from tests.tasks.worker import querying
 
 LIMIT = 50
+BY_A_JOB = 'SELECT COUNT(*) AS "__count" FROM "deck_namespace"'
 
 
 def test_each_job_is_cleaned_up_after_as_a_request_is(worker, tmp_path):
@@ -23,8 +24,9 @@ def test_each_job_is_cleaned_up_after_as_a_request_is(worker, tmp_path):
         assert len(tasks.lines(log)) == closings
 
 
-def in_use():
-    return rows("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")[0][0]
+def in_use(last_query="%"):
+    sql = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE %s"
+    return len(rows(sql, [last_query]))
 
 
 @pytest.fixture
@@ -43,9 +45,10 @@ def test_two_workers_with_400_slots_leave_room_fail_nothing_and_close_what_is_id
     workers = [worker("--import", querying.__name__, "--concurrency", "400") for _ in range(2)]
     enqueue_many([(querying.query, [0.1], {}), (querying.async_query, [0.1], {})] * 300)
     seen = []
-    wait_until(lambda: seen.append(in_use()) or not Job.objects.exists(), 150)
+    wait_until(lambda: seen.append((in_use(), in_use(BY_A_JOB))) or not Job.objects.exists(), 150)
 
     assert FinishedJob.objects.filter(state="succeeded").count() == 600
-    assert 15 < max(seen) < LIMIT
+    assert max(everyone for everyone, _ in seen) < LIMIT
     assert any("jobs_wait_for_connections" in each.output() for each in workers)
-    wait_until(lambda: in_use() <= 1 + 2 * 4, 60)  # This test's, and each worker's own.
+    assert max(by_jobs for _, by_jobs in seen) > 5
+    wait_until(lambda: not in_use(BY_A_JOB), 60)
