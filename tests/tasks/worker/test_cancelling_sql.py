@@ -73,6 +73,15 @@ def test_only_that_runs_sql_is_cancelled(threads, task):
     assert_unharmed(neighbour)
 
 
+def test_no_other_job_gets_a_connection_that_a_cancel_was_sent_for(threads, own_pools):
+    culprit = threads.submit(as_job, run := FakeRun(), blocked)
+    wait_for_blocked(1)
+    connections.cancel_sql(run)
+    assert_cancelled(culprit)
+    [pool] = own_pools.values()
+    assert not pool.idle
+
+
 def test_sql_is_cancelled_on_another_alias_behind_pgbouncer(threads, pgbouncer_url, monkeypatch):
     other = connection.settings_dict | database_settings(pgbouncer_url)
     monkeypatch.setitem(databases.settings, "other", other)

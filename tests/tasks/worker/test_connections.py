@@ -41,9 +41,16 @@ def release():
 
 @pytest.fixture
 def start(configure, release):
+    def start(*call, run=None):
+        runs.append(run or FakeRun())
+        return threads.submit(as_job, runs[-1], *call)
+
+    runs = []
     with ThreadPoolExecutor(200) as threads:
-        yield lambda *call, run=None: threads.submit(as_job, run or FakeRun(), *call)
+        yield start
         release.set()
+        for run in runs:  # So that a test which fails leaves nothing waiting.
+            run.stop = "cancelled"
 
 
 def backend(alias="jobs"):
