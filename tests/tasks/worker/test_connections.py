@@ -78,8 +78,7 @@ def lent():
 
 
 @pytest.mark.parametrize("settings", REUSING.values(), ids=REUSING)
-def test_a_connection_is_reused_until_the_server_drops_it(configure, start, settings, monkeypatch):
-    monkeypatch.setattr(pool, "IDLE_SECONDS", 600)
+def test_a_connection_is_reused_until_the_server_drops_it(configure, start, settings):
     configure(**settings)
     first = start(backend).result()
     assert start(backend).result() == first
