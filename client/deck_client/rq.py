@@ -4,19 +4,26 @@ import mmap
 import time
 import uuid
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import rq
 from redis import ConnectionError as RedisConnectionError
 from redis import RedisError
 from rq import Queue, SimpleWorker, Worker
 from rq.exceptions import DequeueTimeout
 from rq.job import Job
-from rq.worker import BaseWorker
 
-from deck_client.gate import Gate, Status
+from deck_client.gate import Gate, Status, switched_off
+from deck_client.gate.libraries import require_version
+
+if TYPE_CHECKING:
+    from rq.worker import BaseWorker
+else:
+    BaseWorker = object  # RQ 1 lacks it, and must get as far as being refused
 
 __all__ = ["GateMixin", "GatedSimpleWorker", "GatedWorker"]
 
+OLDEST, NEWEST = "2", "3"
 # A blocking pop cannot be called back, and a pause is confirmed only once it has ended.
 POP_SECONDS = 0.05
 # Longer than any outage that a worker would sit through before it repeats a put-back.
@@ -27,10 +34,15 @@ class GateMixin(BaseWorker):
     """Put this before any RQ worker class to gate it."""
 
     _engine: "_Engine | None" = None
+    _off = False
 
     def work(self, *args: Any, **kwargs: Any) -> bool:
         # Not in __init__: RQ also builds worker objects just to list them.
-        self._engine = _Engine(self.queues, self.queue_class)
+        self._off = switched_off()
+        if self._off:
+            return super().work(*args, **kwargs)
+        require_version(rq, OLDEST, NEWEST)
+        self._engine = _Engine(self.name, self.queues, self.queue_class)
         self._engine.gate.start()
         try:
             return super().work(*args, **kwargs)
@@ -38,6 +50,8 @@ class GateMixin(BaseWorker):
             self._engine.close()
 
     def dequeue_job_and_maintain_ttl(self, *args: Any, **kwargs: Any) -> tuple[Job, Queue] | None:
+        if self._off:
+            return super().dequeue_job_and_maintain_ttl(*args, **kwargs)
         assert self._engine, "a gated worker dequeues only inside work()"
         plain, self.queue_class = self.queue_class, self._engine.queue_class
         try:
@@ -51,11 +65,12 @@ class GateMixin(BaseWorker):
             self._engine.job_started()
 
     def execute_job(self, job: Job, queue: Queue) -> None:
-        assert self._engine, "a gated worker executes only inside work()"
+        assert self._engine or self._off, "a gated worker executes only inside work()"
         try:
             super().execute_job(job, queue)
         finally:
-            self._engine.job_ended()
+            if self._engine:
+                self._engine.job_ended()
 
 
 class GatedWorker(GateMixin, Worker):
@@ -67,7 +82,7 @@ class GatedSimpleWorker(GateMixin, SimpleWorker):
 
 
 class _Engine:
-    def __init__(self, queues: Sequence[Queue], queue_class: type[Queue]) -> None:
+    def __init__(self, name: str, queues: Sequence[Queue], queue_class: type[Queue]) -> None:
         self._queues = {queue.name: queue for queue in queues}
         self._plain = queue_class
         self._popping: Sequence[Queue] = ()
@@ -78,7 +93,7 @@ class _Engine:
         self.queue_class: type[Queue] = type(
             queue_class.__name__, (queue_class,), {"dequeue_any": self._dequeue}
         )
-        self.gate = Gate("rq", self)
+        self.gate = Gate("rq", self, name=name)
 
     def queues(self) -> list[str]:
         return list(self._queues)

@@ -12,10 +12,14 @@ from celery.concurrency.thread import TaskPool as ThreadPool
 from celery.worker import state
 from celery.worker.request import Request
 
+from deck_client.celery.scheduled import Scheduled
+
 
 class Requests:
-    def __init__(self, consumer: Any) -> None:
+    def __init__(self, consumer: Any, awaiting_greenlet: deque[Request]) -> None:
         self._consumer = consumer
+        self._awaiting_greenlet = awaiting_greenlet
+        self.scheduled = Scheduled(consumer)
         self._delivering: tuple[str | None, Any] = (None, None)
         # Messages that will not start here and that the broker has yet to take back, by queue.
         self.withdrawn: defaultdict[str, list[Any]] = defaultdict(list)
@@ -74,7 +78,7 @@ class Requests:
         return bool(
             any(self.in_pool(queue))
             or self.withdrawn.get(queue)
-            or _members(state.scheduled_requests, queue)
+            or self.scheduled.any_from(queue)
             or any(request.deck_queue == queue for request in limited)
         )
 
@@ -97,14 +101,10 @@ class Requests:
                 yield request
         if consumer.controller.semaphore:  # prefetched, and waiting for a free process
             yield from _take(consumer.controller.semaphore._waiting, queue, lambda w: w[1][0])
-        # These come first, since a rate-limited task stays "scheduled" after it leaves the timer.
+        yield from _take(self._awaiting_greenlet, queue, lambda request: request)
         for bucket in self._buckets():
             yield from _take(bucket, queue, lambda entry: entry[0])
-        for request in _members(state.scheduled_requests, queue):
-            request._eta_timer_entry.cancel()
-            yield request
-            request._eta_timer_entry.args = ()  # the timer keeps a cancelled entry until it is due
-            consumer.qos.decrement_eventually()
+        yield from self.scheduled.take(queue)
 
     def _buckets(self) -> list[deque[Any]]:
         return [bucket.contents for bucket in self._consumer.task_buckets.values() if bucket]

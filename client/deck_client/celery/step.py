@@ -1,6 +1,7 @@
 """The bootstep that stops and starts a Celery worker's consumers."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -10,9 +11,11 @@ from celery import bootsteps
 from kombu import Queue
 
 from deck_client.celery.broker import BROKERS, Backlogs
+from deck_client.celery.greenlets import Greenlets
 from deck_client.celery.requests import Requests
 from deck_client.celery.support import check_supported
-from deck_client.gate import Gate, Status
+from deck_client.celery.versions import adapt
+from deck_client.gate import Gate, Status, switched_off
 
 log = logging.getLogger("deck_client.celery")
 
@@ -23,17 +26,22 @@ RETRY_SECONDS = 1.0
 class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
     """Started and stopped with each broker connection; the gate outlives them.
 
-    Everything but the gate's three `Engine` methods runs on the worker's event loop.
+    Everything but the gate's three `Engine` methods runs on the worker's own loop.
     """
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
 
     def __init__(self, consumer: Any, **options: Any) -> None:
         super().__init__(consumer, **options)
+        self.enabled = not switched_off()
+        if not self.enabled:
+            return  # Celery leaves the step out
         check_supported(consumer)
         self._consumer = consumer
-        self._gate = Gate("celery", self)
-        self._requests = Requests(consumer)
+        self._gate = Gate("celery", self, name=consumer.hostname)
+        greenlets = Greenlets(consumer) if consumer.pool.is_green else None
+        self._call_repeatedly = (greenlets or consumer.timer).call_repeatedly
+        self._requests = Requests(consumer, greenlets.waiting if greenlets else deque())
         self._backlogs = Backlogs(consumer.app)
         self._served: list[str] = []
         self._open: frozenset[str] = frozenset()  # queues whose messages may reach the pool
@@ -44,9 +52,10 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def start(self, consumer: Any) -> None:
         if self._timer is None:
+            adapt(consumer)
             self._served = list(self._selected())
             self._gate.start()
-            for name in consumer.app.amqp.queues.consume_from.keys() - self._served:
+            for name in self._consumed().keys() - self._served:
                 log.warning("Deck cannot pause %r: it loses messages without a consumer.", name)
         self._cancelled = set()
         # No waiting: a new connection would consume any held queue that is not cancelled at once.
@@ -56,11 +65,12 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
         self._requests.follow(consumer.task_consumer.channel, self._cancelled)
         # Start-up, a reconnect and `celery control add_consumer` all come through here.
         self._consume, consumer.task_consumer.consume = consumer.task_consumer.consume, self._apply
-        self._timer = consumer.timer.call_repeatedly(TICK_SECONDS, self._apply)
+        self._timer = self._call_repeatedly(TICK_SECONDS, self._tick)
 
     def stop(self, consumer: Any) -> None:
         if self._timer:
             self._timer.cancel()
+            self._requests.scheduled.clear()
             self._broker.close()
         self._open = frozenset()
 
@@ -71,6 +81,10 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
         self.stop(consumer)
         if self._timer:
             self._gate.close()
+
+    def _tick(self) -> None:
+        with self._only_connection_errors():
+            self._apply()
 
     def _apply(self) -> None:
         """Consume exactly the selected queues that are not held."""
@@ -86,15 +100,19 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
             self._consume()
         if self._out_of_order:
             with self._attempt("keep the order of Celery's queues"):
-                self._broker.keep_order(list(self._consumer.app.amqp.queues.consume_from))
+                self._broker.keep_order(list(self._consumed()))
                 self._out_of_order = False
 
     @contextmanager
     def _attempt(self, part: str) -> Iterator[None]:
         """A failure breaks the gate, but stops neither the worker nor the other queues."""
+        with self._only_connection_errors(), self._gate.faults.noted(part):
+            yield
+
+    @contextmanager
+    def _only_connection_errors(self) -> Iterator[None]:
         try:
-            with self._gate.faults.noted(part):
-                yield
+            yield
         except Exception as error:
             if isinstance(error, self._consumer.connection_errors):
                 raise  # for Celery to reconnect
@@ -134,9 +152,11 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
         if stopping:
             self._open -= {name}
 
+    def _consumed(self) -> dict[str, Queue]:
+        return {queue.name: queue for queue in self._consumer.app.amqp.queues.consume_from.values()}
+
     def _selected(self) -> dict[str, Queue]:
-        queues = self._consumer.app.amqp.queues.consume_from
-        return {name: queue for name, queue in queues.items() if _keeps_messages(queue)}
+        return {name: queue for name, queue in self._consumed().items() if _keeps_messages(queue)}
 
     def queues(self) -> list[str]:
         return self._served

@@ -24,21 +24,24 @@ REPORT_SECONDS = 3.0  # Deck calls a gate silent after 15
 REQUEST_SECONDS = 5.0
 RETRY_SECONDS = 1.0
 WATCH_SECONDS = 25
+LONGEST_NAME = 200  # leaves room for the rest of an id, which Deck limits to 255
 # How often the engine's status is read. Reading it, not being told, costs a message nothing.
 AWAITED_TICK_SECONDS = 0.01
 IDLE_TICK_SECONDS = 0.2
 
 
 class Gate:
-    def __init__(self, engine_name: str, engine: Engine, settings: Settings | None = None) -> None:
-        self._connection = Connection(settings or Settings.load())
+    def __init__(
+        self, engine_name: str, engine: Engine, settings: Settings | None = None, *, name: str = ""
+    ) -> None:
+        """`name` is what the engine calls this worker. It need not be unique."""
+        self._connection = Connection(settings or _settings())
         self._run_when_unreachable = _run_when_unreachable()
         self.faults = Faults()
         self._statuses = Statuses(engine, self.faults)
         self._pid = os.getpid()
         host = socket.gethostname()
-        # Never reused: a restarted worker must not answer for one that may still be alive.
-        self.worker_id = f"{host}-{self._pid}-{secrets.token_hex(3)}"
+        self.worker_id = _worker_id(name.strip() or host)
         self._identity = {
             "worker_id": self.worker_id,
             "engine": engine_name,
@@ -198,6 +201,21 @@ def _news(status: dict[str, Any]) -> object:
         )
         for name, queue in status["queues"].items()
     }
+
+
+def _worker_id(name: str) -> str:
+    """Never reused: a worker must not answer for a namesake, or for its own last run."""
+    # The goodbye has the id in its path, where even an escaped slash divides.
+    usable = "".join(each if each.isprintable() and each != "/" else "_" for each in name)
+    return f"{usable[:LONGEST_NAME]}:{os.getpid()}:{secrets.token_hex(3)}"
+
+
+def _settings() -> Settings:
+    try:
+        return Settings.load()
+    except SettingsError as error:
+        hint = "In development, DECK_GATE=off runs a worker without Deck."
+        raise SettingsError(f"{error} {hint}") from None
 
 
 def _run_when_unreachable() -> bool:

@@ -9,7 +9,7 @@ from typing import Any, cast
 from confluent_kafka import Consumer, Message, TopicPartition
 
 from deck_client.errors import SettingsError
-from deck_client.gate import Gate, Status
+from deck_client.gate import Gate, NoGate, Status, switched_off
 from deck_client.kafka.causes import Causes, Partition
 from deck_client.kafka.config import stores_offsets
 from deck_client.kafka.intake import Intake
@@ -52,7 +52,7 @@ class GatedConsumer(Consumer):
         self._in_flight = in_flight
         self._causes = Causes()
         self._handed = 0  # records that the last call returned, or _DELIVERING
-        self._gate = Gate("kafka", _Engine(self), settings)
+        self._gate = NoGate() if switched_off() else Gate("kafka", _Engine(self), settings)
         self._intake = Intake(
             cast(Consumer, super()), self._gate.faults, stores_offsets=self._stores_offsets
         )
