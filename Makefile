@@ -10,8 +10,11 @@ JOBS ?= 3
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PROJECTS = pyproject.toml client/pyproject.toml
+# Other versions of Celery and RQ, and add-ons to them. Only the gate tests' workers see them.
+PINNED = tests/client/gates/libraries
+LIBRARIES ?= $(patsubst $(PINNED)/%.txt,$(VENV)/libraries/%,$(wildcard $(PINNED)/*.txt))
 
-.PHONY: run test test-slow lint bench chaos
+.PHONY: run test test-slow libraries lint bench chaos
 
 run: $(VENV)/installed  ## The demo. ARGS="--bind 127.0.0.1:9000" picks another port.
 	@exec $(BIN)/deck demo $(ARGS)
@@ -19,8 +22,10 @@ run: $(VENV)/installed  ## The demo. ARGS="--bind 127.0.0.1:9000" picks another 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses=$(JOBS) $(ARGS)
 
-test-slow: $(VENV)/installed-dev
+test-slow: $(VENV)/installed-dev libraries
 	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadgroup -m slow $(ARGS)
+
+libraries: $(LIBRARIES)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -50,6 +55,10 @@ $(VENV)/installed: $(PROJECTS) | $(BIN)/pip
 	@echo "Installing Deck into $(VENV)..."
 	@$(INSTALL) --editable . --editable ./client
 	@touch $@
+
+$(VENV)/libraries/%: $(PINNED)/%.txt | $(BIN)/pip
+	@rm -rf $@
+	@$(INSTALL) --no-deps --no-compile --target $@ --requirement $<
 
 # PINS narrows what is installed, as in PINS="'django>=6'".
 $(VENV)/installed-dev: $(PROJECTS) | $(BIN)/pip

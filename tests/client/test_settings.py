@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from deck_client.connection import Connection
 from deck_client.errors import Refused, SettingsError, Unreachable
-from deck_client.gate import Gate
+from deck_client.gate import Gate, switched_off
 from deck_client.settings import Settings
 
 from tests.support import free_port
@@ -46,6 +46,15 @@ def test_an_unknown_choice_for_when_deck_is_unreachable_is_refused(monkeypatch):
     monkeypatch.setenv("DECK_WHEN_UNREACHABLE", "true")
     with pytest.raises(SettingsError, match="must be hold or run"):
         Gate("rq", None, Settings("https://deck.example", "token"))
+
+
+def test_only_the_word_off_turns_a_gate_off(monkeypatch):
+    for choice in ("", "on"):
+        monkeypatch.setenv("DECK_GATE", choice)
+        assert not switched_off()
+    monkeypatch.setenv("DECK_GATE", "false")
+    with pytest.raises(SettingsError, match="DECK_GATE must be on or off"):
+        switched_off()
 
 
 def test_a_redirect_is_not_followed_and_a_page_is_not_mistaken_for_an_answer():

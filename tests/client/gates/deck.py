@@ -54,6 +54,9 @@ class Deck:
         (gate,) = state(queue).gates
         return {key: found for key, found in gate.report["partitions"].items() if key != "assigned"}
 
+    def worker_ids(self, queue):
+        return [gate.worker.name for gate in state(queue).gates]
+
     def gated_queues(self):
         return [queue.name for queue in overview(operator, "default").queues if queue.gates]
 

@@ -1,6 +1,8 @@
 """Each engine behind the same few verbs, so that one contract covers them all."""
 
 import json
+import os
+import sys
 import uuid
 from collections import Counter
 from pathlib import Path
@@ -16,13 +18,22 @@ from tests.support import wait_until
 WORKERS = Path(__file__).with_name("workers")
 
 
+def library(name):
+    """The folder in which `make test-slow` installs libraries/NAME.txt. Only workers see it."""
+    folder = Path(sys.prefix, "libraries", name)
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is not installed")
+    return folder
+
+
 def names(prefix, count):
     return [f"{prefix}-{number}" for number in range(count)]
 
 
 class Engine:
-    def __init__(self, broker, spawn, deck, folder):
+    def __init__(self, broker, spawn, deck, folder, libraries=()):
         self.broker = broker
+        self._path = os.pathsep.join(map(str, [WORKERS, *map(library, libraries)]))
         self._spawn = spawn
         self._deck = deck
         self._journal = folder / "journal"
@@ -32,8 +43,8 @@ class Engine:
         return f"q-{uuid.uuid4().hex[:8]}"
 
     def spawn(self, *arguments, cwd=WORKERS, **env):
-        env = {**self._deck.env, "JOURNAL": self._journal, "PYTHONPATH": WORKERS, **env}
-        env["DJANGO_SETTINGS_MODULE"] = None  # Celery would load Django
+        env = {**self._deck.env, "JOURNAL": self._journal, "PYTHONPATH": self._path, **env}
+        env.setdefault("DJANGO_SETTINGS_MODULE", None)  # Celery would load Django
         return self._spawn("python", *arguments, env=env, cwd=cwd)
 
     def probed_worker(self, *queues, **options):
@@ -91,8 +102,11 @@ class Engine:
 class RQ(Engine):
     name = "rq"
 
-    def worker(self, *queues, worker_class="deck_client.rq.GatedWorker", options=(), **env):
+    def worker(
+        self, *queues, name=None, worker_class="deck_client.rq.GatedWorker", options=(), **env
+    ):
         argv = ["worker", "--url", self.broker.url, "-w", worker_class, *options, *queues]
+        argv += ["--config", "rq_config", *(["--name", name] if name else [])]
         # It logs each look at its queues, and looks again after its TTL less 15 seconds.
         return self.spawn("-m", "rq.cli", *argv, "--verbose", "--worker-ttl", 16, **env)
 
@@ -108,6 +122,14 @@ class RQ(Engine):
         return rq.Queue(queue, connection=self.broker.client).count
 
 
+class DjangoRQ(RQ):
+    def worker(self, *queues, command=("rqworker",)):
+        env = {"BROKER_URL": self.broker.url, "QUEUES": ",".join(queues)}
+        return self.spawn(
+            "-m", "django", *command, *queues, DJANGO_SETTINGS_MODULE="django_settings", **env
+        )
+
+
 class Celery(Engine):
     name = "celery"
 
@@ -117,18 +139,9 @@ class Celery(Engine):
         self.app = celery.Celery(broker=self.broker.url, set_as_current=False, fixups=[])
         self.app.conf.update(self.broker.celery_options)
 
-    def worker(self, *queues, options=None, **env):
-        argv = [
-            "worker",
-            "-P",
-            self.pool,
-            "-c",
-            "2",
-            "-n",
-            f"{uuid.uuid4().hex}@test",
-            "-l",
-            "INFO",
-        ]
+    def worker(self, *queues, name=None, options=None, **env):
+        name = name or f"{uuid.uuid4().hex}@test"
+        argv = ["worker", "-P", self.pool, "-c", "2", "-n", name, "-l", "INFO"]
         argv += ["--without-mingle", "--without-gossip"]
         argv += ["-Q", ",".join(queues)] if queues else []
         options = json.dumps(self.broker.celery_options | (options or {}))
@@ -136,9 +149,16 @@ class Celery(Engine):
         return self.spawn("-m", "celery", "-A", "celery_app", *argv, **env)
 
     def probe_while_all_is_held(self, worker):
-        name = worker.args[worker.args.index("-n") + 1]
         for _ in range(3):  # the loop that answers is the one that takes tasks
-            wait_until(lambda: self.app.control.ping([name]), timeout=90)
+            self.control("ping", worker)
+
+    def control(self, command, worker, **arguments):
+        """Return once the worker has answered a remote control command."""
+        name = worker.args[worker.args.index("-n") + 1]
+        # Not a pooled connection, which `drop_connections` may have ended in an earlier test.
+        with self.app.connection() as connection:
+            options = {"destination": [name], "connection": connection, "reply": True}
+            wait_until(lambda: self.app.control.broadcast(command, arguments, **options), 90)
 
     def received(self, worker):
         return worker.output().count("] received")

@@ -6,6 +6,7 @@ import rq
 from tests.client.gates.engines import names, on
 from tests.support import wait_until
 
+SHARE_DECK = True
 pytestmark = pytest.mark.slow
 KINDS = ("plain", "gated")
 

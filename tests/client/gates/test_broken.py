@@ -26,6 +26,14 @@ class Idle:
         return 7
 
 
+class Worker(GatedSimpleWorker):
+    def _install_signal_handlers(self):
+        """They would replace pytest's."""
+
+    def subscribe(self):
+        """RQ's command listener can delay the end of `work` by a minute."""
+
+
 @pytest.fixture
 def gate(deck, reports):
     gate = Gate("rq", Idle(), deck.settings)
@@ -129,10 +137,6 @@ def test_an_rq_job_that_a_pause_overtook_is_kept_until_redis_takes_it_back(
             assert deck.row(queue).confirmed == 0
             super().push_job_id(*arguments, **options)
 
-    class Worker(GatedSimpleWorker):
-        def _install_signal_handlers(self):
-            """They would replace pytest's."""
-
     worker = Worker([queue, other], connection=engine.broker.client, queue_class=Overtaken)
     worker.work(burst=True)
     assert "ResponseError: OOM" in [report.get("broken") for report in reports]
@@ -164,10 +168,6 @@ def test_an_rq_job_is_put_back_once_though_the_reply_is_lost(engine, deck, monke
             wait_until(lambda: worker._engine.gate.held(queue))
             monkeypatch.setattr(redis.client.Pipeline, "execute", lose_one_reply)
             return found
-
-    class Worker(GatedSimpleWorker):
-        def _install_signal_handlers(self):
-            """They would replace pytest's."""
 
     worker = Worker([queue], connection=engine.broker.client, queue_class=Overtaken)
     worker.work(burst=True)

@@ -10,13 +10,22 @@ from kombu.exceptions import ChannelError
 from tests.client.gates.engines import names, on
 from tests.support import wait_until
 
-ENGINES = [
-    f"celery-{broker}-{pool}" for broker in ("redis", "rabbitmq") for pool in ("prefork", "threads")
-]
-both_brokers = on("celery-redis-prefork", "celery-rabbitmq-threads")
+ENGINES = ["celery-redis-prefork", "celery-rabbitmq-threads"]
+SHARE_DECK = True
 pytestmark = pytest.mark.slow
 
 
+@on(
+    *ENGINES,
+    "celery-redis-threads",
+    "celery-rabbitmq-prefork",
+    "celery-rabbitmq-gevent",
+    "celery5.3-rabbitmq-prefork",
+    "celery5.3-redis-gevent",
+    "celery5.4-redis-threads",
+    "celery5.5-rabbitmq-threads",
+    "celery5.6-redis-prefork",
+)
 def test_prefetched_eta_and_rate_limited_tasks_go_back_while_other_queues_flow(engine, deck):
     queue, other = engine.queue(), engine.queue()
     worker = engine.worker(queue, other)
@@ -46,7 +55,6 @@ def test_prefetched_eta_and_rate_limited_tasks_go_back_while_other_queues_flow(e
     wait_until(lambda: engine.waiting(queue) == 1)  # "distant", still there and still single
 
 
-@both_brokers
 def test_toggling_the_pause_100_times_loses_nothing_and_charges_no_retry(engine, deck):
     queue = engine.queue()
     worker = engine.worker(queue, options={"task_acks_late": engine.pool == "threads"})
@@ -71,7 +79,7 @@ def test_toggling_the_pause_100_times_loses_nothing_and_charges_no_retry(engine,
     assert "Traceback" not in worker.output()
 
 
-@both_brokers
+@on(*ENGINES, "celery5.3-redis-prefork", "celery-redis-gevent")
 def test_a_pause_applies_from_start_up_across_a_reconnect_and_against_add_consumer(engine, deck):
     queue = engine.queue()
     deck.pause(queue)
@@ -82,7 +90,7 @@ def test_a_pause_applies_from_start_up_across_a_reconnect_and_against_add_consum
     engine.broker.drop_connections()
     wait_until(lambda: worker.output().count("Connected to") >= 2, timeout=60)
     engine.probe(worker)
-    wait_until(lambda: engine.app.control.add_consumer(queue, reply=True))
+    engine.control("add_consumer", worker, queue=queue)
     engine.probe(worker)
     assert engine.started("held") == []
     deck.wait_drained(queue)
@@ -91,23 +99,43 @@ def test_a_pause_applies_from_start_up_across_a_reconnect_and_against_add_consum
     engine.wait_for(["held"])
 
 
-@on("celery-redis-prefork")
-def test_queues_added_and_cancelled_by_remote_control_are_followed(engine, deck):
+@on("celery5.3-redis-prefork")
+def test_a_task_that_runs_through_a_reconnect_is_counted_until_it_ends(engine, deck):
+    queue = engine.queue()
+    worker = engine.worker(queue)
+    engine.send(queue, ["long"])
+    engine.wait_for(["long"])
+    deck.pause(queue)
+    deck.wait_confirmed(queue, workers=1)
+    engine.broker.drop_connections()
+    wait_until(lambda: worker.output().count("Connected to") >= 2, timeout=60)
+    deck.wait_for_a_report(queue)
+    assert deck.row(queue).running == 1
+    engine.release()
+    deck.wait_drained(queue)
+
+
+@on("celery-redis-threads", "celery5.6-redis-threads")
+def test_the_gate_follows_exactly_the_queues_that_remote_control_adds_and_cancels(engine, deck):
     queue, added = engine.queue(), engine.queue()
     deck.pause(added)
-    engine.send(added, ["added"])
-    engine.worker(queue)
-    wait_until(lambda: engine.app.control.add_consumer(added, reply=True), timeout=90)
+    worker = engine.worker(options={"task_default_queue": queue})
+    engine.send(queue, [added], task="forward")  # so the worker knows it, but does not consume it
+    wait_until(lambda: engine.waiting(added) == 1, timeout=90)
+    deck.pause(queue)
+    deck.wait_drained(queue)
+    assert deck.row(added).workers == 0
+
+    engine.control("add_consumer", worker, queue=added)
     deck.wait_drained(added)
     assert engine.started() == []
     deck.resume(added)
-    engine.wait_for(["added"])
+    engine.wait_for(["forwarded"])
 
-    wait_until(lambda: engine.app.control.cancel_consumer(added, reply=True))
+    engine.control("cancel_consumer", worker, queue=added)
     deck.wait_workers(added, 0)
 
 
-@both_brokers
 def test_messages_go_back_in_order_and_only_to_the_queue_they_came_from(engine, deck):
     queue, sibling = engine.queue(), engine.queue()
     exchange = Exchange(queue, "topic")
@@ -150,28 +178,48 @@ def test_a_resumed_queue_keeps_its_place_in_a_strict_order_of_queues(engine, dec
 @on("celery-rabbitmq-prefork")
 def test_a_broadcast_queue_is_left_alone_and_not_shown_as_gated(engine, deck):
     plain, broadcast = engine.queue(), engine.queue()
+    earlier = set(deck.gated_queues())
     worker = engine.worker(PLAIN_QUEUE=plain, BROADCAST_QUEUE=broadcast)
     deck.wait_workers(plain, 1)
     worker.wait_for_output("Deck cannot pause 'bcast.")
-    assert deck.gated_queues() == [plain]
+    assert set(deck.gated_queues()) - earlier == {plain}
 
 
-@on("celery-redis-prefork")
-def test_a_broker_or_a_task_that_the_gate_cannot_pause_is_refused_by_name(engine):
-    batching = engine.worker(engine.queue(), STRATEGY="elsewhere:batches")
-    in_memory = engine.worker(engine.queue(), BROKER_URL="memory://")
-    assert "cannot pause limited, which has its own Strategy" in batching.finish(status=1)
-    assert "supports Redis and RabbitMQ brokers, not memory" in in_memory.finish(status=1)
-
-
-@on("celery-redis-prefork")
-def test_an_untested_celery_or_kombu_is_refused_by_name(engine):
-    workers = {
-        name: engine.worker(engine.queue(), OLD_LIBRARY=name) for name in ("celery", "kombu")
+@on("celery-redis-gevent")
+def test_what_the_gate_cannot_pause_is_refused_by_name_unless_it_is_off(engine):
+    refusals = {
+        "cannot pause limited, which has its own Strategy": {"STRATEGY": "elsewhere:batches"},
+        "supports Redis and RabbitMQ brokers, not memory": {"BROKER_URL": "memory://"},
+        "supports celery 5.3 to 5.7, and this worker has 5.2.7": {"CLAIMED_VERSION": "5.2.7"},
     }
-    for name, worker in workers.items():
-        refusal = f"tested only with {name} 5.7, and this worker has 5.6.2"
-        assert refusal in worker.finish(timeout=60, status=1)
+    workers = {refusal: engine.worker(engine.queue(), **env) for refusal, env in refusals.items()}
+    # Chosen in the configuration, the pool starts too late for gevent to patch anything.
+    unpatched = {"BROKER_URL": engine.broker.url, "CELERY_OPTIONS": '{"worker_pool": "gevent"}'}
+    workers["`--pool gevent`"] = engine.spawn(
+        "-m", "celery", "-A", "celery_app", "worker", **unpatched
+    )
+    off = engine.worker(engine.queue(), BROKER_URL="memory://", DECK_GATE="off")
+    for refusal, worker in workers.items():
+        assert refusal in worker.finish(status=1)
+    off.wait_for_output("ready.")
+
+
+@on("celery-redis-threads")
+def test_workers_appear_under_their_name_and_never_confirm_for_a_namesake(engine, deck):
+    queue = engine.queue()
+    first, killed = (engine.worker(queue, name="billing@host") for _ in range(2))
+    deck.wait_workers(queue, 2)
+    killed.kill_all()
+    restarted = engine.worker(queue, name="billing@host")
+    deck.wait_workers(queue, 3)
+    assert {name.rpartition(":")[0] for name in deck.worker_ids(queue)} == {
+        f"billing@host:{worker.pid}" for worker in (first, killed, restarted)
+    }
+
+    deck.pause(queue)
+    row = deck.wait_confirmed(queue, workers=2)
+    assert [f":{killed.pid}:" in name for name in row.unconfirmed] == [True]
+    assert not row.drained
 
 
 def test_a_backlog_that_rabbitmq_will_not_tell_is_not_zero(quorum_broker, redis_broker):

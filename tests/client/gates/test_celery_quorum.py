@@ -9,6 +9,7 @@ from tests.support import wait_until
 
 ENGINES = ["celery-quorum-prefork"]
 QUORUM = {"x-queue-type": "quorum"}
+SHARE_DECK = True
 pytestmark = pytest.mark.slow
 
 

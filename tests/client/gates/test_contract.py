@@ -10,13 +10,18 @@ from tests.client.gates.engines import names, on
 from tests.support import wait_until
 
 ONE_OF_EACH = ["rq", "celery-redis-prefork", "kafka-cooperative"]
-ENGINES = [*ONE_OF_EACH, "celery-rabbitmq-threads", "kafka-eager"]
+OLDEST = ["rq2.0", "celery5.3-redis-prefork"]
+ENGINES = [*ONE_OF_EACH, *OLDEST, "celery-rabbitmq-threads", "kafka-eager"]
 VARIANTS = [
     "celery-redis-threads",
     "celery-redis-solo",
     "celery-rabbitmq-prefork",
+    "celery-redis-gevent",
+    "celery5.3-redis-solo",
+    "django-rq",
     "kafka-consumer",
 ]
+SHARE_DECK = True
 slow = pytest.mark.slow
 
 
@@ -92,7 +97,7 @@ def test_a_queue_is_not_drained_while_a_job_runs_or_a_worker_is_frozen(engine, d
     deck.wait_workers(queue, 1)
     row = deck.row(queue)
     assert (row.running, row.drained) == (0, False)
-    assert [f"-{frozen.pid}-" in name for name in row.unconfirmed] == [True]
+    assert [f":{frozen.pid}:" in name for name in row.unconfirmed] == [True]
 
     os.killpg(frozen.pid, signal.SIGCONT)
     deck.wait_drained(queue)
@@ -123,8 +128,8 @@ def test_without_deck_work_goes_on_an_open_pause_stays_and_a_timed_one_ends(engi
 
 
 @slow
-@on(*ONE_OF_EACH)
-def test_a_worker_refuses_to_start_without_settings_or_with_a_bad_token(engine):
+@on(*ONE_OF_EACH, *OLDEST)
+def test_a_worker_refuses_to_start_without_good_settings_unless_its_gate_is_off(engine, deck):
     queue = engine.queue()
     engine.send(queue, ["job"])
     unset = engine.worker(queue, DECK_URL=None)
@@ -134,9 +139,15 @@ def test_a_worker_refuses_to_start_without_settings_or_with_a_bad_token(engine):
     assert "Check DECK_TOKEN" in refused.output()
     assert engine.started() == []
 
+    deck.pause(queue)
+    off = engine.worker(queue, DECK_GATE=" Off ", DECK_TOKEN=None)
+    engine.wait_for(["job"])
+    assert off.output().count("The gate is off") == 1
+    assert deck.row(queue).workers == 0
+
 
 @slow
-@on(*ONE_OF_EACH)
+@on(*ONE_OF_EACH, *OLDEST)
 def test_a_worker_that_starts_without_deck_holds_unless_told_to_run(engine, deck):
     careful, eager = engine.queue(), engine.queue()
     engine.send(careful, ["careful"])

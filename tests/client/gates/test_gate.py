@@ -108,6 +108,18 @@ def test_a_known_window_opens_and_closes_while_deck_is_down(deck, gate):
 
 
 @pytest.mark.slow
+def test_any_name_gives_an_id_that_is_not_reused_and_can_say_goodbye(deck):
+    gates = [Gate("rq", Idle(), deck.settings, name=" a/é\0?" + "b" * 300) for _ in range(2)]
+    for gate in gates:
+        gate.start()
+    ids = deck.worker_ids("q")
+    for gate in gates:
+        gate.close()
+    assert [name[:6] for name in ids] == ["a_é_?b"] * 2
+    assert deck.worker_ids("q") == []
+
+
+@pytest.mark.slow
 def test_a_wrong_role_namespace_or_path_is_fatal_at_start_up(deck, make_token):
     url, token = deck.settings.url, deck.settings.token
     for settings, named in [

@@ -13,6 +13,7 @@ from tests.client.gates.polling import joined, poll_until, values
 from tests.support import wait_until
 
 ENGINES = ["kafka-eager", "kafka-cooperative"]
+SHARE_DECK = True
 pytestmark = pytest.mark.slow
 
 

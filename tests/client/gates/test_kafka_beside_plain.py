@@ -13,6 +13,7 @@ from tests.client.gates.polling import poll_until, values
 from tests.support import wait_until
 
 ENGINES = ["kafka-consumer"]
+SHARE_DECK = True
 pytestmark = pytest.mark.slow
 
 

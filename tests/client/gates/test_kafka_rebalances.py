@@ -1,5 +1,7 @@
 """No partition stays stuck, however pauses and assignments meet."""
 
+import os
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +12,9 @@ from tests.client.gates.engines import names, on
 from tests.client.gates.polling import joined, poll_until, values
 from tests.support import wait_until
 
+ROUNDS = int(os.environ.get("DECK_TEST_KAFKA_ROUNDS", "3"))
+MOST_GROUPS = 10  # of consumers, which play their rounds side by side
+SHARE_DECK = True
 pytestmark = pytest.mark.slow
 
 
@@ -54,9 +59,12 @@ def pause_join_resume_leave(engine, deck, rounds):
 
 
 @on("kafka-eager")
+@pytest.mark.timeout(60 * max(ROUNDS, 3))
 def test_every_partition_drains_after_a_member_joins_in_a_pause_and_leaves_after_it(engine, deck):
-    with ThreadPoolExecutor() as threads:
-        for group in [threads.submit(pause_join_resume_leave, engine, deck, 1) for _ in range(3)]:
+    assert ROUNDS > 0, "DECK_TEST_KAFKA_ROUNDS must be at least 1"
+    rounds = Counter(number % MOST_GROUPS for number in range(ROUNDS)).values()
+    with ThreadPoolExecutor(MOST_GROUPS) as threads:
+        for group in [threads.submit(pause_join_resume_leave, engine, deck, n) for n in rounds]:
             group.result()
 
 

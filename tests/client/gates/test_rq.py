@@ -1,17 +1,23 @@
 import pytest
 import rq
 
-from tests.client.gates.engines import names
+from tests.client.gates.engines import names, on
 
 ENGINES = ["rq"]
+SHARE_DECK = True
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("worker_class", ["GatedWorker", "GatedSimpleWorker"])
+@pytest.mark.parametrize(
+    ("engine", "worker_class"),
+    [("rq", "GatedWorker"), ("rq", "GatedSimpleWorker"), ("rq2.0", "GatedSimpleWorker")],
+    indirect=["engine"],
+)
 def test_order_is_kept_through_pauses_that_race_with_idle_workers(engine, deck, worker_class):
     queue = engine.queue()
-    engine.worker(queue, worker_class=f"deck_client.rq.{worker_class}")
+    worker = engine.worker(queue, name=f"on-{queue}", worker_class=f"deck_client.rq.{worker_class}")
     deck.wait_workers(queue, 1)
+    assert deck.worker_ids(queue)[0].startswith(f"on-{queue}:{worker.pid}:")
     jobs = []
     for round_ in range(15):
         deck.pause(queue)
@@ -23,6 +29,7 @@ def test_order_is_kept_through_pauses_that_race_with_idle_workers(engine, deck, 
     assert engine.started() == jobs
 
 
+@on("rq", "rq2.0")
 def test_the_other_queue_flows_and_its_jobs_are_not_left_to_be_failed_as_stuck(engine, deck):
     held, other = engine.queue(), engine.queue()
     deck.pause(held)

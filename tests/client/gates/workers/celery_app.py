@@ -3,6 +3,7 @@ import os
 import sys
 
 import deck_client.celery
+import hurry  # noqa: F401
 import journal
 import sabotage
 from celery import Celery, Task
@@ -15,8 +16,8 @@ if os.environ.get("GATED") != "False":
     deck_client.celery.install(app)
 if method := os.environ.get("SABOTAGE"):
     sabotage.install(method)
-if library := os.environ.get("OLD_LIBRARY"):
-    sys.modules[library].__version__ = "5.6.2"
+if version := os.environ.get("CLAIMED_VERSION"):
+    sys.modules["celery"].__version__ = version
 
 if topic := os.environ.get("TOPIC_QUEUES"):
     names = topic.split(",")
@@ -28,6 +29,11 @@ if broadcast := os.environ.get("BROADCAST_QUEUE"):
 @app.task(name="handle", bind=True)
 def handle(self, name):
     journal.handle(name, retries=self.request.retries)
+
+
+@app.task(name="forward")
+def forward(queue):
+    app.send_task("handle", ["forwarded"], queue=queue)
 
 
 @app.task(name="limited", rate_limit="2/s", Strategy=os.environ.get("STRATEGY", Task.Strategy))

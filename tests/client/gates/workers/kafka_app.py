@@ -3,6 +3,7 @@ import os
 import signal
 import sys
 
+import hurry  # noqa: F401
 import journal
 from confluent_kafka import Consumer, TopicPartition
 from deck_client.kafka import GatedConsumer
