@@ -8,6 +8,7 @@ from queues.controls.limits import set_limits
 from queues.controls.pauses import pause, resume
 from queues.dispatch import workers
 from queues.models import AuditEntry, Confirmation, Engine, Job, Pause, Repair
+from queues.reports.queue_state import QueueState
 from queues.sweep import pruning
 from tests.support.deck import add_jobs, backdate, colleague, state, target
 from tests.support.races import blocked, connect, uncommitted
@@ -169,3 +170,17 @@ def test_an_edit_whose_preview_has_expired_still_shows_what_was_typed(me):
     page = step.press(f"Edit and retry job {job}", arguments='{"args": ["long"], "kwargs": {}}')
     assert "has expired" in page.text()
     assert page.texts("textarea") == ['{"args": ["long"], "kwargs": {}}']
+
+
+@pytest.mark.parametrize(("step", "verb"), [("pause_all", "Pause"), ("resume", "Resume")])
+def test_confirming_for_all_queues_reads_none_of_them_while_claims_wait(
+    me, monkeypatch, step, verb
+):
+    add_jobs(queue="mail")
+    if step == "resume":
+        pause(colleague, target(None))
+    action, data = me.open(step).form(f"{verb} all queues")
+    read = []
+    monkeypatch.setattr(QueueState, "add_up", lambda queue: read.append(queue.name))
+    assert me.client.post(action, data).status_code == 302
+    assert read == []

@@ -9,15 +9,15 @@ from queues import conf, durations, names
 from queues.access import Permission
 from queues.controls import pauses
 from queues.db.targets import Target
+from queues.dispatch import gates
 from queues.dispatch.holds import with_key
 from queues.errors import Changed
-from queues.reports.queues import overview_of
 from queues.web.confirm import Step, confirm
 from queues.web.forms import DurationField, ReasonForm
 from queues.web.layout import render_dialog
 from queues.web.outcomes import Done, back_url, done, once
 from queues.web.page import Page, action_view, page_view
-from queues.web.queues.holds import own_timed_pause
+from queues.web.queues.holds import own_timed_pause, read_for_step
 from queues.wording.parts import target_name
 
 OPEN, OTHER = "open", "other"
@@ -90,7 +90,7 @@ def move_deadline(page: Page) -> HttpResponse:
 
 def _pause(page: Page, target: Target) -> HttpResponse:
     def describe() -> Step:
-        read = overview_of(page.principal, target)
+        read, queues = read_for_step(page, target)
         holds = read.queues[0].holds if target.queue else read.namespace_holds
         current, name = with_key(holds, target.queue, names.DEFAULT_KEY), target_name(target.queue)
         title = f"Pause {name}"
@@ -99,15 +99,15 @@ def _pause(page: Page, target: Target) -> HttpResponse:
             title, verb = f"Change the pause on {name}", "Change the pause"
         elif current:
             title, verb = f"Already paused: {name}", ""
-        gated = {engine for queue in read.queues for engine in queue.gated_engines}
+        gated = gates.engines(target)
         context = {
-            "stopped": all(each.stopped for each in read.queues),
+            "stopped": lambda: all(each.stopped for each in queues()),
             "queue": read.queues[0] if target.queue else None,
-            "queues": len(read.queues),
-            "running": sum(queue.running for queue in read.queues),
-            "waiting": sum(queue.waiting for queue in read.queues),
+            "queues": lambda: len(queues()),
+            "running": lambda: sum(queue.running for queue in queues()),
+            "waiting": lambda: sum(queue.waiting for queue in queues()),
             "gated": gated,
-            "without_gate": {e for queue in read.queues for e in queue.engines_without_gate},
+            "without_gate": lambda: {e for queue in queues() for e in queue.engines_without_gate},
             "current": current,
             "others": [hold for hold in holds if hold is not current],
         }

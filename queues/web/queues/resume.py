@@ -15,11 +15,11 @@ from queues.limits import LimitValues
 from queues.reports import windows
 from queues.reports.backlog import seconds_to_clear
 from queues.reports.queue_state import QueueState
-from queues.reports.queues import overview_of, queue_state
+from queues.reports.queues import queue_state
 from queues.web.confirm import Step, confirm
 from queues.web.outcomes import Done, done, once
 from queues.web.page import Page, action_view, page_view
-from queues.web.queues.holds import own_timed_pause
+from queues.web.queues.holds import own_timed_pause, read_for_step
 from queues.web.queues.limit_forms import ResumeForm
 from queues.wording.holds import still_held
 from queues.wording.parts import target_name
@@ -31,25 +31,26 @@ def resume(page: Page) -> HttpResponse:
     key = names.key(page.request.GET.get("key", names.DEFAULT_KEY))
 
     def describe() -> Step:
-        read = overview_of(page.principal, target)
+        read, queues = read_for_step(page, target)
         queue = read.queues[0] if target.queue else None
         holds = queue.holds if queue else read.namespace_holds
         hold = with_key(holds, target.queue, key)
         others = [other for other in holds if (other.queue, other.key) != (target.queue, key)]
         throttles = [one for one in queue.enforced_limits if one.throttles] if queue else []
-        held_apart = sorted({each.queue for each in read.holds if each.queue})
+        here = [] if queue else [one for one in page.holds.live if one.namespace == page.namespace]
+        held_apart = sorted({each.queue for each in here if each.queue})
         opens_again = None
         if hold and hold.window_id:
             opens_again = windows.next_occurrence(page.principal, page.namespace, hold.window_id)
         context = {
             "opens_again": opens_again,
-            "stopped": all(each.stopped for each in read.queues),
+            "stopped": lambda: all(each.stopped for each in queues()),
             "hold": hold,
             "others": others,
             "queue": queue,
             "throttles": throttles,
             "throttled": [queue.limits.line(one) for one in throttles] if queue else [],
-            "waiting": sum(each.waiting for each in read.queues),
+            "waiting": lambda: sum(each.waiting for each in queues()),
             "held_apart": len(held_apart),
             **(_estimate(page, queue, queue.limits) if queue else {}),
         }
