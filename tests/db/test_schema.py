@@ -1,5 +1,7 @@
 """What `migrate` does to the tables and the functions."""
 
+from importlib import import_module
+
 import pytest
 from django.contrib.auth.models import Group
 from django.core.management import CommandError, call_command
@@ -168,17 +170,11 @@ def test_an_upgrade_ends_jobs_in_unknown_states_and_recounts_the_rest(own_databa
     for job_id, mistyped in zip(ids, ["wiating", "cancelled", "succeeded"], strict=False):
         Job.objects.filter(id=job_id).update(state=mistyped)
     rows("DELETE FROM deck_count_change WHERE state = 'waiting'")
-    rows("ALTER TABLE deck_job ADD CONSTRAINT deck_job_state CHECK (true)")
-    migrate("queues", "0003")
-    rows("SET check_function_bodies = off")  # Today's functions read later columns.
-    functions.install()  # Going back removed the triggers, which an older Deck has.
-    rows("RESET check_function_bodies")
-    rows("ALTER TABLE deck_count_change ADD unrun boolean")  # Today's trigger writes it.
-    migrate("--fake", "queues", "0002")
 
-    migrate("queues", "0003")
-    rows("ALTER TABLE deck_count_change DROP unrun")
-    migrate()
+    # On today's tables, whose triggers count as an older Deck's do. Going back would remove them.
+    repair = import_module("queues.migrations.0003_check_live_states").Migration.operations[0]
+    for statement in repair.sql:
+        rows(statement)
 
     ended = FinishedJob.objects.order_by("id")
     assert [(job.id, job.state, job.payload) for job in ended] == [
