@@ -4,13 +4,15 @@ import threading
 
 from django.db import Error, connection
 
-from queues import conf, reminders
+from queues import conf, gate_samples, reminders
 from queues.audit import webhook
 from queues.db.connections import use_own_connection
 from queues.logs import Events
 from queues.sweep import steps
 
 log = Events(__name__)
+
+steps.STEPS.append(gate_samples.STEP)
 
 _starting = threading.Lock()
 _thread: threading.Thread | None = None

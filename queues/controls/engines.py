@@ -4,6 +4,7 @@ from queues.models.engines import STORED, Engine
 
 ENGINES = """
     SELECT engine FROM deck_counts() WHERE namespace = %(namespace)s AND queue = %(queue)s
+        AND engine = ANY (%(stored)s)
     UNION
     SELECT engine FROM deck_worker WHERE namespace = %(namespace)s AND queues ? %(queue)s
         AND engine = ANY (%(stored)s)

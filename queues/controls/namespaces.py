@@ -11,6 +11,8 @@ from queues.dispatch import wakeups
 from queues.errors import Conflict, Invalid
 from queues.models import (
     BuildDrain,
+    GateFailure,
+    GateTotals,
     Minute,
     Namespace,
     Pause,
@@ -61,11 +63,12 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
         if counts.has_live_jobs(target.namespace):
             raise Conflict("The namespace has unfinished jobs. Let them finish, or cancel them.")
         namespace = Namespace.objects.get(name=target.namespace)
+        # First, so that it waits for any gate whose totals are being counted.
+        Namespace.objects.filter(name=target.namespace).delete()
         rows("DELETE FROM deck_finished_job WHERE namespace = %s", [target.namespace])
         counts.drop_empty(target.namespace)
-        for model in (Pause, Window, BuildDrain, Queue, Worker, Minute):
+        for model in (Pause, Window, BuildDrain, Queue, Worker, Minute, GateFailure, GateTotals):
             model.objects.filter(namespace=target.namespace).delete()
-        Namespace.objects.filter(name=target.namespace).delete()
         before = describe(namespace)
         audit.record(principal, audit.Action.DELETE_NAMESPACE, target, at, before=before)
         wakeups.wake(target)

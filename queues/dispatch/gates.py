@@ -40,6 +40,8 @@ class QueueReport(TypedDict):
     stopped_for: list[str]  # Versions of the holds under which nothing more can start.
     running: int
     backlog: int | None
+    scheduled: NotRequired[int | None]
+    oldest_wait_seconds: NotRequired[float | None]
     partitions: NotRequired[dict[str, list[str]]]  # Kafka: "assigned", and one list per cause.
 
 
@@ -60,12 +62,15 @@ def report(
     host: str = "",
     build: str = "",
     broken: str = "",
+    sends_totals: bool = False,
 ) -> bool:
     """Call this before `instructions`: then a pause either finds the worker or reaches it.
 
     False, and nothing is stored, if this worker has already sent a later report.
     """
     details = {"sequence": sequence, "queues": queues, **({"broken": broken} if broken else {})}
+    if sends_totals:
+        details["sends_totals"] = True
     [stored] = commit_at_once(
         STORE,
         {

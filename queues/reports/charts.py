@@ -1,5 +1,6 @@
 """A queue's history, from the per-minute rows. Its cost does not depend on the number of jobs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from queues.audit.entries import Action
 from queues.audit.sentences import sentence
 from queues.db.queries import now, rows
 from queues.db.targets import Target
-from queues.models import AuditEntry, Sweep
+from queues.models import AuditEntry, Engine, Sweep
 from queues.reports.activity import Event
 
 MOST_CHANGES = 100
@@ -18,8 +19,9 @@ LIMIT_CHANGES = (Action.SET_LIMITS, Action.DEACTIVATE, Action.ACTIVATE)
 # Served by deck_minute_key.
 BUCKETS = """
     SELECT floor(extract(epoch FROM minute - %(start)s) / %(seconds)s)::integer,
-        sum(succeeded + failed)::bigint, sum(failed + retried)::bigint,
-        max(waiting), max(oldest_wait_seconds), sum(succeeded)::bigint
+        sum(succeeded + failed + delivered)::bigint, sum(failed + retried)::bigint,
+        max(waiting), max(oldest_wait_seconds), sum(succeeded)::bigint,
+        bool_or(knew_outcomes), bool_or(knew_waiting), bool_or(knew_wait)
     FROM deck_minute
     WHERE namespace = %(namespace)s AND queue = %(queue)s AND minute >= %(start)s
     GROUP BY 1
@@ -53,7 +55,7 @@ PERIODS = {
 
 
 class Bucket(NamedTuple):
-    """None where the sweep has not counted it yet, or took no sample in it."""
+    """None where the sweep has not counted or sampled it, or the gates did not say."""
 
     start: datetime
     finished: int | None
@@ -80,7 +82,9 @@ class History:
         return self.buckets[-1].start + self.period.bucket
 
 
-def history(principal: Principal, target: Target, period: Period) -> History:
+def history(
+    principal: Principal, target: Target, period: Period, gated: Collection[Engine] = ()
+) -> History:
     principal.require(Permission.VIEW, target.namespace)
     at = now().astimezone(UTC)
     start = _first_bucket(at, period.bucket, period.buckets)
@@ -91,11 +95,17 @@ def history(principal: Principal, target: Target, period: Period) -> History:
     buckets = []
     for number in range(period.buckets):
         begins = start + number * period.bucket
-        finished, failed, waiting, wait, succeeded = values.get(number, (0,) * 5)
+        finished, failed, waiting, wait, succeeded, *knew = values.get(number, (0,) * 8)
         if not (finished or failed or (counted_at and counted_at >= begins)):
             finished = failed = None
         if not (waiting or number in sampled):
             waiting = wait = None
+        if gated:
+            knew_outcomes, knew_waiting, knew_wait = knew
+            finished = finished or (0 if knew_outcomes else None)
+            failed = failed or (0 if knew_outcomes and Engine.KAFKA not in gated else None)
+            waiting = waiting or (0 if knew_waiting else None)
+            wait = wait or (0 if knew_wait else None)
         buckets.append(Bucket(begins, finished, failed, waiting, wait, succeeded))
 
     paused: list[tuple[datetime, datetime]] = []

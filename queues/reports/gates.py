@@ -26,6 +26,10 @@ class Gate:
         return not self.silent and not self.worker.broken
 
     @property
+    def sends_totals(self) -> bool:
+        return "sends_totals" in self.worker.details
+
+    @property
     def running(self) -> Figure:
         return Figure(self.report["running"]) if self.trusted else Figure(known=False)
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from queues.access import Principal
+from queues.dispatch.gate_totals import Outcome
 from queues.errors import NamespaceNotFound
-from queues.models.jobs import FINISHED_STATES
+from queues.models import Engine
+from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview, overview, visible_namespaces
 from queues.reports.stopping import jobs_in
@@ -27,6 +29,19 @@ def _measured(figure: Figure) -> int | None:
 def _rate(queue: QueueState) -> float | None:
     count, period = queue.limits.rate_limit, queue.limits.rate_period_seconds
     return count / period if count and period and queue.stores_jobs else None
+
+
+def _outcomes(queue: QueueState) -> list[str]:
+    """Those that something counts, or has counted."""
+    counting = {gate.worker.engine for gate in queue.gates if gate.sends_totals}
+    outcomes = set(queue.entered) - set(LIVE_STATES)
+    if queue.stores_jobs:
+        outcomes.update(FINISHED_STATES)
+    if counting - {Engine.KAFKA}:
+        outcomes.update([Outcome.SUCCEEDED, Outcome.FAILED])
+    if Engine.KAFKA in counting:
+        outcomes.add(Outcome.DELIVERED)
+    return sorted(map(str, outcomes))
 
 
 def _backpressure(queue: QueueState) -> bool:
@@ -53,8 +68,8 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
     ),
     "deck_jobs_waiting_unknown": ("1 while more may be waiting.", lambda q: not q.waiting.known),
     "deck_jobs_scheduled": (
-        "Jobs that Deck stores and that are not due yet.",
-        lambda q: q.counts["scheduled"] if q.stores_jobs else None,
+        "Jobs that are not due yet. Absent while Deck knows nothing of it.",
+        lambda q: q.scheduled.at_least if q.stores_jobs else _measured(q.scheduled),
     ),
     "deck_jobs_running": (
         "Jobs running, on gated workers too. Absent while Deck knows nothing of it.",
@@ -70,8 +85,12 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
         lambda q: jobs_in(q.cancelling) if q.stores_jobs else None,
     ),
     "deck_oldest_wait_seconds": (
-        "How long the oldest job that Deck stores has been due, or 0.",
-        lambda q: (q.oldest_wait_seconds or 0) if q.stores_jobs else None,
+        "How long the oldest job has been due, or 0. Absent where the engine does not know.",
+        lambda q: (q.oldest_wait_seconds or 0) if q.stores_jobs or q.wait_known else None,
+    ),
+    "deck_jobs_finished_unknown": (
+        "1 while jobs may be ending uncounted.",
+        lambda q: not q.gate_jobs.outcomes_known,
     ),
     "deck_max_workers": (
         "The cap, where there is one.",
@@ -120,11 +139,11 @@ class Metrics:
             yield gauge
 
         finished = CounterMetricFamily(
-            "deck_jobs_finished", "Jobs that Deck saw end.", labels=[*LABELS, "outcome"]
+            "deck_jobs_finished", "Jobs that Deck or a gate saw end.", labels=[*LABELS, "outcome"]
         )
         for labels, queue in queues:
-            for outcome in FINISHED_STATES if queue.stores_jobs else ():
-                finished.add_metric([*labels, outcome.value], queue.entered.get(outcome, 0))
+            for outcome in _outcomes(queue):
+                finished.add_metric([*labels, outcome], queue.entered.get(outcome, 0))
         yield finished
 
         paused = GaugeMetricFamily(

@@ -13,6 +13,7 @@ from queues.limits import Limit, LimitValues, Line, caveat, enforced_on
 from queues.models import Engine, Worker
 from queues.models.engines import GATED, in_words
 from queues.reports import progress
+from queues.reports.gate_jobs import NO_GATES, GateJobs, gate_jobs
 from queues.reports.gates import Gate, Reading, backlog, last_backlog
 from queues.reports.stopping import Stopping
 from queues.reports.troubles import Trouble, troubles
@@ -35,9 +36,11 @@ class QueueState:
     draining_builds: Collection[str] = ()
     gates: list[Gate] = field(default_factory=list)  # Of the gated workers.
     former_gates: list[Gate] = field(default_factory=list)  # Of those that left lately.
+    gate_jobs: GateJobs = NO_GATES
+    failed_on_gates: int = 0
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
     entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
-    oldest_wait_seconds: float | None = None  # None when no job waits.
+    oldest_wait_seconds: float | None = None  # None when no job is known to have waited.
     # By engine: those with jobs set aside, which none of its able workers knows.
     unknown_tasks: dict[str, list[str]] = field(default_factory=dict)
     # Running jobs that should stop.
@@ -103,10 +106,15 @@ class QueueState:
         return sorted(gated - {gate.worker.engine for gate in self.gates})
 
     def add_up(self) -> None:
-        """Set `waiting` and `running`, once the counts and the gates are in."""
+        """Set `waiting`, `running` and `gate_jobs`, once the counts and the gates are in."""
         self.waiting, self.running = Figure(self.counts["waiting"]), Figure(self.counts["running"])
-        for engine in self.gated_engines:
-            gates = [gate for gate in self.gates if gate.worker.engine == engine]
+        if not (gated := self.gated_engines):
+            return
+        by_engine = {one: [g for g in self.gates if g.worker.engine == one] for one in gated}
+        self.gate_jobs = gate_jobs(by_engine)
+        if (wait := self.gate_jobs.oldest_wait_seconds) is not None:
+            self.oldest_wait_seconds = max(wait, self.oldest_wait_seconds or 0)
+        for gates in by_engine.values():
             self.waiting += backlog(gates)
             self.running += (
                 total([gate.running for gate in gates]) if gates else Figure(known=False)
@@ -114,8 +122,25 @@ class QueueState:
 
     @property
     def failed(self) -> Figure:
-        """Gates report no failures."""
-        return Figure(self.counts["failed"], known=not self.gated_engines)
+        return Figure(self.counts["failed"] + self.failed_on_gates, self.failures_known)
+
+    @property
+    def failures_known(self) -> bool:
+        """A Kafka gate does not see what becomes of a record."""
+        return self.gate_jobs.outcomes_known and Engine.KAFKA not in self.engines
+
+    @property
+    def only_records(self) -> bool:
+        return self.engines == {Engine.KAFKA}
+
+    @property
+    def scheduled(self) -> Figure:
+        return Figure(self.counts["scheduled"]) + self.gate_jobs.scheduled
+
+    @property
+    def wait_known(self) -> bool:
+        """`oldest_wait_seconds` covers all that waits."""
+        return self.gate_jobs.wait_known or self.waiting == self.counts["waiting"]
 
     @property
     def last_waiting(self) -> Reading | None:

@@ -15,6 +15,7 @@ from queues.limits import DEFAULTS, FIELDS, LimitValues
 from queues.models import Engine, Namespace, Worker
 from queues.models.engines import GATED
 from queues.reports import progress, unknown_tasks
+from queues.reports.gate_jobs import failed_by_queue
 from queues.reports.gates import Gate
 from queues.reports.holds import Holds
 from queues.reports.queue_state import QueueState
@@ -174,6 +175,9 @@ def overview_under(
     if with_aside:
         _add_unknown_tasks(states, with_aside)
     add_stopping(namespace, queues)
+    gated = [queue.name for queue in queues.values() if queue.gated_engines]
+    for name, failed in failed_by_queue(namespace, gated).items():
+        queues[name].failed_on_gates = failed
     for queue in queues.values():
         queue.add_up()
     return Overview(namespace, read.at, found, list(queues.values()), swept[0][0])
@@ -193,7 +197,8 @@ class _States(dict[str, QueueState]):
 def _add_counts(states: _States, counted: list[Row]) -> None:
     for name, engine_name, job_state, total, entered in counted:
         state, engine = states[name], ENGINES[engine_name]
-        state.engines.add(engine)
+        if engine not in GATED:  # A gated engine's counts stay after it has been forgotten.
+            state.engines.add(engine)
         state.counts[job_state] = state.counts.get(job_state, 0) + total
         state.entered[job_state] = state.entered.get(job_state, 0) + entered
         if job_state == "waiting" and total:

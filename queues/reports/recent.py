@@ -20,9 +20,13 @@ RECENT = f"""
         coalesce(max(waiting) FILTER (WHERE age = 2), 0),
         coalesce(max(waiting) FILTER (WHERE age < 2), 0),
         array_agg(age) FILTER (WHERE finished > 0), array_agg(finished) FILTER (WHERE finished > 0),
-        sum(failed)::bigint, coalesce(sum(unrun) FILTER (WHERE age < {RECENT_MINUTES}), 0)::bigint
+        sum(failed)::bigint, coalesce(sum(unrun) FILTER (WHERE age < {RECENT_MINUTES}), 0)::bigint,
+        coalesce(sum(delivered) FILTER (WHERE age < {RECENT_MINUTES}), 0)::bigint,
+        CASE WHEN count(*) FILTER (WHERE age IN (1, 2) AND knew_outcomes) = 2
+            THEN (sum(finished + retried + unrun) FILTER (WHERE age <= 2))::bigint END
     FROM (
-        SELECT queue, succeeded, failed, retried, unrun, waiting, succeeded + failed AS finished,
+        SELECT queue, succeeded, failed, retried, unrun, delivered, waiting, knew_outcomes,
+            succeeded + failed + delivered AS finished,
             date_part('epoch', %(last)s - minute)::integer / 60 AS age
         FROM deck_minute
         WHERE namespace = %(namespace)s AND (%(queue)s::text IS NULL OR queue = %(queue)s)
@@ -44,6 +48,9 @@ class Recent(NamedTuple):
     finished: Sequence[int] | None = None
     failed_for_good: int = 0
     unrun: int = 0  # Jobs that failed while they waited, in the last RECENT_MINUTES.
+    delivered: int = 0  # Kafka records, in the same time.
+    # Attempts and records since the minute of `waiting_earlier` began, if gates counted them all.
+    ended_since: int | None = None
 
 
 NO_ACTIVITY = Recent()

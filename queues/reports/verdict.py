@@ -37,9 +37,9 @@ def findings(queue: QueueState, lately: Recent) -> list[Finding]:
     for finding, count in (Finding.FAILING, lately.failed), (Finding.UNRUN, lately.unrun):
         if count >= max(FAILING_COUNT, FAILING_SHARE * (lately.succeeded + count)):
             found.append(finding)
-    old = (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS
+    old = (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS or _outlasted(queue, lately)
     if old and not queue.holds and not queue.lacks_worker and not queue.unknown_tasks:
-        shrinking = queue.counts["waiting"] < max(lately.waiting_earlier, 0.9 * lately.waiting_peak)
+        shrinking = queue.waiting.at_least < max(lately.waiting_earlier, 0.9 * lately.waiting_peak)
         if not shrinking and not queue.slots_taken_by:
             found.append(Finding.BEHIND)
     if queue.pauses:
@@ -47,6 +47,14 @@ def findings(queue: QueueState, lately: Recent) -> list[Finding]:
     elif queue.holds and queue.has_known_work:
         found.append(Finding.INACTIVE)
     return found
+
+
+def _outlasted(queue: QueueState, lately: Recent) -> bool:
+    """Where messages carry no time: more waited over a minute ago than have been taken since."""
+    if queue.wait_known or not queue.gate_jobs.outcomes_known or lately.ended_since is None:
+        return False
+    taken = lately.ended_since + queue.running.at_least + queue.scheduled.at_least
+    return lately.waiting_earlier > taken
 
 
 def verdict(found: dict[str, list[Finding]]) -> list[Clause]:

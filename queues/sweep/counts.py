@@ -24,18 +24,20 @@ FOLD = """
         DO UPDATE SET total = old.total + excluded.total, entered = old.entered + excluded.entered
     ), minutes AS (
         INSERT INTO deck_minute AS old (
-            namespace, queue, minute, succeeded, failed, retried, unrun
+            namespace, queue, minute, succeeded, failed, retried, unrun, delivered
         )
         SELECT namespace, queue, date_trunc('minute', at),
             coalesce(sum(change) FILTER (WHERE state = 'succeeded'), 0),
             coalesce(sum(change) FILTER (WHERE state = 'failed' AND NOT unrun), 0),
             coalesce(sum(change) FILTER (WHERE retried), 0),
-            coalesce(sum(change) FILTER (WHERE unrun), 0)
-        FROM folded WHERE retried OR (state IN ('succeeded', 'failed') AND change > 0)
+            coalesce(sum(change) FILTER (WHERE unrun), 0),
+            coalesce(sum(change) FILTER (WHERE state = 'delivered'), 0)
+        FROM folded WHERE retried OR (state IN ('succeeded', 'failed', 'delivered') AND change > 0)
         GROUP BY 1, 2, 3
         ON CONFLICT (namespace, queue, minute) DO UPDATE SET
             succeeded = old.succeeded + excluded.succeeded, failed = old.failed + excluded.failed,
-            retried = old.retried + excluded.retried, unrun = old.unrun + excluded.unrun
+            retried = old.retried + excluded.retried, unrun = old.unrun + excluded.unrun,
+            delivered = old.delivered + excluded.delivered
     )
     SELECT count(*) FROM folded
 """

@@ -54,7 +54,17 @@ WORKERS = """
         OR (engine = 'django' AND last_seen_at < now() - interval '1 hour')
         OR (engine = 'http' AND last_seen_at < now() - interval '30 days')
 """
-
+# A gate that was forgotten may come back, with its totals since its start.
+GATE_TOTALS = """
+    DELETE FROM deck_gate_totals t WHERE paced_until < now() - interval '8 days'
+        AND NOT EXISTS (SELECT FROM deck_worker WHERE namespace = t.namespace AND name = t.worker)
+"""
+GATE_FAILURES = """
+    DELETE FROM deck_gate_failure WHERE id = ANY (ARRAY(
+        SELECT f.id FROM deck_gate_failure f JOIN deck_namespace n ON n.name = f.namespace
+        WHERE last_at < now() - n.retention_days * interval '1 day' FOR UPDATE OF f SKIP LOCKED
+    ))
+"""
 
 # Long after a form's signature has expired.
 CONFIRMATIONS = "DELETE FROM deck_confirmation WHERE at < now() - interval '1 day'"
@@ -63,6 +73,8 @@ CONFIRMATIONS = "DELETE FROM deck_confirmation WHERE at < now() - interval '1 da
 def prune() -> bool:
     rows(CONFIRMATIONS)
     rows(WORKERS)
+    rows(GATE_TOTALS)
+    rows(GATE_FAILURES)
     rows(SAMPLED_MINUTES)
     pruned = [rows(sql, {"batch": BATCH})[0][0] for sql in (JOBS, MINUTES)]
     return BATCH in pruned

@@ -76,7 +76,7 @@ def add_worker(name="worker", queues=("default",), engine=Engine.DJANGO, **field
     workers.register("default", name, engine, queues, silent_after_seconds=600, **fields)
 
 
-def report_gate(name, queue, engine=Engine.CELERY, stopped=False, **report):
+def report_gate(name, queue, engine=Engine.CELERY, stopped=False, sends_totals=False, **report):
     versions = [hold.version for hold in state(queue).holds] if stopped else []
     queues = {queue: {"stopped_for": versions, "running": 0, "backlog": 0, **report}}
-    gates.report("default", name, engine, 1, queues)
+    gates.report("default", name, engine, 1, queues, sends_totals=sends_totals)

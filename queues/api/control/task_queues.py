@@ -97,7 +97,7 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
             "activity_tasks": {
                 "ready_count": waiting.value,
                 "leased_count": leased,
-                "scheduled_count": state.counts["scheduled"],
+                "scheduled_count": state.scheduled.value,
             },
             "workflow_tasks": {"ready_count": 0, "leased_count": 0},
             "pollers": {

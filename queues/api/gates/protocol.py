@@ -9,10 +9,11 @@ from pydantic import Field
 from queues import names
 from queues.api import longpoll
 from queues.api.auth import WORKER
-from queues.api.fields import WHOLE, Body, Name, OptionalName, QueueName, WaitSeconds, text
+from queues.api.fields import Body, Name, OptionalName, QueueName, WaitSeconds, text
+from queues.api.gates.totals import MOST_TOTALS, Count, GateTotal
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
-from queues.dispatch import gates, workers
+from queues.dispatch import gate_totals, gates, workers
 from queues.models import Engine
 
 router = Router(tags=["Gates"], auth=WORKER)
@@ -24,7 +25,6 @@ LONGEST_FAULT = 500
 DEFAULT_WAIT_SECONDS = 25
 
 GatedEngine: Any = Literal[tuple(engine.value for engine in Engine if engine.gated)]
-Count = Annotated[int, Field(ge=0, le=2**53), WHOLE]
 # A topic's name has at most 249 characters.
 Partitions = Annotated[
     list[Annotated[str, text(260, required=True)]], Field(max_length=MOST_PARTITIONS)
@@ -42,6 +42,8 @@ class GateQueue(Body):
     stopped_for: list[Name] = Field(max_length=MOST_HOLDS)
     running: Count
     backlog: Count | None = None
+    scheduled: Count | None = None
+    oldest_wait_seconds: float | None = Field(None, ge=0, le=10**9)
     partitions: GatePartitions | None = None
 
 
@@ -55,6 +57,11 @@ class GateReport(Body):
         None, description="`ErrorType: message`, for as long as the gate's own code is failing."
     )
     queues: dict[QueueName, GateQueue] = Field(max_length=MOST_QUEUES)
+    totals: list[GateTotal] | None = Field(
+        None,
+        max_length=MOST_TOTALS,
+        description="Those that have risen. Leave it out if the gate counts nothing.",
+    )
 
 
 class GateWatch(Body):
@@ -82,11 +89,13 @@ def report(request: Request, body: GateReport) -> dict[str, Any]:
         host=body.host or "",
         build=body.build or "",
         broken=body.broken or "",
+        sends_totals=body.totals is not None,
     )
     if not stored:  # Given the holds, a gate would work on while Deck did not count it.
         message = "This worker has sent a higher sequence. After a restart, use a new worker_id."
         raise Refusal(409, "stale_report", message, worker_id=body.worker_id)
-    return _answer(gates.instructions(request.auth.namespace, body.queues))
+    deferred = _count_totals(request, body)
+    return _answer(gates.instructions(request.auth.namespace, body.queues)) | deferred
 
 
 @router.post("/watch")
@@ -109,6 +118,15 @@ def goodbye(request: Request, worker_id: str) -> dict[str, Any]:
     _require_gate(request, name)
     found = workers.deregister(request.auth.namespace, name)
     return {"worker_id": name, "outcome": "deregistered" if found else "not_registered"}
+
+
+def _count_totals(request: Request, body: GateReport) -> dict[str, bool]:
+    """Returns what to add to the answer."""
+    if not body.totals:
+        return {}
+    totals = [each.total() for each in body.totals]
+    counted = gate_totals.count(request.auth.namespace, body.worker_id, Engine(body.engine), totals)
+    return {"totals_deferred": not counted}
 
 
 def _require_gate(request: Request, name: str) -> None:

@@ -4,6 +4,7 @@ from django.http import HttpResponse
 
 from queues.models import Repair, State
 from queues.reports import failures
+from queues.reports.gate_failures import gate_failures
 from queues.reports.repairs import running_repairs
 from queues.web.jobs.coverage import coverage
 from queues.web.jobs.filters import FilterForm
@@ -35,6 +36,7 @@ def failures_page(page: Page) -> HttpResponse:
         "form": form,
         "coverage": coverage(page),
         "found": found,
+        "gated": form.wanted and gate_failures(page.principal, form.wanted),
         "live": live,
         "groups": found
         and [(g, urls(queue=g.queue, task=g.task, error=g.error_type)) for g in found.groups],

@@ -1,8 +1,9 @@
-"""What a list of jobs can speak for: Deck never sees a gated engine's jobs."""
+"""What a list of jobs can speak for: Deck never stores a gated engine's jobs."""
 
 from typing import NamedTuple
 
 from queues.models import Engine
+from queues.reports.gate_caveats import unreported
 from queues.reports.names import UnknownName, unknown_name
 from queues.web.page import Page
 
@@ -11,6 +12,8 @@ class Coverage(NamedTuple):
     unknown_name: UnknownName | None
     left_out: set[Engine]
     stores_jobs: bool  # False where gated engines are the only ones.
+    failures_known: bool
+    unreported: list[str]  # Why not, in sentences.
 
 
 def coverage(page: Page) -> Coverage:
@@ -23,4 +26,6 @@ def coverage(page: Page) -> Coverage:
         unknown_name(page.principal, page.target),
         left_out,
         not left_out or any(queue.engines and queue.stores_jobs for queue in queues),
+        all(queue.failures_known for queue in queues),
+        list(unreported(queues)),
     )

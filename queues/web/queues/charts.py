@@ -1,4 +1,4 @@
-"""The four charts on a queue's page. They refresh on their own, slower, clock."""
+"""The charts on a queue's page. They refresh on their own, slower, clock."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from django.utils.safestring import mark_safe
 
 from queues import durations
 from queues.db.targets import Target
-from queues.models.engines import in_words
 from queues.reports import charts
+from queues.reports.gate_caveats import unreported, untimed
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.web.page import Page, page_view
@@ -46,11 +46,8 @@ def charts_fragment(page: Page) -> HttpResponse:
 def context(page: Page, state: QueueState) -> dict[str, Any]:
     chosen = page.request.GET.get("period", "").strip().lower()
     chosen = chosen if chosen in charts.PERIODS else DEFAULT_PERIOD
-    gated = in_words(state.gated_engines)
-    if not state.stores_jobs:
-        return {"gated": gated}
-
-    history = charts.history(page.principal, state.target, charts.PERIODS[chosen])
+    period = charts.PERIODS[chosen]
+    history = charts.history(page.principal, state.target, period, state.gated_engines)
     starts, finished, failed, waiting, waits, succeeded = zip(*history.buckets, strict=True)
     zone = timezone.get_current_timezone()
     times = [_label(start, chosen, zone) for start in starts]
@@ -64,7 +61,7 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         known = [value for value in values if value is not None]
         peak = max(known, default=0)
         scale = (plots.duration_scale if title == "Wait" else plots.count_scale)(peak)
-        if title in ("Finished", "Failed"):
+        if title in ("Finished", "Failed", "Records"):
             summary, area, line = f"{sum(known):,} in all{note}", plots.bars(values, scale), ""
         else:
             summary, (area, line) = f"peak {worded(peak)}", plots.steps(values, scale)
@@ -75,8 +72,20 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
     failures = sum(filter(None, failed))
     ratio = failures / (sum(succeeded) + failures or 1)
     share = f", {ratio:.1%} of all attempts" if ratio >= 0.001 else ""
+    if state.only_records:
+        drawn = [
+            chart("Records", f"delivered per {each}", finished),
+            chart("Lag", "records", waiting),
+        ]
+    else:
+        drawn = [
+            chart("Finished", f"jobs per {each}", finished),
+            chart("Failed", f"attempts per {each}", failed, share),
+            chart("Backlog", "jobs waiting", waiting),
+            chart("Wait", "of the oldest job", waits),
+        ]
     return {
-        "gated": gated,
+        "caveats": [*unreported([state]), *untimed(state)],
         "period": history.period,
         "periods": [
             (period.label, page.url("queues:queue", queue=state.name, period=key), key == chosen)
@@ -84,12 +93,7 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         ],
         "refresh_url": page.url("queues:charts", queue=state.name, period=chosen),
         "refresh_seconds": "10" if chosen == DEFAULT_PERIOD else "60",
-        "charts": [
-            chart("Finished", f"jobs per {each}", finished),
-            chart("Failed", f"attempts per {each}", failed, share),
-            chart("Backlog", "jobs waiting", waiting),
-            chart("Wait", "of the oldest job", waits),
-        ],
+        "charts": drawn,
         "width": str(len(times)),
         "ticks": plots.ticks(history),
         "spans": plots.spans(history),
@@ -117,7 +121,11 @@ def _table(history: charts.History, times: list[str], columns: list[list[str]]) 
     for event in history.changes:
         notes[bucket(event.entry.at)][str(event.sentence)] = None
     rows = zip(times, *columns, (escape("; ".join(said)) for said in notes), strict=True)
-    row = '<tr><th scope="row">{}</th>' + '<td class="num">{}</td>' * 4 + "<td>{}</td></tr>"
+    row = (
+        '<tr><th scope="row">{}</th>'
+        + '<td class="num">{}</td>' * len(columns)
+        + "<td>{}</td></tr>"
+    )
     return mark_safe("".join(row.format(*cells) for cells in reversed(list(rows))))
 
 

@@ -8,7 +8,7 @@ from queues.reports.activity import recent_changes
 from queues.reports.banners import Banner, is_own_timed
 from queues.reports.builds import builds_of
 from queues.reports.queues import overview_under
-from queues.reports.recent import NO_ACTIVITY, RECENT_MINUTES, recent
+from queues.reports.recent import NO_ACTIVITY, recent
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues import labels
@@ -28,10 +28,8 @@ def queue(page: Page) -> HttpResponse:
         "badges": labels.badges(state, found),
         "slots_taken": labels.slots_taken(state),
         "plain_state": labels.state_without_badge(state),
-        "engines": labels.engines(state),
         "figures": figures(state),
-        "lately": lately,
-        "recent_minutes": RECENT_MINUTES,
+        "about": list(labels.about(state, lately)),
         "holds": [Banner(hold, [state], is_own_timed(principal, hold)) for hold in state.holds],
         "default_pause": with_key(state.holds, state.name, names.DEFAULT_KEY),
         "workers": workers.workers(principal, target, [state]),

@@ -20,8 +20,7 @@ def figures(queue: QueueState) -> Figures:
     backlog, wait = queue.waiting, queue.oldest_wait_seconds
     waiting, running = count(backlog), count(queue.running)
     workers = count(len(queue.able_workers))
-    # Gates report no waiting times.
-    oldest = durations.rough(wait) if wait is not None else UNKNOWN if backlog else NOTHING
+    oldest = durations.rough(wait) if wait is not None else NOTHING if queue.wait_known else UNKNOWN
     if not backlog.known and (last := queue.last_waiting):
         waiting += _note(f"was {last.jobs:,}, {ago(last.at, queue.at)}")
     if cap := queue.against_cap:

@@ -1,11 +1,15 @@
 """A queue's state in a few words, the same in its row and on its page."""
 
+from collections.abc import Iterator
+
 from queues import names
 from queues.limits import RATE_LIMIT
+from queues.models import Engine
 from queues.reports.findings import Finding
 from queues.reports.queue_state import QueueState
+from queues.reports.recent import RECENT_MINUTES, Recent
 from queues.reports.verdict import BEHIND_SECONDS
-from queues.wording.parts import some_of
+from queues.wording.parts import counted, some_of
 
 
 def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:
@@ -16,6 +20,21 @@ def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:
 
 def engines(queue: QueueState) -> str:
     return ", ".join(engine.label for engine in sorted(queue.engines))
+
+
+def about(queue: QueueState, lately: Recent) -> Iterator[str]:
+    """Its engines and its last few minutes."""
+    if queue.engines:
+        yield engines(queue)
+    known, period = queue.gate_jobs.outcomes_known, f"in the last {RECENT_MINUTES} minutes"
+    partly = "" if known else ", of those that Deck knows of"
+    if not queue.only_records and (known or queue.stores_jobs or lately.succeeded or lately.failed):
+        attempts = counted(lately.succeeded, "attempt")
+        yield f"{attempts} succeeded and {lately.failed:,} failed {period}{partly}"
+    if lately.delivered or (known and Engine.KAFKA in queue.engines):
+        yield f"{counted(lately.delivered, 'record')} delivered {period}{partly}"
+    if lately.unrun:
+        yield f"{counted(lately.unrun, 'job')} failed unrun"
 
 
 def rate(queue: QueueState) -> str:

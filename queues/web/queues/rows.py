@@ -31,7 +31,7 @@ class Rows:
         self.uncounted = page.overview.sweep_is_late
         self.links = {
             name: escape(page.url(f"queues:{name}") + "&queue=")
-            for name in ("queue", "pause", "resume", "activate", "jobs")
+            for name in ("queue", "pause", "resume", "activate", "jobs", "failures")
         }
 
     def of(self, queues: list[QueueState]) -> SafeString:
@@ -42,13 +42,13 @@ class Rows:
         heading = f'<a class="name" href="{self.links["queue"]}{quoted}">{name}</a>'
         if not queue.engines <= UNMARKED_ENGINES:
             heading += f' <span class="badge">{labels.engines(queue)}</span>'
-        trend = sparkline(self.recent.get(queue.name, NO_ACTIVITY)) or NOTHING
-        if self.uncounted or not queue.stores_jobs:
+        trend = sparkline(self.recent.get(queue.name, NO_ACTIVITY))
+        if self.uncounted or not (trend or queue.gate_jobs.outcomes_known):
             trend = UNKNOWN
         return (
             f'<tr id="queue-{quoted}"><th scope="row">{heading}</th>'
             f'<td class="state">{self._state(queue)}</td>'
-            f'<td class="trend">{trend}</td>'
+            f'<td class="trend">{trend or NOTHING}</td>'
             f"{self._numbers(queue, quoted)}"
             f"{self._action(queue, name, quoted) if self.may_control else ''}</tr>"
         )
@@ -78,7 +78,9 @@ class Rows:
     def _numbers(self, queue: QueueState, quoted: str) -> str:
         waiting, oldest, running, workers = figures(queue)
         failed = count(total := queue.failed)
-        if total.at_least:
+        if queue.failed_on_gates:
+            failed = f'<a href="{self.links["failures"]}{quoted}">{failed}</a>'
+        elif total.at_least:
             failed = f'<a href="{self.links["jobs"]}{quoted}&amp;state=failed">{failed}</a>'
         return (
             f'<td class="num" data-label="Waiting">{waiting}</td>'
