@@ -246,7 +246,7 @@ def test_limits_from_before_a_gate_came_are_not_shown_as_in_force(me, deckctl, m
     assert not metrics()[0].keys() & {"deck_max_workers", "deck_rate_limit_per_second"}
 
 
-def test_what_gates_never_report_is_unknown_and_not_none(me, deckctl, metrics):
+def test_what_gates_do_not_report_is_unknown_and_not_none(me, deckctl, metrics):
     report_gate("w1", "default", backlog=50)
     assert me.open().texts("td[data-label]") == ["50", "unknown", "0", "unknown", "1"]
     assert re.search(r"Active +50 +unknown +0", deckctl("status").stdout)
@@ -256,7 +256,7 @@ def test_what_gates_never_report_is_unknown_and_not_none(me, deckctl, metrics):
     assert me.open().text("[data-label=Failed]") == "at least 2"
     page = me.open("queue", queue="default")
     assert "Failedat least 2" in page.text("#numbers") and "Oldest waitunknown" in page.text()
-    assert "of the jobs that Deck stores" in page.text(".page-head")
+    assert "of those that Deck knows of" in page.text(".page-head")
 
 
 def test_an_inactive_queue_with_a_broken_gate_is_not_folded_away(gate, me):

@@ -37,5 +37,6 @@ class GateTotal(Body):
     traceback: Annotated[str | None, _cut(LONGEST_TRACEBACK)] = None
 
     def total(self) -> Total:
-        ago = min(self.seconds_ago, LONGEST_AGO_SECONDS)
-        return Total(**self.model_dump(exclude_none=True) | {"seconds_ago": ago})
+        fields = self.model_dump(exclude_none=True)
+        fields["seconds_ago"] = min(self.seconds_ago, LONGEST_AGO_SECONDS)
+        return Total(**fields)

@@ -22,23 +22,24 @@ def step_for(me, repair):
     return Seen(me.client, me.client.get(f"/repairs/{repair.id}/confirm/"))
 
 
-@pytest.mark.parametrize("page", ["failures", "jobs"])
-def test_a_gated_queue_is_not_said_to_have_no_jobs(me, page):
+def test_a_gated_queue_is_not_said_to_have_no_jobs(me):
     report_gate("celery@a", "mail", backlog=50)
-    seen = me.open(page, queue="mail")
+    failures = me.open("failures", queue="mail")
+    assert "Deck cannot know" in failures.text() and "No failed jobs" not in failures.text()
+    seen = me.open("jobs", queue="mail")
     assert seen.text(".empty h2") == "Deck cannot know"
     assert "Celery keeps" in seen.text(".empty")
     assert "0" not in seen.text("#states")
 
 
-@pytest.mark.parametrize("page", ["failures", "jobs"])
-def test_a_list_says_which_engines_it_leaves_out(me, page):
+@pytest.mark.parametrize(("page", "note"), [("failures", "#gate-coverage"), ("jobs", "#left-out")])
+def test_a_list_says_which_engines_it_leaves_out(me, page, note):
     report_gate("celery@a", "mail")
     failed(1, "mail")
     failed(1, "other")
-    assert "Celery" in me.open(page, queue="mail").text("#left-out")
-    assert "Celery" in me.open(page).text("#left-out")
-    assert not me.open(page, queue="other").text("#left-out")
+    assert "Celery" in me.open(page, queue="mail").text(note)
+    assert "Celery" in me.open(page).text(note)
+    assert not me.open(page, queue="other").text(note)
 
 
 def test_a_retried_job_that_was_not_yet_due_keeps_its_date(me):

@@ -133,13 +133,12 @@ def test_each_chart_has_axes_shading_marks_and_its_values_in_text(drawn, setting
     assert "style=" not in html
 
 
-def test_a_gated_queue_says_why_it_has_no_charts(drawn):
+def test_a_gated_queue_says_what_its_charts_leave_out(drawn):
     report = {"stopped_for": [], "running": 0, "backlog": 3}
     gates.report("default", "consumer", Engine.KAFKA, 1, {"default": report})
-    assert "jobs are in Kafka" in drawn()
-    assert "<figure" not in drawn()
+    assert "Some Kafka gates do not report" in drawn()
     add_jobs()
-    assert "Jobs that Kafka holds are not counted" in drawn()
+    assert "Some Kafka gates do not report" in drawn()
 
 
 def test_minutes_with_no_sample_are_gaps_and_not_zeros(drawn, monkeypatch):
