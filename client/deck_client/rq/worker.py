@@ -1,4 +1,4 @@
-"""RQ workers that Deck can pause: `rq worker -w deck_client.rq.GatedWorker`."""
+"""The worker classes, which take jobs only from queues that the gate lets through."""
 
 import mmap
 import time
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from rq.worker import BaseWorker
 else:
     BaseWorker = object  # RQ 1 lacks it, and must get as far as being refused
-
-__all__ = ["GateMixin", "GatedSimpleWorker", "GatedWorker"]
 
 OLDEST, NEWEST = "2", "3"
 # A blocking pop cannot be called back, and a pause is confirmed only once it has ended.
