@@ -117,6 +117,7 @@ LIMITS = (
         most=1_000_000,
         when_unset="no cap",
         throttles=True,
+        enforced_by=STORED | {Engine.CELERY, Engine.RQ},
     ),
     RATE_LIMIT := Rate(
         name="rate_limit",
@@ -126,6 +127,7 @@ LIMITS = (
         most=1_000_000,
         when_unset="none",
         throttles=True,
+        enforced_by=frozenset(Engine),
     ),
     Duration(
         name="zombie_timeout_seconds",
@@ -134,6 +136,7 @@ LIMITS = (
         least=conf.SHORTEST_ZOMBIE_TIMEOUT,
         most=conf.LONGEST_ZOMBIE_TIMEOUT,
         default=conf.zombie_timeout,
+        enforced_by=STORED | {Engine.CELERY, Engine.RQ},  # There, a share lapses after it.
     ),
     Limit(
         name="max_attempts",

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import F
+
 from queues import audit, names
 from queues.access import Principal
 from queues.controls import changes
 from queues.controls.engines import engines_of
 from queues.db.targets import Target
-from queues.dispatch import wakeups
+from queues.dispatch import shares, wakeups
 from queues.errors import Invalid
 from queues.limits import LIMITS, RATE_LIMIT, ByField, Limit, LimitValues, enforced_on
 from queues.models import Queue
@@ -68,6 +70,8 @@ def set_limits(
         stored = dict(after)
         if RATE_LIMIT.name in after:  # The old spacing does not delay the new rate.
             stored["next_start_at"] = None
+        if throttled := any(limit.throttles and limit.name in after for limit in LIMITS):
+            stored["limits_version"] = F("limits_version") + 1
         if "active" in after:
             off = not after["active"]
             stored["deactivated_at"] = at if off else None
@@ -75,6 +79,8 @@ def set_limits(
             stored["deactivation_reason"] = reason if off else ""
         changes.keep_listed(target)
         Queue.objects.filter(namespace=target.namespace, name=target.queue).update(**stored)
+        if throttled:
+            shares.count_running(target)
 
         action = audit.Action.SET_LIMITS
         if after.keys() == {"active"}:

@@ -17,6 +17,7 @@ from queues.models import (
     Namespace,
     Pause,
     Queue,
+    Share,
     Window,
     Worker,
 )
@@ -67,7 +68,8 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
         Namespace.objects.filter(name=target.namespace).delete()
         rows("DELETE FROM deck_finished_job WHERE namespace = %s", [target.namespace])
         counts.drop_empty(target.namespace)
-        for model in (Pause, Window, BuildDrain, Queue, Worker, Minute, GateFailure, GateTotals):
+        gated = (GateFailure, GateTotals, Share)
+        for model in (Pause, Window, BuildDrain, Queue, Worker, Minute, *gated):
             model.objects.filter(namespace=target.namespace).delete()
         before = describe(namespace)
         audit.record(principal, audit.Action.DELETE_NAMESPACE, target, at, before=before)

@@ -24,6 +24,7 @@ FILES = (
     "ready",
     "enqueue",
     "claim",
+    "shares",
     "finish",
     "audit",
 )

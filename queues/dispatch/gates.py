@@ -9,7 +9,7 @@ from typing import NotRequired, TypedDict
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target
 from queues.db.transactions import commit_at_once
-from queues.dispatch import holds, workers
+from queues.dispatch import holds, shares, workers
 from queues.models import Engine, Worker
 
 SILENT_AFTER_SECONDS = 15
@@ -43,6 +43,7 @@ class QueueReport(TypedDict):
     scheduled: NotRequired[int | None]
     oldest_wait_seconds: NotRequired[float | None]
     partitions: NotRequired[dict[str, list[str]]]  # Kafka: "assigned", and one list per cause.
+    limits: NotRequired[shares.Asked]
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def report(
     build: str = "",
     broken: str = "",
     sends_totals: bool = False,
+    enforces: Collection[str] = (),
 ) -> bool:
     """Call this before `instructions`: then a pause either finds the worker or reaches it.
 
@@ -71,6 +73,8 @@ def report(
     details = {"sequence": sequence, "queues": queues, **({"broken": broken} if broken else {})}
     if sends_totals:
         details["sends_totals"] = True
+    if enforces:
+        details["enforces"] = list(enforces)
     [stored] = commit_at_once(
         STORE,
         {

@@ -8,7 +8,7 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "fac2164a3e0f5414"
+    functions_checksum = "f7880a31ce76c9c8"
 
     dependencies = [("queues", "0005_workers")]
 
@@ -17,6 +17,41 @@ class Migration(migrations.Migration):
         migrations.AddField("minute", "knew_outcomes", models.BooleanField(db_default=False)),
         migrations.AddField("minute", "knew_waiting", models.BooleanField(db_default=False)),
         migrations.AddField("minute", "knew_wait", models.BooleanField(db_default=False)),
+        migrations.AddField("queue", "limits_version", models.IntegerField(db_default=0)),
+        migrations.CreateModel(
+            name="Share",
+            fields=[
+                ("id", row_id()),
+                ("namespace", models.CharField(db_collation="C", max_length=128)),
+                ("queue", models.CharField(db_collation="C", max_length=255)),
+                ("worker", models.CharField(db_collation="C", max_length=255)),
+                ("sequence", models.BigIntegerField(db_default=-1)),
+                ("seen_at", models.DateTimeField()),
+                ("lapse_seconds", models.IntegerField()),
+                ("lapses_at", models.DateTimeField()),
+                ("size", models.BigIntegerField(db_default=0)),
+                ("taken", models.BigIntegerField(db_default=0)),
+                ("wanted", models.BigIntegerField(db_default=0)),
+                ("due", models.BigIntegerField(db_default=0)),
+                ("told_version", models.IntegerField(null=True)),
+                ("told_size", models.BigIntegerField(null=True)),
+                ("counted", models.BooleanField(db_default=False)),
+                ("keeps_to_share", models.BooleanField(db_default=False)),
+                ("starts_wanted", models.BigIntegerField(db_default=0)),
+                ("waiting_since", models.DateTimeField(null=True)),
+                ("starts_from", models.DateTimeField(null=True)),
+                ("starts_until", models.DateTimeField(null=True)),
+            ],
+            options={
+                "db_table": "deck_share",
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("namespace", "queue", "worker"), name="deck_share_key"
+                    )
+                ],
+            },
+        ),
         migrations.CreateModel(
             name="GateFailure",
             fields=[

@@ -8,6 +8,7 @@ from queues.models.jobs import FinishedJob, Job, LargePayload, State
 from queues.models.pauses import Pause, Window
 from queues.models.queues import Namespace, Queue
 from queues.models.repairs import Repair, RepairBatch
+from queues.models.shares import Share
 from queues.models.workers import BuildDrain, Worker
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Repair",
     "RepairBatch",
     "SampledMinute",
+    "Share",
     "State",
     "Sweep",
     "Token",

@@ -46,6 +46,8 @@ class Queue(models.Model):
     rate_period_seconds = models.PositiveIntegerField(null=True, blank=True)
     # The rate limit's whole state: the claim leases nothing before this.
     next_start_at = models.DateTimeField(null=True, blank=True)
+    # Rises with each change to the cap or the rate. Gates confirm it.
+    limits_version = models.IntegerField(db_default=0)
     # Engines whose gates have served it. They outlast their workers, so that a queue whose gates
     # have all left is never called drained.
     gated_engines = models.JSONField(default=list, db_default=[], blank=True)

@@ -42,20 +42,43 @@ NOTE_GAP = """
 # a lease that has already lapsed. So the gap is remembered, and covers that one too.
 # An HTTP lease that lapsed after `deck serve` stopped waits up to a day for its return. One that
 # was renewed well after it stopped has some other web server, of which nothing is known.
-ZOMBIES = f"""
-    SELECT id, attempt, lease_seconds, {workers.UNBEGUN} FROM deck_job
-    WHERE state = 'running' AND lease_expires_at <= %(at)s AND NOT EXISTS (
+LAPSED = """
+    {ends} <= %(at)s AND NOT EXISTS (
         SELECT FROM deck_sweep
-        WHERE (step = 'zombies' OR step = 'serving' AND engine = 'http')
-            AND gap_ended_at - gap_began_at > lease_seconds * interval '1 second' / 3
-            AND %(at)s - gap_ended_at < lease_seconds * interval '1 second'
+        WHERE (step = 'zombies' OR step = 'serving' AND {over_http})
+            AND gap_ended_at - gap_began_at > {seconds} * interval '1 second' / 3
+            AND %(at)s - gap_ended_at < {seconds} * interval '1 second'
     ) AND NOT EXISTS (
         SELECT FROM deck_sweep
-        WHERE step = 'serving' AND engine = 'http'
-            AND ran_at < lease_expires_at AND heartbeat_at < ran_at + interval '30 seconds'
-            AND %(at)s < lease_expires_at + interval '1 day'
+        WHERE step = 'serving' AND {over_http}
+            AND ran_at < {ends} AND {renewed} < ran_at + interval '30 seconds'
+            AND %(at)s < {ends} + interval '1 day'
     )
+"""
+LEASE_LAPSED = LAPSED.format(
+    ends="lease_expires_at",
+    seconds="lease_seconds",
+    renewed="heartbeat_at",
+    over_http="engine = 'http'",
+)
+ZOMBIES = f"""
+    SELECT id, attempt, lease_seconds, {workers.UNBEGUN} FROM deck_job
+    WHERE state = 'running' AND {LEASE_LAPSED}
     LIMIT %(batch)s FOR UPDATE SKIP LOCKED
+"""
+# A gate's share lapses as an HTTP worker's lease does: what it started may outlast an outage.
+SHARE_LAPSED = LAPSED.format(
+    ends="lapses_at", seconds="lapse_seconds", renewed="seen_at", over_http="true"
+)
+LAPSE_SHARES = f"""
+    DELETE FROM deck_share WHERE id = ANY (ARRAY(
+        SELECT id FROM deck_share
+        WHERE {SHARE_LAPSED} AND (
+            seen_at > pg_postmaster_start_time()
+            OR %(at)s - pg_postmaster_start_time() > lapse_seconds * interval '1 second'
+        )
+        FOR UPDATE SKIP LOCKED
+    ))
 """
 # Silence counts only from the end of the last outage, in which the worker could not be heard.
 SILENT_IN_SHUTDOWN = """
@@ -106,6 +129,7 @@ def _allow_for_outage(step: str, last: datetime, at: datetime) -> None:
 def recover_zombies(last_sweep: datetime, at: datetime) -> bool:
     _allow_for_outage("zombies", last_sweep, at)
     params = {"at": at, "batch": BATCH}
+    rows(LAPSE_SHARES, params)
     timeout = conf.SHUTDOWN_TIMEOUT
     more_in_shutdown = _recover(
         rows(

@@ -8,6 +8,8 @@ class Status(NamedTuple):
     stopped: bool
     running: int
     partitions: dict[str, list[str]] | None = None
+    # While the queue is limited, nothing from it can begin without a fresh `Throttle.start`.
+    throttled: bool = True
 
 
 class Engine(Protocol):

@@ -6,7 +6,7 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from time import monotonic
 from typing import Any
 
@@ -16,6 +16,7 @@ from deck_client.gate.engine import Engine
 from deck_client.gate.faults import Faults
 from deck_client.gate.holds import Holds
 from deck_client.gate.statuses import Statuses
+from deck_client.gate.throttle import Throttle
 from deck_client.settings import Settings, setting
 
 log = logging.getLogger("deck_client.gate")
@@ -27,12 +28,13 @@ WATCH_SECONDS = 25
 LONGEST_NAME = 200  # leaves room for the rest of an id, which Deck limits to 255
 # How often the engine's status is read. Reading it, not being told, costs a message nothing.
 AWAITED_TICK_SECONDS = 0.01
+THROTTLED_TICK_SECONDS = 0.025
 IDLE_TICK_SECONDS = 0.2
 
 
 class Gate:
     def __init__(
-        self, engine_name: str, engine: Engine, settings: Settings | None = None, *, name: str = ""
+        self, engine_name: str, engine: Engine, settings: Settings | None = None, *, name: str = "", enforces: Collection[str] = ()
     ) -> None:
         """`name` is what the engine calls this worker. It need not be unique."""
         self._connection = Connection(settings or _settings())
@@ -45,6 +47,7 @@ class Gate:
         self._identity = {
             "worker_id": self.worker_id,
             "engine": engine_name,
+            "enforces": list(enforces),
             "host": host,
             "build": setting("DECK_BUILD") or None,
         }
@@ -59,6 +62,9 @@ class Gate:
         self._trouble: str | None = None
         self._wake = threading.Event()
         self._closed = threading.Event()
+        self._answered = threading.Event()  # Clear while the watch waits for a report.
+        self._answered.set()
+        self.throttle = Throttle(self.held, self._wake.set)
 
     def held(self, queue: str) -> bool:
         """Whether nothing from the queue may start now. True until Deck knows of this worker."""
@@ -112,21 +118,27 @@ class Gate:
         self._wake.clear()
         status = self._statuses.read(self._holds)
         news = _news(status)
-        if news != self._reported or monotonic() >= self._report_due:
+        asked = not self._answered.is_set()
+        pressing = not self._trouble and (asked or self.throttle.has_news(self._statuses.throttled))
+        if pressing or news != self._reported or monotonic() >= self._report_due:
             try:
                 self._report(status)
                 self._report_due = monotonic() + REPORT_SECONDS
+                if asked:
+                    self._answered.set()
             except DeckError as error:
                 self._failed(error)
                 self._report_due = monotonic() + RETRY_SECONDS
             self._reported = news
-        self._wake.wait(AWAITED_TICK_SECONDS if self._statuses.awaited else IDLE_TICK_SECONDS)
+        tick = THROTTLED_TICK_SECONDS if self.throttle.busy else IDLE_TICK_SECONDS
+        self._wake.wait(AWAITED_TICK_SECONDS if self._statuses.awaited else tick)
 
     def _report(self, status: dict[str, Any]) -> None:
         with self._report_lock:
             if self._closed.is_set():
                 return
             self._sequence += 1
+            self.throttle.ask(status["queues"], self._statuses.throttled)
             body = {**self._identity, "sequence": self._sequence, **status}
             # An answer that lost to the watch's may still be the only one to cover a new queue.
             while not self._ask("/api/gates/report", body, REQUEST_SECONDS, self._changes):
@@ -146,11 +158,13 @@ class Gate:
         body = {
             "queues": list(holds.by_queue),
             "version": holds.version,
+            "worker_id": self.worker_id if self._identity["enforces"] else None,
             # Only an answer ends a fault, so a broken gate asks for an early one.
             "timeout_seconds": 1 if self.faults.oldest else WATCH_SECONDS,
         }
         try:
             self._ask("/api/gates/watch", body, WATCH_SECONDS + REQUEST_SECONDS, changes)
+            self._answered.wait(RETRY_SECONDS)  # Until then, Deck would say the same again.
         except DeckError as error:
             # Not logged: reports fail too if Deck is down, and carry the holds if it is not.
             said = error.body.get("retry_after_seconds") if isinstance(error, Refused) else None
@@ -162,7 +176,13 @@ class Gate:
         Reports and watches overlap, and no timestamp orders their database snapshots. An answer
         is certainly newer than the last change only if it was asked for after that change.
         """
+        sent = monotonic()
         answer = self._connection.request("POST", path, body, timeout=timeout)
+        if "limits" in answer:  # Before the holds, which let a new queue start.
+            self.throttle.adopt(answer["limits"], sent)
+        if answer.get("report_now"):
+            self._answered.clear()
+            self._wake.set()
         with self._holds_lock:
             if changes != self._changes:
                 return False

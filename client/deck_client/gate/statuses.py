@@ -28,6 +28,12 @@ class Statuses:
     def awaited(self) -> bool:
         return any(each.awaited for each in self._confirmations.values())
 
+    @property
+    def throttled(self) -> list[str]:
+        """The queues on which the last `read` found that nothing starts without asking."""
+        statuses = {} if self._faults.oldest else self._statuses
+        return [queue for queue, status in statuses.items() if status.throttled]
+
     def read(self, holds: Holds) -> dict[str, Any]:
         """The report's `queues`, and `broken` if the gate is."""
         now = monotonic()

@@ -4,6 +4,7 @@ import logging
 
 from deck_client.errors import SettingsError
 from deck_client.gate.faults import Faults
+from deck_client.gate.throttle import Throttle
 from deck_client.settings import setting
 
 log = logging.getLogger("deck_client.gate")
@@ -24,6 +25,7 @@ class NoGate:
 
     def __init__(self) -> None:
         self.faults = Faults()
+        self.throttle = Throttle()
 
     def held(self, queue: str) -> bool:
         return False

@@ -10,10 +10,11 @@ from queues import names
 from queues.api import longpoll
 from queues.api.auth import WORKER
 from queues.api.fields import Body, Name, OptionalName, QueueName, WaitSeconds, text
+from queues.api.gates.limits import MOST_ENFORCED, GateLimits
 from queues.api.gates.totals import MOST_TOTALS, Count, GateTotal
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
-from queues.dispatch import gate_totals, gates, workers
+from queues.dispatch import gate_totals, gates, shares, workers
 from queues.models import Engine
 
 router = Router(tags=["Gates"], auth=WORKER)
@@ -45,6 +46,7 @@ class GateQueue(Body):
     scheduled: Count | None = None
     oldest_wait_seconds: float | None = Field(None, ge=0, le=10**9)
     partitions: GatePartitions | None = None
+    limits: GateLimits | None = None
 
 
 class GateReport(Body):
@@ -53,6 +55,9 @@ class GateReport(Body):
     host: OptionalName = None
     build: OptionalName = None
     sequence: Count
+    enforces: list[Name] = Field(
+        [], max_length=MOST_ENFORCED, description="`max_workers`, `rate_limit`, or both."
+    )
     broken: Annotated[str | None, text(LONGEST_FAULT)] = Field(
         None, description="`ErrorType: message`, for as long as the gate's own code is failing."
     )
@@ -67,6 +72,9 @@ class GateReport(Body):
 class GateWatch(Body):
     queues: list[QueueName] = Field(max_length=MOST_QUEUES)
     version: OptionalName = None
+    worker_id: OptionalName = Field(
+        None, description="Also answer, with `report_now`, when its limits or shares change."
+    )
     timeout_seconds: WaitSeconds = None
 
 
@@ -90,12 +98,13 @@ def report(request: Request, body: GateReport) -> dict[str, Any]:
         build=body.build or "",
         broken=body.broken or "",
         sends_totals=body.totals is not None,
+        enforces=body.enforces,
     )
     if not stored:  # Given the holds, a gate would work on while Deck did not count it.
-        message = "This worker has sent a higher sequence. After a restart, use a new worker_id."
-        raise Refusal(409, "stale_report", message, worker_id=body.worker_id)
+        raise _stale(body)
     deferred = _count_totals(request, body)
-    return _answer(gates.instructions(request.auth.namespace, body.queues)) | deferred
+    limits = _share_out(request, body)  # Late, since start times do not keep.
+    return _answer(gates.instructions(request.auth.namespace, body.queues)) | deferred | limits
 
 
 @router.post("/watch")
@@ -103,11 +112,12 @@ def watch(request: Request, body: GateWatch) -> dict[str, Any]:
     """Wait until the holds on these queues differ from `version`. Coming windows are included."""
     namespace = request.auth.namespace
     found = gates.instructions(namespace, body.queues)
+    if body.worker_id and shares.with_news([(namespace, body.worker_id)]):
+        return _answer(found) | {"report_now": True}
     if found.version == body.version:
         seconds = DEFAULT_WAIT_SECONDS if body.timeout_seconds is None else body.timeout_seconds
-        longpoll.wait_for(
-            request, longpoll.Watch(namespace, tuple(body.queues), found.version), seconds
-        )
+        until = longpoll.Watch(namespace, tuple(body.queues), found.version, body.worker_id)
+        longpoll.wait_for(request, until, seconds)
     return _answer(found)
 
 
@@ -117,6 +127,7 @@ def goodbye(request: Request, worker_id: str) -> dict[str, Any]:
     name = names.text(worker_id, "worker_id", names.LONGEST_NAME)
     _require_gate(request, name)
     found = workers.deregister(request.auth.namespace, name)
+    shares.give_up(request.auth.namespace, name)
     return {"worker_id": name, "outcome": "deregistered" if found else "not_registered"}
 
 
@@ -129,6 +140,20 @@ def _count_totals(request: Request, body: GateReport) -> dict[str, bool]:
     return {"totals_deferred": not counted}
 
 
+def _share_out(request: Request, body: GateReport) -> dict[str, Any]:
+    """Returns what to add to the answer."""
+    if not body.enforces:
+        return {}
+    if (limits := shares.share_out(request.auth.namespace, body.worker_id, body.sequence)) is None:
+        raise _stale(body)
+    return {"limits": limits}
+
+
+def _stale(body: GateReport) -> Refusal:
+    message = "This worker has sent a higher sequence. After a restart, use a new worker_id."
+    return Refusal(409, "stale_report", message, worker_id=body.worker_id)
+
+
 def _require_gate(request: Request, name: str) -> None:
     """Ending an HTTP worker here would hand its running jobs to another."""
     present = workers.present(request.auth.namespace, name)
@@ -138,7 +163,7 @@ def _require_gate(request: Request, name: str) -> None:
 
 
 def _absent(queue: GateQueue) -> set[str]:
-    return set() if queue.partitions else {"partitions"}
+    return {field for field in ("partitions", "limits") if not getattr(queue, field)}
 
 
 def _answer(found: gates.Instructions) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from queues.access.tokens import live_token_ids
 from queues.api.longpoll.waits import Poll, Topic, Wait, Watch
 from queues.db.queries import rows, to_json
-from queues.dispatch import gates, holds, wakeups
+from queues.dispatch import gates, holds, shares, wakeups
 from queues.models import Engine
 
 # Polls that have an answer whatever is in the queue: the build is draining, the worker is gone, or
@@ -64,7 +64,12 @@ def _changed(watches: dict[int, Watch]) -> set[int]:
         for watch in set(watches.values())
         if gates.version(by_namespace[watch.namespace], watch.queues) != watch.version
     }
-    return {place for place, watch in watches.items() if watch in stale}
+    news = shares.with_news({(one.namespace, one.worker) for one in watches.values() if one.worker})
+    return {
+        place
+        for place, watch in watches.items()
+        if watch in stale or (watch.namespace, watch.worker) in news
+    }
 
 
 def _decided(polls: dict[int, Poll]) -> set[int]:

@@ -34,11 +34,12 @@ class Poll:
 
 @dataclass(frozen=True)
 class Watch:
-    """Ready when the holds on these queues no longer have this version."""
+    """Ready when the holds on these queues no longer have this version, or the worker should report."""
 
     namespace: str
     queues: tuple[str, ...]
     version: str
+    worker: str | None = None
 
     @property
     def topics(self) -> list[Topic]:

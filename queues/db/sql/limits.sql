@@ -11,6 +11,32 @@ CREATE OR REPLACE FUNCTION deck_rate_spacing(limits "Queues") RETURNS interval L
         * interval '1 microsecond'
 $$;
 
+CREATE OR REPLACE FUNCTION deck_count_running(limits "Queues") RETURNS bigint LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+BEGIN
+    RETURN (
+        SELECT count(*) FROM deck_job
+        WHERE namespace = limits.namespace AND queue = limits.name AND state = 'running'
+    );
+END $$;
+
+-- A gate reports every 3 s. Nothing is kept for one that has stopped, beyond what it has taken.
+CREATE OR REPLACE FUNCTION deck_in_touch(share deck_share, at timestamptz)
+RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT share.seen_at > at - interval '5 seconds'
+$$;
+
+-- How much of the cap gated workers have, or are due. Otherwise a busy worker of Deck's own would
+-- take each slot again as soon as it was free.
+CREATE OR REPLACE FUNCTION deck_gates_part(limits "Queues", at timestamptz)
+RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(sum(greatest(taken, CASE WHEN deck_in_touch(s, at) THEN due END)), 0)
+        FROM deck_share s WHERE namespace = limits.namespace AND queue = limits.name
+    );
+END $$;
+
 -- How many of `wanted` jobs the limits let start. Exact only under the queue's exclusive lock.
 CREATE OR REPLACE FUNCTION deck_startable(limits "Queues", wanted integer, at timestamptz)
 RETURNS integer LANGUAGE plpgsql STABLE AS $$
@@ -22,10 +48,8 @@ BEGIN
         wanted := least(wanted, deck_rate_batch(limits));
     END IF;
     IF limits.max_workers IS NOT NULL THEN
-        wanted := least(wanted, limits.max_workers - (
-            SELECT count(*) FROM deck_job
-            WHERE namespace = limits.namespace AND queue = limits.name AND state = 'running'
-        ));
+        wanted := least(wanted, greatest(0, limits.max_workers - deck_count_running(limits)
+            - CASE WHEN limits.gated_engines = '[]' THEN 0 ELSE deck_gates_part(limits, at) END));
     END IF;
     RETURN greatest(wanted, 0);
 END $$;
