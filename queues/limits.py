@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from queues import conf, durations
 from queues.errors import Invalid
-from queues.models.engines import STORED, Engine, in_words
+from queues.models.engines import STORED, Engine, in_words, joined
 
 MOST_ATTEMPTS = 1000
 
@@ -110,7 +110,7 @@ class Rate(Limit):
 
 
 LIMITS = (
-    Limit(
+    MAX_WORKERS := Limit(
         name="max_workers",
         label="Max workers",
         help="Jobs at once, across all workers.",
@@ -148,6 +148,7 @@ LIMITS = (
         "Jobs that have already failed stay failed.",
     ),
 )
+THROTTLES = tuple(limit for limit in LIMITS if limit.throttles)
 LIMIT_FIELDS = tuple(field for limit in LIMITS for field in limit.fields)
 # The active flag is a hold and no limit, but it is stored and changed with them.
 FIELDS = (*LIMIT_FIELDS, "active")
@@ -183,13 +184,12 @@ def enforced_on(engines: Collection[Engine]) -> list[Limit]:
 
 
 def caveat(engines: Collection[Engine]) -> str:
-    """A sentence on those of a queue's engines that no limit reaches. Empty if there are none."""
-    if not (unlimited := [engine for engine in engines if not enforced_on([engine])]):
-        return ""
-    if enforced_on(engines):
-        others = in_words(unlimited, "or")
-        return f"Limits cover only the jobs that Deck stores, not those in {others}."
-    return (
-        f"This queue's jobs are in {in_words(unlimited)}. "
-        "A gate can pause and resume them, but cannot enforce limits."
+    """Which limits do not reach which of a queue's engines. Empty if all reach all."""
+    beyond: dict[str, list[str]] = {}
+    for limit in LIMITS:
+        if others := in_words(set(engines) - limit.enforced_by, "or"):
+            beyond.setdefault(others, []).append(limit.label.lower())
+    return " ".join(
+        f"Deck cannot enforce {joined(labels, 'or')} in {others}."
+        for others, labels in beyond.items()
     )

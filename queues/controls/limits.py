@@ -1,6 +1,6 @@
 """Changing a queue's limits and its active flag."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,10 @@ from queues.access import Principal
 from queues.controls import changes
 from queues.controls.engines import engines_of
 from queues.db.targets import Target
-from queues.dispatch import shares, wakeups
+from queues.dispatch import gates, shares, wakeups
 from queues.errors import Invalid
-from queues.limits import LIMITS, RATE_LIMIT, ByField, Limit, LimitValues, enforced_on
-from queues.models import Queue
+from queues.limits import LIMITS, RATE_LIMIT, THROTTLES, ByField, Limit, LimitValues, enforced_on
+from queues.models import Engine, Queue
 from queues.models.engines import in_words
 from queues.wording.parts import target_name
 
@@ -25,6 +25,7 @@ class Result:
     action: audit.Action | None  # None where nothing changed.
     limits: LimitValues
     edited: Sequence[Limit] = ()
+    gated: Collection[Engine] = ()  # Those whose gates have yet to hear of a limit that was set.
 
     @property
     def changed(self) -> bool:
@@ -43,7 +44,10 @@ class Result:
                 return f"Deactivated {target_name(self.target.queue)}."
         values = self.limits.by_field()
         now = ", ".join(f"{one.label.lower()} to {one.in_words(values)}" for one in self.edited)
-        return f"Changed the limits of {target_name(self.target.queue)}: {now}."
+        said = f"Changed the limits of {target_name(self.target.queue)}: {now}."
+        if self.gated:
+            said += f" {in_words(self.gated)} workers keep to that only once their gates confirm."
+        return said
 
 
 def set_limits(
@@ -70,7 +74,7 @@ def set_limits(
         stored = dict(after)
         if RATE_LIMIT.name in after:  # The old spacing does not delay the new rate.
             stored["next_start_at"] = None
-        if throttled := any(limit.throttles and limit.name in after for limit in LIMITS):
+        if throttled := any(limit.name in after for limit in THROTTLES):
             stored["limits_version"] = F("limits_version") + 1
         if "active" in after:
             off = not after["active"]
@@ -89,7 +93,9 @@ def set_limits(
         audit.record(principal, action, target, at, before=before, after=after, reason=reason)
         wakeups.wake(target)
         edited = [limit for limit in LIMITS if limit.name in after]
-        return Result(target, action, changes.limits_of(target), edited)
+        reached = [limit.enforced_by for limit in THROTTLES if after.get(limit.name) is not None]
+        gated = gates.engines(target) & set().union(*reached)
+        return Result(target, action, changes.limits_of(target), edited, gated)
 
 
 def _changed_fields(old: ByField, wanted: ByField) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The engines whose workers Deck knows. Every list of them on the server comes from here."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from django.db import models
 
@@ -25,5 +25,8 @@ GATED = frozenset(Engine) - STORED
 
 def in_words(engines: Collection[Engine], conjunction: str = "and") -> str:
     """Such as "Kafka, Celery and RQ". Empty for no engines."""
-    labels = [engine.label for engine in Engine if engine in engines]
+    return joined([engine.label for engine in Engine if engine in engines], conjunction)
+
+
+def joined(labels: Sequence[str], conjunction: str) -> str:
     return f" {conjunction} ".join(filter(None, [", ".join(labels[:-1]), *labels[-1:]]))

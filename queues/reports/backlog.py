@@ -17,6 +17,10 @@ RUN_TIME = """
 """
 
 
+def seconds_at_rate(jobs: int, limits: LimitValues) -> float | None:
+    return jobs * limits.rate_period_seconds / limits.rate_limit if limits.rate_limit else None
+
+
 def seconds_to_clear(principal: Principal, queue: QueueState, limits: LimitValues) -> float | None:
     """For the jobs that Deck stores now, under `limits`, with every able worker's slots.
 
@@ -31,6 +35,6 @@ def seconds_to_clear(principal: Principal, queue: QueueState, limits: LimitValue
         seconds_per_job.append(
             run_time / min(slots, limits.max_workers or slots, queue.counts["waiting"] or 1)
         )
-    if limits.rate_limit and limits.rate_period_seconds:
-        seconds_per_job.append(limits.rate_period_seconds / limits.rate_limit)
+    if spacing := seconds_at_rate(1, limits):
+        seconds_per_job.append(spacing)
     return float(queue.counts["waiting"] * max(seconds_per_job)) if seconds_per_job else None

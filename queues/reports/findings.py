@@ -12,6 +12,7 @@ class Finding(StrEnum):
     UNKNOWN_TASK = "unknown-task"
     NO_LIVE_WORKER = "no-live-worker"
     NO_GATE = "no-gate"
+    UNLIMITED = "limit-not-enforced"
     OVERDUE = "overdue"
     CANCELLING = "cancelling"
     FAILING = "failing"
@@ -62,6 +63,11 @@ WORDS = {
     ),
     Finding.NO_LIVE_WORKER: ("No live worker", "has no live worker", "have no live worker"),
     Finding.NO_GATE: ("No gate connected", "is missing a gate", "are missing a gate"),
+    Finding.UNLIMITED: (
+        "Limit not enforced",
+        "has a worker that ignores its limits",
+        "have workers that ignore their limits",
+    ),
     Finding.OVERDUE: (
         "Overdue job",
         "is still running overdue work",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from queues.access import Permission, Principal
 from queues.dispatch.gates import QueueReport
+from queues.limits import Limit
 from queues.models import Engine, Worker
 from queues.wording.figures import Figure
 
@@ -19,6 +20,16 @@ class Gate:
     silent: bool
     # It is in touch and working, and has stopped for a hold that is live now.
     confirmed: bool
+    # It keeps to the queue's present limits. If it has fallen silent since, it still does.
+    confirmed_limits: bool = False
+
+    def ignores(self, limits: Iterable[Limit]) -> bool:
+        """Whether one of these is meant for its engine, and it has not said that it enforces it."""
+        enforces = self.worker.details.get("enforces", ())
+        return any(
+            self.worker.engine in limit.enforced_by and limit.name not in enforces
+            for limit in limits
+        )
 
     @property
     def trusted(self) -> bool:

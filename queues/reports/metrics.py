@@ -7,6 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from queues.access import Principal
 from queues.dispatch.gate_totals import Outcome
 from queues.errors import NamespaceNotFound
+from queues.limits import MAX_WORKERS, RATE_LIMIT
 from queues.models import Engine
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 from queues.reports.queue_state import QueueState
@@ -28,7 +29,7 @@ def _measured(figure: Figure) -> int | None:
 
 def _rate(queue: QueueState) -> float | None:
     count, period = queue.limits.rate_limit, queue.limits.rate_period_seconds
-    return count / period if count and period and queue.stores_jobs else None
+    return count / period if count and period and queue.in_force(RATE_LIMIT) else None
 
 
 def _outcomes(queue: QueueState) -> list[str]:
@@ -93,10 +94,18 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
         lambda q: not q.gate_jobs.outcomes_known,
     ),
     "deck_max_workers": (
-        "The cap, where there is one.",
-        lambda q: q.limits.max_workers if q.stores_jobs else None,
+        "The cap, where one is in force.",
+        lambda q: q.limits.max_workers if q.in_force(MAX_WORKERS) else None,
     ),
-    "deck_rate_limit_per_second": ("The rate limit, where there is one.", _rate),
+    "deck_rate_limit_per_second": ("The rate limit, where one is in force.", _rate),
+    "deck_limit_unconfirmed": (
+        "1 while a cap or rate limit is set, but gated workers may exceed it.",
+        lambda q: bool(q.limit_progress and not q.limit_progress.in_force),
+    ),
+    "deck_gates_not_enforcing_limits": (
+        "Gated workers that would ignore a cap or rate limit.",
+        lambda q: len(q.gates_without_limits),
+    ),
     "deck_workers_live": ("Workers that are in touch.", lambda q: len(q.live_workers)),
     "deck_queue_lacks_worker": (
         "1 while nothing holds it, and work that waits or may wait has no worker.",

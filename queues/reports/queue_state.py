@@ -9,12 +9,13 @@ from queues import conf
 from queues.db.targets import Target
 from queues.dispatch import holds as dispatch_holds
 from queues.dispatch.holds import Hold
-from queues.limits import Limit, LimitValues, Line, caveat, enforced_on
+from queues.limits import MAX_WORKERS, THROTTLES, Limit, LimitValues, Line, caveat, enforced_on
 from queues.models import Engine, Worker
 from queues.models.engines import GATED, in_words
 from queues.reports import progress
 from queues.reports.gate_jobs import NO_GATES, GateJobs, gate_jobs
 from queues.reports.gates import Gate, Reading, backlog, last_backlog
+from queues.reports.limit_progress import LimitProgress, enforcing_none, limit_progress
 from queues.reports.stopping import Stopping
 from queues.reports.troubles import Trouble, troubles
 from queues.wording.figures import Figure, total
@@ -38,6 +39,9 @@ class QueueState:
     former_gates: list[Gate] = field(default_factory=list)  # Of those that left lately.
     gate_jobs: GateJobs = NO_GATES
     failed_on_gates: int = 0
+    limits_version: int = 0
+    uncounted: Collection[str] = ()  # Gated workers whose shares are not `counted` yet.
+    limit_progress: LimitProgress | None = None
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
     entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
     oldest_wait_seconds: float | None = None  # None when no job is known to have waited.
@@ -84,7 +88,28 @@ class QueueState:
 
     @property
     def limit_lines(self) -> list[Line]:
-        return [self.limits.line(limit) for limit in self.enforced_limits]
+        return [self.limit_line(limit) for limit in self.enforced_limits]
+
+    def limit_line(self, limit: Limit) -> Line:
+        line = self.limits.line(limit)
+        if line.is_set and not self.in_force(limit):
+            return line._replace(text=f"{line.text} (not in force)")
+        return line
+
+    def in_force(self, limit: Limit) -> bool:
+        """It is set, and every worker that Deck knows of keeps to it."""
+        if getattr(self.limits, limit.name) is None or limit not in self.enforced_limits:
+            return False
+        return not self.limit_progress or limit not in self.limit_progress.not_in_force
+
+    @property
+    def gates_without_limits(self) -> list[Gate]:
+        return [gate for gate in self.gates if gate.ignores(THROTTLES)]
+
+    @property
+    def limits_warning(self) -> str:
+        """Which workers would ignore a cap or rate limit. Empty if none would."""
+        return enforcing_none(gates) if (gates := self.gates_without_limits) else ""
 
     @property
     def limits_caveat(self) -> str:
@@ -110,6 +135,7 @@ class QueueState:
         self.waiting, self.running = Figure(self.counts["waiting"]), Figure(self.counts["running"])
         if not (gated := self.gated_engines):
             return
+        self.limit_progress = limit_progress(self.limits, self.gates, self.engines_without_gate)
         by_engine = {one: [g for g in self.gates if g.worker.engine == one] for one in gated}
         self.gate_jobs = gate_jobs(by_engine)
         if (wait := self.gate_jobs.oldest_wait_seconds) is not None:
@@ -188,23 +214,32 @@ class QueueState:
         # A page asks this of every queue. Any trouble with a gate makes `running` unknown.
         well = self.running.known and not (self.engines_waiting and self.lacks_worker)
         well = well and not (self.unknown_tasks or self.overdue or self.cancelling)
+        well = well and not (self.limit_progress and self.limit_progress.not_enforcing)
         return [] if well else list(troubles(self))
+
+    @property
+    def under_cap(self) -> int:
+        """How many of the running jobs count against a cap, by the gates' last reports."""
+        capped = (gate for gate in self.gates if gate.worker.engine in MAX_WORKERS.enforced_by)
+        return self.counts["running"] + sum(gate.running.at_least for gate in capped)
 
     @property
     def against_cap(self) -> str:
         """To follow the number running: "of 4", "(cap 1)" or "(Django: 1 of 4)". May be empty."""
-        cap, leased = self.limits.max_workers, self.counts["running"]
-        if cap is None or not self.stores_jobs:
+        cap, running = self.limits.max_workers, self.under_cap
+        if cap is None or MAX_WORKERS not in self.enforced_limits:
             return ""
-        if not self.gated_engines:
-            return f"of {cap:,}" if leased <= cap else f"(cap {cap:,})"
-        share = f"{leased:,} of {cap:,}" if leased <= cap else f"{leased:,}, cap {cap:,}"
-        return f"({in_words(self.engines - GATED)}: {share})"
+        if not self.in_force(MAX_WORKERS):
+            return f"(cap {cap:,} not in force)"
+        if self.engines <= MAX_WORKERS.enforced_by:
+            return f"of {cap:,}" if running <= cap else f"(cap {cap:,})"
+        share = f"{running:,} of {cap:,}" if running <= cap else f"{running:,}, cap {cap:,}"
+        return f"({in_words(self.engines & MAX_WORKERS.enforced_by)}: {share})"
 
     @property
     def at_limit(self) -> bool:
         cap = self.limits.max_workers
-        return cap is not None and self.counts["running"] >= cap
+        return cap is not None and self.under_cap >= cap
 
     @property
     def stopped(self) -> bool:
@@ -225,10 +260,17 @@ class QueueState:
         return progress.sentences([self], self.stopped) if self.holds else None
 
     @property
+    def limiting(self) -> str:
+        """Such as "Limiting, 2 of 3 workers confirmed". Empty if no confirmation is awaited."""
+        limits = self.limit_progress
+        return f"Limiting, {limits.brief}" if limits and limits.unconfirmed else ""
+
+    @property
     def summary(self) -> str:
         """Such as "Pausing, 2 of 3 workers confirmed", "Paused, 4 running", "No worker"."""
         if not self.holds:
-            return next((trouble.finding.label for trouble in troubles(self)), "Active")
+            labels = (trouble.finding.label for trouble in troubles(self))
+            return next(labels, self.limiting or "Active")
         stopped = self.stopped
         label = "Inactive" if not self.pauses else "Paused" if stopped else "Pausing"
         return f"{label}, {progress.brief([self], stopped)}"

@@ -11,7 +11,7 @@ from queues.db.targets import Target
 from queues.dispatch import holds
 from queues.dispatch.holds import Hold
 from queues.errors import NamespaceNotFound
-from queues.limits import DEFAULTS, FIELDS, LimitValues
+from queues.limits import DEFAULTS, FIELDS, MAX_WORKERS, LimitValues
 from queues.models import Engine, Namespace, Worker
 from queues.models.engines import GATED
 from queues.reports import progress, unknown_tasks
@@ -36,7 +36,11 @@ OLDEST = """
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = f"""
-    SELECT name, nullif(gated_engines, '[]')::text, forgot_engine, builds, {", ".join(FIELDS)}
+    SELECT name, nullif(gated_engines, '[]')::text, forgot_engine, builds, limits_version,
+        CASE WHEN max_workers IS NOT NULL AND gated_engines <> '[]' THEN ARRAY(
+            SELECT worker::text FROM deck_share s
+            WHERE s.namespace = %(namespace)s AND s.queue = name AND NOT counted
+        ) END, {", ".join(FIELDS)}
     FROM "Queues" LEFT JOIN (
         SELECT queue, array_agg(build::text) AS builds FROM deck_build_drain
         WHERE namespace = %(namespace)s GROUP BY 1
@@ -150,13 +154,14 @@ def overview_under(
         raise NamespaceNotFound(namespace)
     asked = {"namespace": namespace, "only": None if only is None else list(only)}
     states = _States(namespace, read.at)
-    for name, gated, forgot, draining, *values in rows(QUEUES, asked):
+    for name, gated, forgot, draining, limits_version, uncounted, *values in rows(QUEUES, asked):
         limits = LimitValues(**dict(zip(FIELDS, values, strict=True)))
         states[name] = QueueState(
             namespace, name, read.at, limits, True, forgot, draining_builds=draining or ()
         )
         if gated:
             states[name].engines.update(map(Engine, json.loads(gated)))
+            states[name].limits_version, states[name].uncounted = limits_version, uncounted or ()
     _add_counts(states, rows(COUNTS, asked))
     with_aside = _add_oldest(states)
     workers = list(Worker.objects.raw(WORKERS, asked))
@@ -243,4 +248,7 @@ def _add_worker(worker: Worker, queues: list[QueueState], at: datetime) -> None:
             report = worker.details["queues"][queue.name]
             stopped = any(hold.version in report["stopped_for"] for hold in queue.holds)
             confirmed = stopped and not silent and not worker.broken
-            queue.gates.append(Gate(worker, report, silent, confirmed))
+            limited = report.get("limits", {}).get("version") == queue.limits_version
+            if engine in MAX_WORKERS.enforced_by and worker.name in queue.uncounted:
+                limited = False
+            queue.gates.append(Gate(worker, report, silent, confirmed, limited))

@@ -31,6 +31,8 @@ def troubles(queue: "QueueState") -> Iterator[Trouble]:
         yield _no_worker(queue, lacking)
     if not queue.holds and queue.unknown_tasks:
         yield _unknown_tasks(queue)
+    if not queue.holds and (limits := queue.limit_progress) and limits.not_enforcing:
+        yield Trouble(Finding.UNLIMITED, limits.message)
     if queue.overdue:
         yield Trouble(Finding.OVERDUE, _still_running(queue.overdue, "overdue job"))
     if queue.cancelling:

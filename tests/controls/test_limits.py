@@ -79,8 +79,8 @@ def test_a_viewer_sets_nothing():
 
 def test_a_limit_that_no_engine_could_enforce_is_refused():
     report = {"stopped_for": [], "running": 0, "backlog": 0}
-    gates.report("default", "gate", Engine.CELERY, 1, {"default": report})
-    with pytest.raises(Invalid, match="jobs are in Celery"):
+    gates.report("default", "gate", Engine.KAFKA, 1, {"default": report})
+    with pytest.raises(Invalid, match="jobs are in Kafka"):
         set_limits(operator, QUEUE, {"max_workers": 1})
     add_jobs()
     assert set_limits(operator, QUEUE, {"max_workers": 1}).changed

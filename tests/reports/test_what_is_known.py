@@ -220,10 +220,10 @@ def test_the_alerts_fire_for_a_pause_with_no_gate_and_spare_an_inactive_queue(me
 
 
 def test_a_cap_is_set_only_against_the_jobs_that_it_covers(me, deckctl):
-    add_worker(), add_jobs(2), report_gate("w1", "default", running=1)
+    add_worker(), add_jobs(2), report_gate("w1", "default", Engine.KAFKA, running=1)
     said = deckctl("limits", "default", "--max-workers", "1").stdout
     take(2)
-    caveat = "Limits cover only the jobs that Deck stores, not those in Celery."
+    caveat = "Deck cannot enforce max workers, zombie timeout or max attempts in Kafka."
     assert caveat in said and caveat in me.open("queue", queue="default").text("#limits")
     assert "2 (Django: 1 of 1)" in deckctl("status").stdout
     assert me.open().text("[data-label=Running]") == "2 (Django: 1 of 1)"
@@ -241,8 +241,9 @@ def test_limits_from_before_a_gate_came_are_not_shown_as_in_force(me, deckctl, m
     limits.set_limits(colleague, target(), early)
     report_gate("w1", "default", running=4)
     seen = me.open()
-    assert (seen.text("td.state"), seen.text("[data-label=Running]")) == ("Active", "4")
-    assert re.search(r"Active +0 +- +4 +- +1", deckctl("status").stdout)
+    assert seen.text("td.state").startswith("Limit not enforced · 3 per second (not in force)")
+    assert seen.text("[data-label=Running]") == "4 (cap 1 not in force)"
+    assert re.search(r"4 \(cap 1 not in force\) +3/s \(not in force\)", deckctl("status").stdout)
     assert not metrics()[0].keys() & {"deck_max_workers", "deck_rate_limit_per_second"}
 
 

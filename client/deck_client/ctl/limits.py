@@ -56,4 +56,5 @@ def limits(deck: Deck, queue: str, reason: str | None, **given: Any) -> None:
 
 def _limits(answer: Answer) -> list[str]:
     rows = [*answer["limits_in_words"].items(), ("Active", "Yes" if answer["active"] else "No")]
-    return [f"  {line}" for line in [*wording.table(rows, left=2), answer["caveat"]] if line]
+    notes = [(answer["limit_progress"] or {}).get("message"), answer["caveat"]]
+    return [f"  {line}" for line in [*wording.table(rows, left=2), *notes] if line]

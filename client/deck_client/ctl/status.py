@@ -31,6 +31,8 @@ def _one(queue: Answer) -> list[str]:
     lines += [
         f"  {gate['worker_id']}: {gate['broken']}" for gate in queue["gates"] if gate["broken"]
     ]
+    if (limits := queue["limit_progress"]) and limits["unconfirmed"]:
+        lines += ["", limits["message"]]
     lines += ["", *wording.holds(queue)]
     if queue["progress"]:
         lines.append(queue["progress"])
@@ -46,6 +48,11 @@ def _troubles(queues: list[Answer]) -> list[str]:
     return ["", "Needs attention:", *said] if said else []
 
 
+def _rate(queue: Answer) -> str:
+    rate, limits = wording.rate(queue["limits"]) or "-", queue["limit_progress"]
+    return f"{rate} (not in force)" if limits and "rate_limit" in limits["not_in_force"] else rate
+
+
 def _row(queue: Answer) -> list[str]:
     stats, running = queue["stats"], queue["running"]
     oldest = stats["approximate_backlog_age_seconds"]
@@ -56,6 +63,6 @@ def _row(queue: Answer) -> list[str]:
         queue["waiting"]["text"],
         no_age if oldest is None else wording.duration(oldest),
         " ".join(filter(None, [running["text"], running["against_cap"]])),
-        (queue["offers_limits"] and wording.rate(queue["limits"])) or "-",
+        _rate(queue),
         str(queue["admission"]["activity_tasks"]["active_worker_count"]),
     ]

@@ -34,7 +34,13 @@ IDLE_TICK_SECONDS = 0.2
 
 class Gate:
     def __init__(
-        self, engine_name: str, engine: Engine, settings: Settings | None = None, *, name: str = "", enforces: Collection[str] = ()
+        self,
+        engine_name: str,
+        engine: Engine,
+        settings: Settings | None = None,
+        *,
+        name: str = "",
+        enforces: Collection[str] = (),
     ) -> None:
         """`name` is what the engine calls this worker. It need not be unique."""
         self._connection = Connection(settings or _settings())

@@ -56,15 +56,33 @@ def change_limits(
     return _answer(request, state) | {"outcome": outcome, "message": result.message}
 
 
+def effect(state: QueueState) -> dict[str, Any]:
+    """What the limits do on the queue's gated workers."""
+    progress = state.limit_progress
+    return {
+        # Release 0.1's deckctl shows the limits as in force unless this is false.
+        "offers_limits": state.stores_jobs or not state.gates_without_limits,
+        "limit_progress": progress
+        and {
+            "in_force": progress.in_force,
+            "not_in_force": [limit.name for limit in progress.not_in_force],
+            "unconfirmed": [gate.worker.name for gate in progress.unconfirmed],
+            "not_enforcing": [gate.worker.name for gate in progress.not_enforcing],
+            "message": progress.message,
+        },
+    }
+
+
 def _answer(request: Request, state: QueueState) -> dict[str, Any]:
+    unsaid = "" if state.limit_progress else state.limits_warning
     return {
         "namespace": state.namespace,
         "task_queue": state.name,
         **state.limits.by_field(),
         "defaults": {limit.name: limit.default() for limit in LIMITS if limit.default},
-        "offers_limits": bool(state.enforced_limits),
+        **effect(state),
         "limits_in_words": {line.label: line.text for line in state.limit_lines},
-        "caveat": state.limits_caveat or None,
+        "caveat": " ".join(filter(None, [state.limits_caveat, unsaid])) or None,
         "known": state.known,
         "unknown_name": unknown_names.about(request, state),
         "holds": holds.listed(state.holds, state.stopped),

@@ -7,7 +7,7 @@ from ninja import Router
 
 from queues import names
 from queues.api import auth, fields, refusals
-from queues.api.control import holds, unknown_names
+from queues.api.control import holds, limits, unknown_names
 from queues.api.requests import Request
 from queues.api.worker.leases import attempt_id
 from queues.api.worker.registrations import SILENT_AFTER_SECONDS
@@ -78,12 +78,13 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
         "running": _figure(running) | {"against_cap": state.against_cap or None},
         "engines": sorted(state.engines),
         "limits": state.limits.by_field(),
-        "offers_limits": state.stores_jobs,
+        **limits.effect(state),
         "gates": [
             {
                 "worker_id": gate.worker.name,
                 "engine": gate.worker.engine,
                 "confirmed": gate.confirmed,
+                "enforces": gate.worker.details.get("enforces", []),
                 "silent": gate.silent,
                 "broken": fault(request.auth.principal, gate.worker) or None,
                 "running": gate.report["running"],

@@ -34,7 +34,7 @@ class Poll:
 
 @dataclass(frozen=True)
 class Watch:
-    """Ready when the holds on these queues no longer have this version, or the worker should report."""
+    """Ready when these queues' holds no longer have this version, or the worker should report."""
 
     namespace: str
     queues: tuple[str, ...]

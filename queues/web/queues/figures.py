@@ -24,7 +24,11 @@ def figures(queue: QueueState) -> Figures:
     if not backlog.known and (last := queue.last_waiting):
         waiting += _note(f"was {last.jobs:,}, {ago(last.at, queue.at)}")
     if cap := queue.against_cap:
-        running += _note(cap) if queue.gated_engines else f' <small class="muted">{cap}</small>'
+        running += (
+            _note(cap)
+            if queue.gated_engines and cap.startswith("(")
+            else f' <small class="muted">{cap}</small>'
+        )
     if queue.draining_builds and (draining := queue.draining_count):
         workers += _note(f"{draining:,} draining")
     return Figures(waiting, oldest, running, workers)

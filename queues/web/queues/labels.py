@@ -38,8 +38,7 @@ def about(queue: QueueState, lately: Recent) -> Iterator[str]:
 
 
 def rate(queue: QueueState) -> str:
-    in_force = queue.limits.rate_limit and queue.stores_jobs
-    return queue.limits.line(RATE_LIMIT).text if in_force else ""
+    return queue.limit_line(RATE_LIMIT).text if queue.limits.rate_limit else ""
 
 
 def slots_taken(queue: QueueState) -> str:
@@ -51,10 +50,12 @@ def slots_taken(queue: QueueState) -> str:
 
 
 def state_without_badge(queue: QueueState) -> str:
+    if queue.limiting:
+        return queue.limiting
     if queue.slots_taken_by:
         return "Waiting for slots"
     if (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS:
         return "Catching up"
-    if queue.at_limit and queue.counts["waiting"]:
+    if queue.at_limit and queue.waiting.at_least:
         return "At its limit"
     return "Active"

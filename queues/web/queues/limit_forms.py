@@ -10,7 +10,7 @@ from django.http import QueryDict
 
 from queues import durations
 from queues.errors import Invalid
-from queues.limits import LIMITS, Duration, Limit, Rate
+from queues.limits import LIMITS, THROTTLES, Duration, Limit, Rate
 from queues.web.forms import DurationField, Form, ReasonForm
 
 
@@ -67,7 +67,7 @@ class LimitsForm(Form):
 
 
 class ResumeForm(LimitsForm, ReasonForm):
-    limits = [limit for limit in LIMITS if limit.throttles]
+    limits = list(THROTTLES)
 
 
 def bound_fields(form: LimitsForm, limit: Limit) -> list[forms.BoundField]:

@@ -7,8 +7,7 @@ from django.http import HttpResponse
 from queues import conf
 from queues.controls.limits import set_limits
 from queues.db.targets import Target
-from queues.errors import Conflict
-from queues.limits import LIMITS
+from queues.limits import LIMITS, THROTTLES
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.reports.workers import longest_silence
@@ -27,9 +26,6 @@ EFFECT = "queues/controls/effects/{}.html"
 def limits(page: Page) -> HttpResponse:
     post, target = page.request.POST, Target(page.namespace, page.queue)
     queue = queue_state(page.principal, target)
-    if not queue.enforced_limits:
-        raise Conflict(queue.limits_caveat)
-
     form = LimitsForm(post or None, initial=queue.limits.by_field())
     if "change" not in post and form.is_valid():
         return _confirm(page, target, form)
@@ -54,7 +50,12 @@ def _confirm(page: Page, target: Target, form: LimitsForm) -> HttpResponse:
             "Change limits" if context["changes"] else "",
             "queues/controls/limits_review.html",
             context,
-            seen=[queue.fingerprint, queue.limits_caveat, context["after"]],
+            seen=[
+                queue.fingerprint,
+                queue.limits_caveat,
+                bool(queue.limits_warning),
+                context["after"],
+            ],
         )
 
     def act(data: dict[str, Any]) -> Done:
@@ -81,7 +82,8 @@ def _effects(page: Page, queue: QueueState, wanted: dict[str, Any]) -> dict[str,
         "queue": queue,
         "changes": changes,
         "after": new,
-        "leased": queue.counts["running"],
+        "leased": queue.under_cap,
+        "throttled": any(new[limit.name] for limit in THROTTLES),
         "timeout": wanted.get("zombie_timeout_seconds") or conf.zombie_timeout(),
         "silence": longest_silence(page.principal, queue.target),
     }

@@ -13,7 +13,7 @@ from queues.dispatch.holds import with_key
 from queues.errors import Changed
 from queues.limits import LimitValues
 from queues.reports import windows
-from queues.reports.backlog import seconds_to_clear
+from queues.reports.backlog import seconds_at_rate, seconds_to_clear
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.web.confirm import Step, confirm
@@ -49,7 +49,7 @@ def resume(page: Page) -> HttpResponse:
             "others": others,
             "queue": queue,
             "throttles": throttles,
-            "throttled": [queue.limits.line(one) for one in throttles] if queue else [],
+            "throttled": [queue.limit_line(one) for one in throttles] if queue else [],
             "waiting": lambda: sum(each.waiting for each in queues()),
             "held_apart": len(held_apart),
             **(_estimate(page, queue, queue.limits) if queue else {}),
@@ -110,6 +110,7 @@ def estimate(page: Page) -> HttpResponse:
 def _estimate(page: Page, queue: QueueState, under: LimitValues) -> dict[str, Any]:
     return {
         "backlog": queue.counts["waiting"],
+        "at_rate": seconds_at_rate(queue.waiting.at_least, under),
         "seconds": seconds_to_clear(page.principal, queue, under),
     }
 

@@ -48,7 +48,7 @@ def test_a_gated_queue_is_drained_only_once_its_gates_confirm(api):
     assert report(2, 0, confirm=False) == (False, "Pausing, 0 of 1 worker confirmed")
     assert report(3, 2, confirm=True) == (False, "Paused, 2 running")
     assert report(4, 0, confirm=True) == (True, "Paused, drained")
-    assert "could not enforce" in operator.limit(status=422, max_workers=1)["message"]
+    assert "could not enforce" in operator.limit(status=422, max_attempts=2)["message"]
 
 
 def test_the_queue_list_makes_the_same_queries_for_any_number_of_queues(api):

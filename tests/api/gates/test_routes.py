@@ -151,7 +151,7 @@ def test_the_pause_logs_name_kafkas_partitions(call, caplog, queue):
 def test_limits_that_a_gate_cannot_enforce_are_refused(call):
     call("report", report(engine="celery"))
     with pytest.raises(Invalid, match="jobs are in Celery"):
-        set_limits(operator, target(), {"max_workers": 2})
+        set_limits(operator, target(), {"max_attempts": 2})
     with pytest.raises(Invalid, match="cannot drain one build"):
         drain_build(operator, target(), "v1")
 
