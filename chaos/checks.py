@@ -1,9 +1,9 @@
-"""The seven properties. Each check yields a sentence for every breach."""
+"""The properties. Each check yields a sentence for every breach."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
-from chaos import timeline
+from chaos import timeline, worker_checks
 from chaos.handler import stamp
 from chaos.plan import MAX_ATTEMPTS
 from chaos.records import AuditRow, Evidence, Request
@@ -37,7 +37,7 @@ def one_final_state(evidence: Evidence) -> Iterator[str]:
         endings = [
             (error["attempt"], "failed", error["message"])
             for error in job.errors
-            if error["type"] != "zombie"
+            if error["type"] not in worker_checks.VERDICTS
         ]
         if job.state == "succeeded":
             endings.append((job.attempt, "succeeded", job.result))
@@ -57,8 +57,10 @@ def within_attempts(evidence: Evidence) -> Iterator[str]:
     numbers = {job.id: job.number for job in evidence.jobs}
     leased = {(numbers.get(one.job), one.attempt) for one in evidence.leases if one.change > 0}
     starts = Counter((run.number, run.attempt) for run in evidence.runs if run.event == "started")
+    snoozes = Counter((run.number, run.attempt) for run in evidence.runs if run.event == "snoozed")
     totals: Counter[int] = Counter()
     for (number, attempt), times in starts.items():
+        times = max(1, times - snoozes[number, attempt])  # Each snooze earns one more start.
         totals[number] += times
         if times > 1:
             yield f"Attempt {attempt} of job {number} ran {times} times."
@@ -125,6 +127,12 @@ PROPERTIES: dict[str, Callable[[Evidence], Iterator[str]]] = {
     "No accepted job was lost": none_lost,
     "Each job has one final state": one_final_state,
     "No job ran more often than its attempts allow": within_attempts,
+    "No job was harmed without a crash, a kill or a freeze": worker_checks.healthy_jobs_unharmed,
+    "After a crash, each job's next attempt ran alone": worker_checks.suspects_run_alone,
+    "No job failed because its task was unknown": worker_checks.none_failed_as_unknown,
+    "Every hung job was ended": worker_checks.hung_jobs_end,
+    "No code began long after its claim": worker_checks.code_begins_soon,
+    "No code ran outside its lease": worker_checks.code_runs_in_its_lease,
     "No claim fell inside a pause": no_claim_in_a_pause,
     "No cap was exceeded": no_cap_exceeded,
     "The counters equal a real count": counters_exact,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from chaos import handler
 from chaos.database import Database
-from chaos.records import AuditRow, Evidence, LeaseChange, Run, StoredJob
+from chaos.records import AuditRow, Evidence, Harm, LeaseChange, Run, StoredJob
 
 JOBS = """
     SELECT id, coalesce(payload::json #>> '{args,0,number}', payload::json ->> 'number')::integer,
@@ -16,10 +16,12 @@ JOBS = """
     ) jobs
 """
 LEASES = """
-    SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8, change, job, attempt, queue
+    SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8, change, job, attempt, queue,
+        substring(worker FROM ':([0-9]+):[0-9a-f]+$')::integer
     FROM chaos_lease ORDER BY 1, 2
 """
-GIVEN_BACK = "SELECT job, array_agg(attempt) FROM chaos_lease WHERE given_back GROUP BY 1"
+UNCHARGED = "SELECT job, array_agg(attempt) FROM chaos_lease WHERE uncharged GROUP BY 1"
+GIVEN_BACK = "SELECT count(*) FROM chaos_lease WHERE uncharged AND NOT snoozed"
 AUDIT = """
     SELECT actor, extract(epoch FROM at)::float8, action, queue, subject, after
     FROM deck_audit_entry WHERE entrance = 'api'
@@ -42,12 +44,15 @@ COUNTED = """
 
 def collect(evidence: Evidence, database: Database, folder: Path) -> None:
     """Call this once nothing is writing."""
-    evidence.runs = list(map(Run._make, handler.notes(folder)))
-    given_back = dict(database.rows(GIVEN_BACK))
+    evidence.runs = list(map(Run._make, handler.read(folder, "runs")))
+    for start, end, pid in handler.read(folder, "stalls"):
+        evidence.harms.append(Harm(pid, "frozen", start, end))
+    [(evidence.given_back,)] = database.rows(GIVEN_BACK)
+    uncharged = dict(database.rows(UNCHARGED))
 
     def counted(job: int, attempt: int) -> int:
         """As handlers count. Had a lease that went back run too, its number would run twice."""
-        return attempt - sum(earlier < attempt for earlier in given_back.get(job, ()))
+        return attempt - sum(earlier < attempt for earlier in uncharged.get(job, ()))
 
     for job in map(StoredJob._make, database.rows(JOBS)):
         for error in job.errors:

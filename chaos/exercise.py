@@ -6,11 +6,17 @@ from chaos import timeline
 from chaos.records import Evidence
 
 BUSY_SECONDS = 1
+BAD = ("crashing", "hanging", "freezing")
 FAULT = "faults: "
 LEAST = {
     "Django jobs run": 100,
     "HTTP jobs run": 10,
     "attempts recovered as zombies": 1,
+    "attempts that crashed their process": 1,
+    "attempts that hung": 1,
+    "attempts that froze their process": 1,
+    "snoozes": 10,
+    "jobs of the new task that were passed over": 1,
     "timed pauses": 2,
     "open-ended pauses": 2,
     "namespace pauses": 1,
@@ -32,6 +38,15 @@ def figures(evidence: Evidence) -> dict[str, int]:
         for error in job.errors
         if error["type"] == "zombie"
     ]
+    did = {
+        event: {(r.number, r.attempt) for r in evidence.runs if r.event == event} for event in BAD
+    }
+    died = {
+        (job.number, error["attempt"])
+        for job in evidence.jobs
+        for error in job.errors
+        if error["type"] in ("worker_crashed", "worker_killed")
+    }
     unanswered = {request.actor for request in evidence.requests if request.outcome is None}
     return {
         "seconds": round(evidence.seconds),
@@ -44,6 +59,13 @@ def figures(evidence: Evidence) -> dict[str, int]:
         "attempts run": len(started),
         "attempts recovered as zombies": len(zombies),
         "zombies that had not started": len(set(zombies) - started),
+        "attempts that crashed their process": len(did["crashing"]),
+        "attempts that hung": len(did["hanging"]),
+        "attempts that froze their process": len(did["freezing"]),
+        "healthy attempts that died with their process": len(died.difference(*did.values())),
+        "leases given back": evidence.given_back,
+        "snoozes": sum(run.event == "snoozed" for run in evidence.runs),
+        "jobs of the new task that were passed over": _passed_over(evidence),
         "controls answered": len(evidence.requests) - len(unanswered),
         "controls unanswered": len(unanswered),
         "controls unanswered that took effect": sum(r.actor in unanswered for r in evidence.audit),
@@ -62,6 +84,19 @@ def figures(evidence: Evidence) -> dict[str, int]:
         ),
         **{FAULT + name: times for name, times in evidence.faults.items()},
     }
+
+
+def _passed_over(evidence: Evidence) -> int:
+    """A later job of their queue was claimed first."""
+    new = {job.id for job in evidence.jobs if evidence.submitted[job.number].task == "added"}
+    latest: Counter[str] = Counter()
+    passed = 0
+    for lease in evidence.leases:
+        if lease.change > 0:
+            passed += lease.job in new and lease.job < latest[lease.queue]
+            new.discard(lease.job)
+            latest[lease.queue] = max(latest[lease.queue], lease.job)
+    return passed
 
 
 def shortfalls(counted: dict[str, int]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The faults. Workers, web processes and the database each have a lane, and the lanes overlap."""
+"""The faults. Each kind of process has a lane, as do bad jobs, and the lanes overlap."""
 
 import threading
 import time
@@ -8,12 +8,15 @@ from contextlib import AbstractContextManager
 from functools import partial
 from random import Random
 
-from chaos import outages, plan
+from chaos import handler, outages, plan, tasks
 from chaos.database import Database
+from chaos.deploying import deploy
 from chaos.load import Load
 from chaos.overtaking import overtake
 from chaos.processes import Fleet, Process
+from chaos.waiting import wait_for
 from deck.postgres.cluster import Cluster
+from queues.tasks.declared import AnyTask
 
 Fault = Callable[[Random], None]
 
@@ -34,25 +37,40 @@ class Lane:
         return sum(not self.done[name] for name in self.faults)
 
     def run(self, stopping: threading.Event) -> None:
-        while True:
+        while not stopping.is_set():
             for name in self.random.sample(list(self.faults), len(self.faults)):
                 stopping.wait(self.rest * self.random.uniform(0.5, 1.5))
                 with self.under_way:
                     if stopping.is_set():
                         return
+                    began = time.time()
                     self.faults[name](self.random)
+                handler.write("faults", name, began, time.time())  # To read a failed run by.
                 self.done[name] += 1
+            # Repeats would delay the other lanes' first rounds, and a short run waits for those.
+            while not all(self.done.values()) and not stopping.wait(0.1):
+                pass
 
 
 def lanes(
     fleet: Fleet, database: Database, load: Load, seed: int, done: Counter[str]
 ) -> list[Lane]:
-    workers: dict[str, Fault] = {
-        "Django worker killed": partial(_kill, fleet.django),
-        "Django worker restarted": partial(_restart, fleet.django),
+    django: dict[str, Fault] = {
+        "supervisor killed": partial(_kill, fleet.django),
+        "supervisor's child killed": partial(_kill_child, fleet.django),
+        "Django worker frozen": partial(_freeze, fleet.django),
         "Django worker frozen until overtaken": lambda _: overtake(fleet, database, load),
+        "rolling deploy": lambda _: deploy(fleet, load),
+    }
+    jobs: dict[str, Fault] = {
+        "job crashes its process": partial(_bad_job, load, tasks.crashing),
+        "job hangs": partial(_bad_job, load, tasks.hanging),
+        "job freezes its process": partial(_bad_job, load, tasks.freezing),
+        "job blocks the event loop": partial(_bad_job, load, tasks.blocking),
+    }
+    http: dict[str, Fault] = {
         "HTTP worker killed": partial(_kill, fleet.http),
-        "worker frozen": partial(_freeze, [*fleet.django, *fleet.http]),
+        "HTTP worker frozen": partial(_freeze, fleet.http),
     }
     web: dict[str, Fault] = {
         "web process killed": partial(_kill, fleet.web),
@@ -64,7 +82,8 @@ def lanes(
         "PostgreSQL frozen": partial(_outage, outages.frozen, database.cluster),
         "PostgreSQL restarted": partial(_outage, outages.stopped, database.cluster),
     }
-    return [Lane(workers, 2, seed, done), Lane(web, 6, seed, done), Lane(postgres, 10, seed, done)]
+    rests = [(django, 1), (jobs, 5), (http, 10), (web, 6), (postgres, 10)]
+    return [Lane(faults, rest, seed, done) for faults, rest in rests]
 
 
 def _a_while(random: Random) -> None:
@@ -76,6 +95,18 @@ def _kill(processes: Sequence[Process], random: Random) -> None:
     process = random.choice(processes)
     process.kill()
     process.start()
+
+
+def _kill_child(workers: Sequence[Process], random: Random) -> None:
+    worker = random.choice(workers)
+    worker.kill_descendant(random.choice(wait_for("a child to kill", worker.descendants)))
+
+
+def _bad_job(load: Load, culprit: AnyTask, random: Random) -> None:
+    """With healthy jobs that one claim is likely to take too."""
+    queue = random.choice(plan.DJANGO_QUEUES)
+    batch = [culprit, *tasks.PLAIN * 2]
+    load.insist([task.using(queue_name=queue) for task in batch], seconds=1)
 
 
 def _restart(processes: Sequence[Process], random: Random) -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from chaos import plan
 
@@ -30,21 +30,25 @@ def stamp(number: int, attempt: int) -> str:
 def recorded(order: Order, attempt: int) -> Iterator[str]:
     """Wraps a job's work. Yields its result, and afterwards raises its planned failure."""
     number = order["number"]
-    _note(number, attempt, "started")
+    note(number, attempt, "started")
     yield stamp(number, attempt)
     fails = attempt <= order["failures"]
-    _note(number, attempt, "failed" if fails else "succeeded")
+    note(number, attempt, "failed" if fails else "succeeded")
     if fails:
         raise PlannedFailure(stamp(number, attempt))
 
 
-def _note(number: int, attempt: int, event: str) -> None:
+def note(number: int, attempt: int, event: str) -> None:
+    write("runs", number, attempt, event, time.time())
+
+
+def write(journal: str, *fields: object) -> None:
     # One appending write, which neither another thread nor `kill -9` can split.
-    with (plan.folder() / f"runs-{os.getpid()}.jsonl").open("ab", buffering=0) as journal:
-        journal.write(json.dumps([number, attempt, event, time.time()]).encode() + b"\n")
+    with (plan.folder() / f"{journal}-{os.getpid()}.jsonl").open("ab", buffering=0) as file:
+        file.write(json.dumps([*fields, os.getpid()]).encode() + b"\n")
 
 
-def notes(folder: Path) -> Iterator[tuple[int, int, str, float]]:
-    for journal in folder.glob("runs-*.jsonl"):
-        for line in journal.read_text().split("\n")[:-1]:
-            yield tuple(json.loads(line))
+def read(folder: Path, journal: str) -> Iterator[list[Any]]:
+    """Each line's fields, and last the id of the process that wrote it."""
+    for file in folder.glob(f"{journal}-*.jsonl"):
+        yield from map(json.loads, file.read_text().split("\n")[:-1])

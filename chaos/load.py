@@ -11,6 +11,7 @@ from chaos import plan, tasks
 from chaos.api import Api, expect
 from chaos.handler import Order
 from chaos.records import Submitted
+from chaos.waiting import wait_for
 from queues.tasks import enqueue_many
 from queues.tasks.declared import AnyTask
 
@@ -38,11 +39,8 @@ class Load:
 
     def feed_django(self, stopping: threading.Event) -> None:
         random = Random(f"{self.seed} django")
-        declared = [
-            task.using(queue_name=queue)
-            for task in (tasks.on_thread, tasks.on_loop)
-            for queue in plan.DJANGO_QUEUES
-        ]
+        mix = [*tasks.PLAIN * 15, tasks.snoozing]
+        declared = [task.using(queue_name=queue) for task in mix for queue in plan.DJANGO_QUEUES]
         while not stopping.wait(0.03):
             calls = [
                 (random.choice(declared), self._order(random, SECONDS))
@@ -77,8 +75,19 @@ class Load:
             accepted = False
         connection.close()
         for task, order in calls:
-            self.submitted[order["number"]] = Submitted(task.queue_name, "django", accepted)
+            self.submitted[order["number"]] = Submitted(
+                task.queue_name, "django", accepted, task.name
+            )
         return accepted
+
+    def insist(self, batch: Sequence[AnyTask], seconds: float = 0) -> None:
+        """Sends new jobs of these tasks until a batch is accepted."""
+        wait_for(
+            "jobs to be accepted",
+            lambda: self.enqueue(
+                [(task, {**self.plain_order(), "seconds": seconds}) for task in batch]
+            ),
+        )
 
     def plain_order(self) -> Order:
         return {"number": next(self._numbers), "seconds": 0, "failures": 0}

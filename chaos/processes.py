@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from chaos import plan
+from chaos.records import Harm
 from chaos.waiting import Stuck, wait_for
 
 ROOT = Path(__file__).parents[1]
@@ -25,6 +27,9 @@ class Process:
         self, name: str, arguments: Sequence[str], ready: str, env: Mapping[str, str]
     ) -> None:
         self.name, self.arguments, self.ready, self.env = name, arguments, ready, env
+        self.more_arguments: list[str] = []
+        self.harms: list[Harm] = []
+        self._orphans: list[psutil.Process] = []  # They should have died with it.
         self.log = plan.folder() / f"{name}.log"
         self.log.touch()
         self.child: subprocess.Popen[bytes] | None = None
@@ -54,11 +59,20 @@ class Process:
         return bool(child and child.poll() is not None and self.serving and child is self.child)
 
     def kill(self) -> None:
+        """Its own process group only. A supervisor's children must die of that."""
         self.serving = False
+        self._signal(signal.SIGSTOP)  # So that it starts no more.
+        descendants = self.descendants()
+        self._orphans += descendants
+        self._note(descendants, "killed", time.time())
         self._signal(signal.SIGKILL)
         if child := self.child:
             child.wait()
         self.child = None
+
+    def kill_descendant(self, victim: psutil.Process) -> None:
+        self._note([victim], "killed", time.time())
+        send([victim], signal.SIGKILL)
 
     def stop(self) -> None:
         self.serving = False
@@ -69,6 +83,7 @@ class Process:
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
+        began = time.time()
         self._signal(signal.SIGSTOP)  # First, so that it starts no more.
         descendants = self.descendants()
         try:
@@ -77,6 +92,7 @@ class Process:
         finally:
             send(descendants, signal.SIGCONT)
             self._signal(signal.SIGCONT)
+            self._note(descendants, "frozen", began, time.time())
 
     def descendants(self) -> list[psutil.Process]:
         """A supervisor's children have process groups of their own."""
@@ -89,15 +105,16 @@ class Process:
         """Kill it, and keep a fault that is under way from starting it again."""
         with self._launching:
             self.closed = True
-        self.serving = False
-        self._signal(signal.SIGSTOP)
-        send(self.descendants(), signal.SIGKILL)  # One frozen as it starts would outlive the rest.
         self.kill()
+        send(self._orphans, signal.SIGKILL)
+
+    def _note(self, victims: list[psutil.Process], kind: str, *times: float) -> None:
+        self.harms += [Harm(victim.pid, kind, *times) for victim in victims]
 
     def _launch(self) -> None:
         with self.log.open("ab") as log:
             self.child = subprocess.Popen(
-                [sys.executable, "-u", "-m", *self.arguments],
+                [sys.executable, "-u", "-m", *self.arguments, *self.more_arguments],
                 cwd=ROOT,
                 env={**os.environ, **self.env},
                 stdin=subprocess.DEVNULL,
@@ -110,6 +127,14 @@ class Process:
         if child := self.child:
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, number)
+
+
+def is_running(pid: int, since: float) -> bool:
+    """Whether the process that had this id at that time still runs."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        return process.create_time() < since + 1 and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def send(processes: Sequence[psutil.Process], number: int) -> None:
@@ -132,7 +157,8 @@ class Fleet:
             )
             for n, address in enumerate(addresses, 1)
         ]
-        worker = ["deck", "worker", "--import", "chaos.tasks", f"--concurrency={SLOTS}", "--queue"]
+        worker = ["deck", "worker", f"--concurrency={SLOTS}"]
+        worker += ["--import", "chaos.tasks", "--import", "chaos.stalls", "--queue"]
         self.django = [
             Process(
                 f"django-worker-{n + 1}",

@@ -1,5 +1,6 @@
 """What the checker knows. Times are seconds since the epoch, on the one machine's clock."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ class Submitted(NamedTuple):
     queue: str
     engine: str
     accepted: bool  # If not, the answer was lost, and the job may or may not exist.
+    task: str = ""
 
 
 @dataclass
@@ -30,8 +32,16 @@ class Run(NamedTuple):
 
     number: int
     attempt: int
-    event: str  # started, succeeded or failed.
+    event: str  # started; then succeeded, failed or snoozed; or hanging, freezing or crashing.
     at: float
+    pid: int
+
+
+class Harm(NamedTuple):
+    pid: int
+    kind: str  # killed or frozen.
+    start: float
+    end: float = math.inf
 
 
 class StoredJob(NamedTuple):
@@ -49,6 +59,7 @@ class LeaseChange(NamedTuple):
     job: int
     attempt: int
     queue: str
+    pid: int | None  # Of a Django worker's child.
 
 
 class AuditRow(NamedTuple):
@@ -67,10 +78,13 @@ class Evidence:
     requests: list[Request] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
     faults: Counter[str] = field(default_factory=Counter)  # Planned ones that never ran are 0.
+    harms: list[Harm] = field(default_factory=list)
+    survivors: set[int] = field(default_factory=set)  # Processes that outlived a hung job's end.
     seconds: float = 0
     # From the tables.
     jobs: list[StoredJob] = field(default_factory=list)
     leases: list[LeaseChange] = field(default_factory=list)  # In commit order.
+    given_back: int = 0
     audit: list[AuditRow] = field(default_factory=list)
     counters: dict[str, int] = field(default_factory=dict)
     counted: dict[str, int] = field(default_factory=dict)

@@ -8,14 +8,15 @@ from functools import partial
 
 import click
 
-from chaos import faults, plan
+from chaos import faults, handler, plan
 from chaos.api import Api
 from chaos.controls import Operator, new_token
 from chaos.database import Database
 from chaos.load import HTTP_FEEDERS, Load
-from chaos.processes import Fleet
-from chaos.records import Evidence
+from chaos.processes import Fleet, is_running
+from chaos.records import Evidence, Run
 from chaos.waiting import PATIENCE_SECONDS, Stuck
+from chaos.worker_checks import HUNG
 from queues.access import Role
 from queues.access.principals import local_principal
 from queues.controls.limits import set_limits
@@ -68,6 +69,8 @@ class Storm:
         self.stopping.set()
         self._until_threads_end()
         self._drain()
+        self._await_hung_processes()
+        self.evidence.harms += [harm for process in self.fleet.all for harm in process.harms]
         self.evidence.seconds = time.monotonic() - self.began
 
     def close(self) -> None:
@@ -96,6 +99,16 @@ class Storm:
             if left != self.backlog:
                 self.backlog, moved = left, time.monotonic()
             self._tick()
+
+    def _await_hung_processes(self) -> None:
+        """A frozen process loses its leases before it is killed."""
+        runs = map(Run._make, handler.read(plan.folder(), "runs"))
+        alive = {run.pid: run.at for run in runs if run.event in HUNG}
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while alive and time.monotonic() < deadline:
+            self._tick()
+            alive = {pid: at for pid, at in alive.items() if is_running(pid, at)}
+        self.evidence.survivors = set(alive)
 
     def _until_threads_end(self) -> None:
         while not all(thread.done() for thread in self.threads):

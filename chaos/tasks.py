@@ -1,13 +1,21 @@
 """The tasks that the run's Django workers import."""
 
 import asyncio
+import ctypes
 import os
+import resource
+import signal
 import time
+from datetime import timedelta
 from typing import Any
 
 from chaos import plan
-from chaos.handler import Order, recorded
-from queues.tasks import task
+from chaos.handler import Order, note, recorded
+from queues.tasks import Snooze, shutting_down, task
+from queues.tasks.declared import AnyTask
+
+DEADLINE = timedelta(seconds=1)
+BLOCK_SECONDS = 4
 
 
 @task(takes_context=True)
@@ -24,6 +32,9 @@ async def on_loop(context: Any, order: Order) -> str:
     return result
 
 
+PLAIN: list[AnyTask] = [on_thread, on_loop]
+
+
 @task(takes_context=True)
 def until_released(context: Any, order: Order) -> str:
     """Says which process has each attempt, and ends only when told to."""
@@ -33,4 +44,55 @@ def until_released(context: Any, order: Order) -> str:
         (folder / f"holding-{number}-{context.attempt}-{os.getpid()}").touch()
         while not any(release.exists() for release in releases):
             time.sleep(0.05)
+    return result
+
+
+@task(takes_context=True)
+def snoozing(context: Any, order: Order) -> str:
+    """Snoozes on its first run, every other job with no delay, and again at each shutdown."""
+    number = order["number"]
+    with recorded(order, context.attempt) as result:
+        time.sleep(order["seconds"])
+        mark = plan.folder() / f"snoozed-{number}"
+        if shutting_down() or not mark.exists():
+            mark.touch()
+            note(number, context.attempt, "snoozed")
+            raise Snooze(timedelta(seconds=number % 2))
+    return result
+
+
+@task(takes_context=True)
+async def blocking(context: Any, order: Order) -> str:
+    """Keeps the event loop from the jobs that were claimed with it."""
+    with recorded(order, context.attempt) as result:
+        time.sleep(BLOCK_SECONDS)
+    return result
+
+
+@task(takes_context=True)
+def crashing(context: Any, order: Order) -> None:
+    with recorded(order, context.attempt):
+        note(order["number"], context.attempt, "crashing")
+        time.sleep(0.2)  # For its neighbours to begin.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.raise_signal(signal.SIGSEGV)
+
+
+@task(takes_context=True, start_to_close=DEADLINE)
+def hanging(context: Any, order: Order) -> str:
+    """Its first attempt never ends, and keeps saying so."""
+    with recorded(order, context.attempt) as result:
+        while context.attempt == 1:
+            note(order["number"], context.attempt, "hanging")
+            time.sleep(0.1)
+    return result
+
+
+@task(takes_context=True, start_to_close=DEADLINE)
+def freezing(context: Any, order: Order) -> str:
+    """Its first attempt keeps the GIL for ever, as a bad regex would, but uses no processor."""
+    with recorded(order, context.attempt) as result:
+        while context.attempt == 1:
+            note(order["number"], context.attempt, "freezing")
+            ctypes.PyDLL(None).pause()
     return result

@@ -1,13 +1,19 @@
 -- The checker's own record of leases. A row's commit time says when the lease began or ended.
-CREATE TABLE chaos_lease (job bigint, attempt integer, queue text, change integer, given_back boolean);
+CREATE TABLE chaos_lease (
+    job bigint, attempt integer, queue text, worker text, change integer,
+    uncharged boolean, snoozed boolean
+);
 
 CREATE FUNCTION chaos_witness() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF OLD.state = 'running' THEN
-        INSERT INTO chaos_lease VALUES (OLD.id, OLD.attempt, OLD.queue, -1, NEW.state = 'waiting');
+        INSERT INTO chaos_lease VALUES (
+            OLD.id, OLD.attempt, OLD.queue, OLD.worker, -1,
+            NEW.spent < OLD.spent, NEW.snoozes > OLD.snoozes
+        );
     END IF;
     IF NEW.state = 'running' THEN
-        INSERT INTO chaos_lease VALUES (NEW.id, NEW.attempt, NEW.queue, 1);
+        INSERT INTO chaos_lease VALUES (NEW.id, NEW.attempt, NEW.queue, NEW.worker, 1);
         -- Some claims are slow to commit, so that controls, other claims and faults meet them.
         IF NEW.id % 50 = 0 THEN
             PERFORM pg_sleep(0.05);

@@ -5,21 +5,62 @@ from copy import deepcopy
 
 import pytest
 
-from chaos import checks
+from chaos import checks, worker_checks
 from chaos.exercise import LEAST, figures, shortfalls
 from chaos.handler import stamp
-from chaos.records import AuditRow, Evidence, LeaseChange, Request, Run, StoredJob, Submitted
+from chaos.records import AuditRow, Evidence, Harm, LeaseChange, Request, Run, StoredJob, Submitted
+from chaos.worker_checks import OVERDUE, UNKNOWN
 
 
-def add_job(evidence, number, claimed, ended, queue="payments"):
-    evidence.submitted[number] = Submitted(queue, "django", accepted=True)
-    evidence.runs += [Run(number, 1, "started", claimed), Run(number, 1, "succeeded", ended)]
-    evidence.jobs.append(StoredJob(number, number, "succeeded", 1, stamp(number, 1), []))
+def add_lease(evidence, number, claimed, ended, notes, queue="payments", attempt=1, pid=1):
+    evidence.runs += [Run(number, attempt, event, at, pid) for event, at in notes.items()]
     evidence.leases += [
-        LeaseChange(claimed, 1, number, 1, queue),
-        LeaseChange(ended, -1, number, 1, queue),
+        LeaseChange(claimed, 1, number, attempt, queue, pid),
+        LeaseChange(ended, -1, number, attempt, queue, pid),
     ]
     evidence.leases.sort()
+
+
+def add_job(evidence, number, claimed, ended, queue="payments", *, notes=None, pid=1, before=()):
+    """It succeeds. `before` are the verdicts on its earlier attempts."""
+    attempt = len(before) + 1
+    notes = notes or {"started": claimed, "succeeded": ended}
+    add_lease(evidence, number, claimed, ended, notes, queue, attempt, pid)
+    errors = [{"attempt": n, "type": kind, "message": ""} for n, kind in enumerate(before, 1)]
+    evidence.submitted[number] = Submitted(queue, "django", accepted=True)
+    result = stamp(number, attempt)
+    evidence.jobs.append(StoredJob(number, number, "succeeded", attempt, result, errors))
+
+
+def add_failed_job(evidence, number, claimed, ended, verdict, notes=None, *, pid=1, task=""):
+    add_lease(evidence, number, claimed, ended, notes or {"started": claimed}, pid=pid)
+    evidence.submitted[number] = Submitted("payments", "django", True, task)
+    errors = [{"attempt": 1, "type": verdict, "message": ""}]
+    evidence.jobs.append(StoredJob(number, number, "failed", 1, None, errors))
+
+
+def add_hung_job(evidence, number, claimed, ended, last_seen, pid):
+    notes = {"started": claimed, "hanging": last_seen}
+    add_failed_job(evidence, number, claimed, ended, OVERDUE, notes, pid=pid, task="hanging")
+
+
+def add_bad_day(evidence):
+    """Everything that is harmed here has an excuse."""
+    add_lease(evidence, 10, 100, 101, {"started": 100, "snoozed": 101})
+    add_job(evidence, 10, 102, 103)
+
+    crash = {"started": 110, "crashing": 110.5}
+    add_failed_job(evidence, 11, 110, 111, "worker_crashed", crash, pid=2)
+    add_lease(evidence, 12, 110, 111, {"started": 110}, "emails", pid=2)
+    add_job(evidence, 12, 112, 114, "emails", pid=3, before=["worker_crashed"])
+
+    add_hung_job(evidence, 13, 120, 132, last_seen=131, pid=4)
+
+    evidence.harms.append(Harm(5, "frozen", 140.1, 150))
+    add_failed_job(evidence, 14, 140, 146, "zombie", {"started": 150, "succeeded": 151}, pid=5)
+
+    evidence.harms.append(Harm(6, "killed", 161))
+    add_failed_job(evidence, 15, 160, 166, "zombie", pid=6)
 
 
 def add_change(evidence, at, action, outcome, queue="payments", key="", value=None):
@@ -44,6 +85,7 @@ def evidence():
     add_change(evidence, 30, "pause", None, queue=None, key="default", value=5)
     add_change(evidence, 40, "deactivate", "changed")
     add_change(evidence, 45, "activate", "changed")
+    add_bad_day(evidence)
     return evidence
 
 
@@ -55,8 +97,8 @@ def change_job(evidence, **fields):
     evidence.jobs[0] = evidence.jobs[0]._replace(**fields)
 
 
-def test_a_sound_run_has_all_seven_properties(evidence):
-    assert list(checks.judge(evidence).values()) == [[]] * 7
+def test_a_sound_run_has_every_property(evidence):
+    assert checks.judge(evidence) == {promise: [] for promise in checks.PROPERTIES}
 
 
 BREACHES = {
@@ -67,12 +109,51 @@ BREACHES = {
         "a job in both tables": lambda e: e.jobs.append(e.jobs[0]),
         "a job left running": lambda e: change_job(e, state="running"),
         "another attempt's result": lambda e: change_job(e, result=stamp(1, 2)),
-        "a success that no handler had": lambda e: e.runs.remove(Run(1, 1, "succeeded", 12)),
+        "a success that no handler had": lambda e: e.runs.remove(Run(1, 1, "succeeded", 12, 1)),
         "a failure with no cause": lambda e: change_job(e, state="failed"),
     },
     checks.within_attempts: {
         "an attempt run twice": lambda e: e.runs.append(e.runs[0]),
-        "an attempt too many": lambda e: e.runs.append(Run(1, 2, "started", 50)),
+        "an attempt too many": lambda e: e.runs.append(Run(1, 2, "started", 50, 1)),
+        "a second start with no snooze": lambda e: e.runs.remove(Run(10, 1, "snoozed", 101, 1)),
+    },
+    worker_checks.healthy_jobs_unharmed: {
+        "a crash that never was": lambda e: add_failed_job(e, 3, 60, 61, "worker_crashed"),
+        "a zombie of a sound worker": lambda e: add_failed_job(e, 3, 60, 66, "zombie"),
+        "a zombie before its worker's death": lambda e: add_failed_job(
+            e, 3, 60, 66, "zombie", pid=6
+        ),
+        "a zombie after its worker woke": lambda e: add_failed_job(e, 3, 152, 158, "zombie", pid=5),
+        "a kill for a hung neighbour": lambda e: add_failed_job(
+            e, 3, 115, 116, "worker_killed", pid=4
+        ),
+        "a deadline that it never had": lambda e: add_failed_job(e, 3, 60, 61, OVERDUE),
+    },
+    worker_checks.suspects_run_alone: {
+        "a neighbour that joins it": lambda e: add_job(e, 3, 113, 115, pid=3),
+        "a neighbour that was there": lambda e: add_job(e, 3, 111.5, 113, pid=3),
+    },
+    worker_checks.none_failed_as_unknown: {
+        "an old worker took it": lambda e: add_failed_job(e, 3, 60, 61, UNKNOWN),
+    },
+    worker_checks.hung_jobs_end: {
+        "its process lives on": lambda e: e.survivors.add(4),
+        "it kept its slot for minutes": lambda e: add_hung_job(e, 3, 200, 400, 399, pid=7),
+    },
+    worker_checks.code_begins_soon: {
+        "a late start": lambda e: add_job(e, 3, 60, 64, notes={"started": 63, "succeeded": 64}),
+        "a late start after a freeze": lambda e: add_job(
+            e, 3, 149, 154, notes={"started": 153, "succeeded": 154}, pid=5
+        ),
+    },
+    worker_checks.code_runs_in_its_lease: {
+        "a hung job that gave up its slot": lambda e: add_hung_job(e, 3, 60, 62, 70, pid=7),
+        "a child that outlived its supervisor": lambda e: e.runs.append(
+            Run(15, 1, "succeeded", 167, 6)
+        ),
+        "a start before the claim": lambda e: add_job(
+            e, 3, 60, 61, notes={"started": 59, "succeeded": 61}
+        ),
     },
     checks.no_claim_in_a_pause: {
         "a claim just after a pause": lambda e: add_job(e, 3, 12.5, 13),
