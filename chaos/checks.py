@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from chaos import timeline, worker_checks
+from chaos.gated import checks as gate_checks
 from chaos.handler import stamp
 from chaos.plan import MAX_ATTEMPTS
 from chaos.records import AuditRow, Evidence, Request
@@ -135,6 +136,8 @@ PROPERTIES: dict[str, Callable[[Evidence], Iterator[str]]] = {
     "No code ran outside its lease": worker_checks.code_runs_in_its_lease,
     "No claim fell inside a pause": no_claim_in_a_pause,
     "No cap was exceeded": no_cap_exceeded,
+    "No gated job began in a confirmed pause": gate_checks.pauses_hold,
+    "Gates lost and repeated nothing": gate_checks.none_lost_or_repeated,
     "The counters equal a real count": counters_exact,
     "Every acknowledged change has exactly one audit row": audited_once,
 }

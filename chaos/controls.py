@@ -68,10 +68,10 @@ class Operator:
 
     def lift_everything(self) -> None:
         """A request that was given up on may have got through after the one that undid it."""
-        for queue in (None, *plan.CONTROLLED_QUEUES):
+        for queue in (None, *plan.CONTROLLED_QUEUES, *plan.GATED_QUEUES):
             for key in KEYS:
                 self.insist("resume", queue, key)
-            if queue:
+            if queue in plan.CONTROLLED_QUEUES:
                 self.insist("activate", queue)
                 self.insist("cap", queue)
 

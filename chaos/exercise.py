@@ -3,6 +3,7 @@
 from collections import Counter
 
 from chaos import timeline
+from chaos.gated import checks as gate_checks
 from chaos.records import Evidence
 
 BUSY_SECONDS = 1
@@ -23,6 +24,9 @@ LEAST = {
     "deactivations": 1,
     "holds that stopped a busy queue": 5,
     "claims that reached a cap": 5,
+    "Celery jobs run": 20,
+    "RQ jobs run": 10,
+    "confirmed pauses of gated queues": 1,
 }
 
 
@@ -82,7 +86,24 @@ def figures(evidence: Evidence) -> dict[str, int]:
             for request, start, end in timeline.caps(evidence)
             for claim in claims.between(request.queue, start, end)
         ),
+        **_gated(evidence),
         **{FAULT + name: times for name, times in evidence.faults.items()},
+    }
+
+
+def _gated(evidence: Evidence) -> dict[str, int]:
+    gated = evidence.gated
+    ended = {run.number for run in gated.runs if run.event == "succeeded"}
+    engines = Counter(gated.sent[number].engine for number in ended)
+    unended = gated.sent.keys() - ended
+    return {
+        "Celery jobs run": engines["celery"],
+        "RQ jobs run": engines["rq"],
+        "gated jobs lost to a kill": len(unended - gated.in_broker),
+        "gated jobs that a kill left in Redis": len(unended & gated.in_broker),
+        "confirmed pauses of gated queues": sum(
+            not one.reading.running for one in gate_checks.confirmed_pauses(evidence)
+        ),
     }
 
 

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from random import Random
@@ -11,6 +11,7 @@ from random import Random
 from chaos import handler, outages, plan, tasks
 from chaos.database import Database
 from chaos.deploying import deploy
+from chaos.gated import fleet as gates
 from chaos.load import Load
 from chaos.overtaking import overtake
 from chaos.processes import Fleet, Process
@@ -25,7 +26,7 @@ class Lane:
     """Goes through its faults in shuffled rounds."""
 
     def __init__(
-        self, faults: dict[str, Fault], rest: float, seed: int, done: Counter[str]
+        self, faults: Mapping[str, Fault], rest: float, seed: int, done: Counter[str]
     ) -> None:
         self.faults, self.rest, self.done = faults, rest, done
         self.random = Random(f"{seed} {min(faults)}")
@@ -53,7 +54,12 @@ class Lane:
 
 
 def lanes(
-    fleet: Fleet, database: Database, load: Load, seed: int, done: Counter[str]
+    fleet: Fleet,
+    gated: gates.GatedFleet,
+    database: Database,
+    load: Load,
+    seed: int,
+    done: Counter[str],
 ) -> list[Lane]:
     django: dict[str, Fault] = {
         "supervisor killed": partial(_kill, fleet.django),
@@ -72,6 +78,14 @@ def lanes(
         "HTTP worker killed": partial(_kill, fleet.http),
         "HTTP worker frozen": partial(_freeze, fleet.http),
     }
+    celery, rq = (
+        {
+            f"{engine} worker killed": partial(gates.kill, workers),
+            f"{engine} worker left and joined": partial(gates.restart, workers),
+            f"{engine} worker frozen": partial(_freeze, workers),
+        }
+        for engine, workers in (("Celery", gated.celery), ("RQ", gated.rq))
+    )
     web: dict[str, Fault] = {
         "web process killed": partial(_kill, fleet.web),
         "web process frozen": partial(_freeze, fleet.web),
@@ -82,7 +96,15 @@ def lanes(
         "PostgreSQL frozen": partial(_outage, outages.frozen, database.cluster),
         "PostgreSQL restarted": partial(_outage, outages.stopped, database.cluster),
     }
-    rests = [(django, 1), (jobs, 5), (http, 10), (web, 6), (postgres, 10)]
+    rests: list[tuple[Mapping[str, Fault], float]] = [
+        (django, 1),
+        (jobs, 5),
+        (http, 10),
+        (celery, 7),
+        (rq, 7),
+        (web, 6),
+        (postgres, 10),
+    ]
     return [Lane(faults, rest, seed, done) for faults, rest in rests]
 
 

@@ -12,6 +12,10 @@ CONTROLLED_QUEUES = tuple(sorted({*DJANGO_QUEUES, *HTTP_QUEUES}))
 STAGED_QUEUE = "overtaken"
 MAX_ATTEMPTS = {"emails": 3, "reports": 2, "payments": 1, "webhooks": 2, STAGED_QUEUE: 5}
 
+GATED_QUEUES = ("invoices", "imports")  # Celery and RQ workers serve both.
+GATED_SECONDS = 0.2
+CELERY_SLOTS = 3
+
 
 def folder() -> Path:
     return Path(os.environ["CHAOS_FOLDER"])

@@ -18,6 +18,7 @@ from chaos.records import Harm
 from chaos.waiting import Stuck, wait_for
 
 ROOT = Path(__file__).parents[1]
+MODULE = (sys.executable, "-u", "-m")
 DJANGO_WORKERS = 3
 SLOTS = 20
 
@@ -64,11 +65,15 @@ class Process:
         self._signal(signal.SIGSTOP)  # So that it starts no more.
         descendants = self.descendants()
         self._orphans += descendants
-        self._note(descendants, "killed", time.time())
+        self._note([self.child, *descendants], "killed", time.time())
         self._signal(signal.SIGKILL)
         if child := self.child:
             child.wait()
         self.child = None
+
+    def kill_all(self) -> None:
+        self.kill()
+        send(self._orphans, signal.SIGKILL)
 
     def kill_descendant(self, victim: psutil.Process) -> None:
         self._note([victim], "killed", time.time())
@@ -92,7 +97,7 @@ class Process:
         finally:
             send(descendants, signal.SIGCONT)
             self._signal(signal.SIGCONT)
-            self._note(descendants, "frozen", began, time.time())
+            self._note([self.child, *descendants], "frozen", began, time.time())
 
     def descendants(self) -> list[psutil.Process]:
         """A supervisor's children have process groups of their own."""
@@ -105,16 +110,20 @@ class Process:
         """Kill it, and keep a fault that is under way from starting it again."""
         with self._launching:
             self.closed = True
-        self.kill()
-        send(self._orphans, signal.SIGKILL)
+        self.kill_all()
 
-    def _note(self, victims: list[psutil.Process], kind: str, *times: float) -> None:
-        self.harms += [Harm(victim.pid, kind, *times) for victim in victims]
+    def _note(
+        self,
+        victims: list[psutil.Process | subprocess.Popen[bytes] | None],
+        kind: str,
+        *times: float,
+    ) -> None:
+        self.harms += [Harm(victim.pid, kind, *times) for victim in victims if victim]
 
     def _launch(self) -> None:
         with self.log.open("ab") as log:
             self.child = subprocess.Popen(
-                [sys.executable, "-u", "-m", *self.arguments, *self.more_arguments],
+                [*self.arguments, *self.more_arguments],
                 cwd=ROOT,
                 env={**os.environ, **self.env},
                 stdin=subprocess.DEVNULL,
@@ -145,19 +154,19 @@ def send(processes: Sequence[psutil.Process], number: int) -> None:
 
 class Fleet:
     def __init__(self, worker_token: str) -> None:
-        self._ports = [_reserve_port(), _reserve_port()]
+        self._ports = [reserve_port(), reserve_port()]
         addresses = [f"127.0.0.1:{port.getsockname()[1]}" for port in self._ports]
         self.urls = [f"http://{address}" for address in addresses]
         self.web = [
             Process(
                 f"web-{n}",
-                ["deck", "serve", "--bind", address],
+                [*MODULE, "deck", "serve", "--bind", address],
                 "Deck is at",
                 {"DECK_WEB_PROCESSES": "1"},
             )
             for n, address in enumerate(addresses, 1)
         ]
-        worker = ["deck", "worker", f"--concurrency={SLOTS}"]
+        worker = [*MODULE, "deck", "worker", f"--concurrency={SLOTS}"]
         worker += ["--import", "chaos.tasks", "--import", "chaos.stalls", "--queue"]
         self.django = [
             Process(
@@ -171,7 +180,7 @@ class Fleet:
         self.http = [
             Process(
                 f"http-worker-{n}",
-                ["chaos.http_worker", queue, *self.urls],
+                [*MODULE, "chaos.http_worker", queue, *self.urls],
                 "worker_started",
                 {"CHAOS_TOKEN": worker_token},
             )
@@ -186,7 +195,7 @@ class Fleet:
             port.close()
 
 
-def _reserve_port() -> socket.socket:
+def reserve_port() -> socket.socket:
     """Bound but not listening. Linux lets our server bind it too, and hands it to nobody else."""
     reserved = socket.socket()
     reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -1,7 +1,7 @@
 """What the checker knows. Times are seconds since the epoch, on the one machine's clock."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -71,6 +71,33 @@ class AuditRow(NamedTuple):
     after: dict[str, Any] | None
 
 
+class Sent(NamedTuple):
+    """A Celery or RQ job."""
+
+    queue: str
+    engine: str
+    at: float
+
+
+class Reading(NamedTuple):
+    """What Deck said of a gated queue."""
+
+    queue: str
+    asked: float
+    answered: float
+    stopped: bool  # It read "Paused", and not "Pausing".
+    running: int
+
+
+@dataclass
+class Gated:
+    sent: dict[int, Sent] = field(default_factory=dict)
+    readings: list[Reading] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)  # In order of time.
+    kills: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))  # By engine.
+    in_broker: set[int] = field(default_factory=set)  # At the end.
+
+
 @dataclass
 class Evidence:
     # From the run's own processes.
@@ -80,6 +107,7 @@ class Evidence:
     faults: Counter[str] = field(default_factory=Counter)  # Planned ones that never ran are 0.
     harms: list[Harm] = field(default_factory=list)
     survivors: set[int] = field(default_factory=set)  # Processes that outlived a hung job's end.
+    gated: Gated = field(default_factory=Gated)
     seconds: float = 0
     # From the tables.
     jobs: list[StoredJob] = field(default_factory=list)

@@ -41,8 +41,8 @@ def run(folder: Path, seed: int, jobs: int, without: Iterable[str]) -> Evidence:
 
 
 def _set_environment(folder: Path, database_url: str) -> None:
-    """What was exported for a real Deck, such as its webhook, must not reach this one."""
-    for name in [name for name in os.environ if name.startswith("DECK_")]:
+    """What was exported for a real Deck or broker, such as a webhook, must not reach this run."""
+    for name in [name for name in os.environ if name.startswith(("DECK_", "CELERY_", "RQ_"))]:
         del os.environ[name]
     os.environ.update(
         CHAOS_FOLDER=str(folder),
@@ -51,4 +51,5 @@ def _set_environment(folder: Path, database_url: str) -> None:
         DECK_SECRET_KEY=secrets.token_hex(32),
         DECK_ZOMBIE_TIMEOUT=str(plan.ZOMBIE_TIMEOUT),
         DJANGO_SETTINGS_MODULE="deck.settings",
+        no_proxy="*",
     )

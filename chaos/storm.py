@@ -12,6 +12,7 @@ from chaos import faults, handler, plan
 from chaos.api import Api
 from chaos.controls import Operator, new_token
 from chaos.database import Database
+from chaos.gated.scene import Scene
 from chaos.load import HTTP_FEEDERS, Load
 from chaos.processes import Fleet, is_running
 from chaos.records import Evidence, Run
@@ -36,13 +37,18 @@ BACKLOG = "SELECT count(*) FROM deck_job"
 class Storm:
     def __init__(self, database: Database, seed: int, jobs: int) -> None:
         self.database, self.evidence = database, Evidence()
-        self.fleet = Fleet(new_token("workers", Role.WORKER))
+        token = new_token("workers", Role.WORKER)
+        self.fleet = Fleet(token)
+        self.gates = Scene(database, self.evidence, seed, self.fleet.urls, token)
+        self.processes = [*self.fleet.all, *self.gates.fleet.workers, self.gates.fleet.redis]
         self.load = Load(self.evidence.submitted, jobs, seed)
         self.operators = [
             Operator(name, seed, Api(self.fleet.urls, first), self.evidence.requests)
             for first, name in enumerate(("operator", "on-call"))
         ]
-        self.lanes = faults.lanes(self.fleet, database, self.load, seed, self.evidence.faults)
+        self.lanes = faults.lanes(
+            self.fleet, self.gates.fleet, database, self.load, seed, self.evidence.faults
+        )
         self.stopping = threading.Event()
         self.threads: list[Future[object]] = []
         self.began = self.reported = time.monotonic()
@@ -52,7 +58,8 @@ class Storm:
         for queue, attempts in plan.MAX_ATTEMPTS.items():
             set_limits(local_principal(), Target(plan.NAMESPACE, queue), {"max_attempts": attempts})
         producer = new_token("producer", Role.OPERATOR)
-        for process in self.fleet.all:
+        self.gates.fleet.redis.start()
+        for process in (*self.fleet.all, *self.gates.fleet.workers):
             self._start(process.start)
         self._until_threads_end()
 
@@ -61,20 +68,29 @@ class Storm:
         for first, feeder in enumerate(HTTP_FEEDERS):
             api = Api(self.fleet.urls, first)
             self._start(partial(self.load.feed_http, feeder, api, producer, self.stopping))
-        for work in (*(one.work for one in self.operators), *(lane.run for lane in self.lanes)):
+        for work in (
+            *(one.work for one in (*self.operators, self.gates.operator)),
+            *(lane.run for lane in self.lanes),
+            self.gates.load.feed,
+        ):
             self._start(partial(work, self.stopping))
         while self.load.sent < 1:
             self._release_jobs()
             self._tick()
         self.stopping.set()
         self._until_threads_end()
+        self.operators[0].lift_everything()
+        self._start(self.gates.drain)
         self._drain()
         self._await_hung_processes()
-        self.evidence.harms += [harm for process in self.fleet.all for harm in process.harms]
+        self._until_threads_end()
+        self.gates.collect()
+        self.evidence.harms += [harm for process in self.processes for harm in process.harms]
         self.evidence.seconds = time.monotonic() - self.began
 
     def close(self) -> None:
         self.stopping.set()
+        self.gates.fleet.close()
         self.fleet.close()
         with self.lanes[-1].under_way:  # Or it could leave PostgreSQL frozen, or start it again.
             pass
@@ -83,14 +99,14 @@ class Storm:
         """As fast as the workers keep up, but so that jobs are left for every kind of fault."""
         load = self.load
         step = JOBS_PER_SECOND * TICK / load.jobs
-        if untried := max(lane.untried for lane in self.lanes):
+        unconfirmed = len(self.gates.operator.unconfirmed)
+        if untried := max(unconfirmed, *(lane.untried for lane in self.lanes)):
             step = min(step, (1 - load.released) * TICK / (untried * SECONDS_PER_FAULT))
         if self.backlog + (load.released - load.sent) * load.jobs < LARGEST_BACKLOG:
             load.released = min(1, load.released + step)
 
     def _drain(self) -> None:
         """Jobs that never finish are left for the checker to name."""
-        self.operators[0].lift_everything()
         moved = time.monotonic()
         while time.monotonic() - moved < PATIENCE_SECONDS:
             [(left,)] = self.database.rows(BACKLOG)
@@ -120,7 +136,7 @@ class Storm:
         for thread in self.threads:
             if thread.done():
                 thread.result()
-        for process in self.fleet.all:
+        for process in self.processes:
             if process.has_crashed():
                 raise Stuck(f"{process.name} ended by itself:\n{process.output()[-2000:]}\n")
         moment = time.monotonic()

@@ -1,0 +1,48 @@
+"""The gated workers' part of a run, from start to calm."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from chaos import handler, plan
+from chaos.api import Api
+from chaos.database import Database
+from chaos.gated.controls import GateOperator
+from chaos.gated.fleet import GatedFleet, GatedWorker
+from chaos.gated.load import GatedLoad
+from chaos.records import Evidence, Run
+from chaos.waiting import PATIENCE_SECONDS
+
+
+class Scene:
+    def __init__(
+        self, database: Database, evidence: Evidence, seed: int, urls: list[str], token: str
+    ) -> None:
+        self.gated = evidence.gated
+        self.fleet = GatedFleet(urls, token)
+        self.load = GatedLoad(self.fleet.url, self.gated.sent)
+        self.operator = GateOperator(seed, Api(urls), evidence, self.fleet, database)
+
+    def drain(self) -> None:
+        """Then stops the workers. Jobs that never finish are left for the checker to name."""
+        for worker in self.fleet.workers:
+            self.gated.kills[worker.engine] += worker.killed_at
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while (self.load.waiting() or self._awaited()) and time.monotonic() < deadline:
+            time.sleep(0.3)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(GatedWorker.stop, self.fleet.workers))
+
+    def collect(self) -> None:
+        """Call this once the workers have stopped."""
+        self.gated.runs = sorted(_notes(), key=lambda run: run.at)
+        self.gated.in_broker = self.load.waiting() | self.load.unacknowledged()
+
+    def _awaited(self) -> bool:
+        """Whether a job that no kill can have taken has yet to end."""
+        ended = {run.number for run in _notes() if run.event == "succeeded"}
+        unended = (self.gated.sent[number] for number in self.gated.sent.keys() - ended)
+        return any(job.at > max(self.gated.kills[job.engine], default=0) for job in unended)
+
+
+def _notes() -> list[Run]:
+    return list(map(Run._make, handler.read(plan.folder(), "gated")))
