@@ -75,7 +75,7 @@ class Child:
 
     def stop(self) -> None:
         if not self.asked_to_stop:
-            self.asked_to_stop = True
+            self.asked_to_stop = self.shared.asked_to_stop = True
             self.process.terminate()
 
     def kill(self) -> None:

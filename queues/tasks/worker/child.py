@@ -59,6 +59,8 @@ def serve(given: Inherited) -> None:
         worker = Worker(name_of(os.getpid(), given.token), _load(options), options, shared)
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: worker.stop())
+        if shared.asked_to_stop:  # An earlier handler's SystemExit can be lost, as in a finaliser.
+            worker.stop()
         os.register_at_fork(after_in_child=_restore_signals)
         worker.run()
     except SchemaOutdated:

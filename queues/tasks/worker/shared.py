@@ -64,6 +64,7 @@ class Shared:
     may_retire = _Number(8)
     time_is_up = _Number(9)
     others_at_work = _Number(10)  # So more jobs may become due.
+    asked_to_stop = _Number(11)
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor

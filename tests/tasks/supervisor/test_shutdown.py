@@ -15,6 +15,18 @@ from tests.support.results import finished
 from tests.tasks.supervisor import bad_day
 from tests.tasks.supervisor.bad_day import SLEEPING
 
+# Python drops a signal handler's SystemExit in a finaliser, and every import runs some.
+DEAF = """
+import time
+
+class Finaliser:
+    def __del__(self):
+        print("importing", flush=True)
+        time.sleep(600)
+
+Finaliser()
+"""
+
 
 def test_a_task_saves_its_place_at_sigterm_and_runs_again_on_its_only_attempt(worker, log):
     supervisor = worker()
@@ -75,3 +87,15 @@ def test_sigkill_after_sigterm_frees_a_cap_long_before_the_zombie_timeout(worker
 
     wait_until(lambda: steps.run_all() or state().running == 0, timeout=90)
     assert FinishedJob.objects.get().error_type == "zombie"
+
+
+def test_a_child_that_loses_its_sigterm_as_it_starts_stops_and_claims_nothing(spawn, tmp_path):
+    (tmp_path / "deaf.py").write_text(DEAF)
+    bad_day.snooze_once.enqueue(str(tmp_path / "log"), 1)
+    imports = ("--import", "tests.tasks.supervisor.bad_day", "--import", "deaf")
+    supervisor = spawn("deck", "worker", *imports, env={"PYTHONPATH": tmp_path})
+    supervisor.wait_for_output("importing")
+    supervisor.terminate()
+
+    assert 'reason="it was asked to stop"' in supervisor.finish()
+    assert Job.objects.get().attempt == 0
