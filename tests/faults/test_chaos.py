@@ -10,6 +10,7 @@ import pytest
 
 from chaos.checks import PROPERTIES
 from tests.support import wait_until
+from tests.support.machine import require_program
 from tests.support.processes import is_gone
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -17,6 +18,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 @pytest.fixture
 def chaos(spawn, tmp_path):
+    require_program("redis-server")
     runs = []
 
     def chaos(*arguments):

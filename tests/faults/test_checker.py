@@ -7,8 +7,20 @@ import pytest
 
 from chaos import checks, worker_checks
 from chaos.exercise import LEAST, figures, shortfalls
+from chaos.gated import checks as gate_checks
 from chaos.handler import stamp
-from chaos.records import AuditRow, Evidence, Harm, LeaseChange, Request, Run, StoredJob, Submitted
+from chaos.records import (
+    AuditRow,
+    Evidence,
+    Harm,
+    LeaseChange,
+    Reading,
+    Request,
+    Run,
+    Sent,
+    StoredJob,
+    Submitted,
+)
 from chaos.worker_checks import OVERDUE, UNKNOWN
 
 
@@ -72,6 +84,36 @@ def add_change(evidence, at, action, outcome, queue="payments", key="", value=No
     evidence.audit.append(AuditRow(actor, at, audited_as, queue, key, after))
 
 
+def add_gated(evidence, started, ended, *, sent=0, engine="celery", queue="invoices", pid=20):
+    gated = evidence.gated
+    gated.sent[number := len(gated.sent) + 1] = Sent(queue, engine, sent)
+    notes = {"started": started, "succeeded": ended}
+    gated.runs += [Run(number, 1, event, at, pid) for event, at in notes.items() if at]
+    gated.runs.sort(key=lambda run: run.at)
+    return number
+
+
+def add_gates(evidence):
+    add_change(evidence, 300, "pause", "paused", "invoices", "default")
+    evidence.gated.readings += [
+        Reading("invoices", 300.2, 300.3, stopped=False, running=0),
+        Reading("invoices", 301, 301.1, stopped=True, running=1),
+        Reading("invoices", 303, 303.1, stopped=True, running=0),
+    ]
+    add_gated(evidence, 300.5, 300.7)
+    add_gated(evidence, 301.2, 302)  # The one that was counted as running.
+    add_gated(evidence, 304, 305, queue="imports")
+    add_change(evidence, 310, "resume", "resumed", "invoices", "default")
+    add_gated(evidence, 310.1, 310.3)
+
+    evidence.harms.append(Harm(21, "killed", 320))
+    evidence.gated.kills["rq"].append(320)
+    add_gated(evidence, 319.9, None, engine="rq", pid=21)
+    evidence.gated.kills["celery"].append(320)
+    for _ in range(10):
+        evidence.gated.in_broker.add(add_gated(evidence, None, None))
+
+
 @pytest.fixture
 def evidence():
     """A sound run. Job 1 runs on into a pause, and the next starts as soon as it may."""
@@ -86,6 +128,7 @@ def evidence():
     add_change(evidence, 40, "deactivate", "changed")
     add_change(evidence, 45, "activate", "changed")
     add_bad_day(evidence)
+    add_gates(evidence)
     return evidence
 
 
@@ -162,6 +205,17 @@ BREACHES = {
         "a claim while inactive": lambda e: add_job(e, 3, 41, 42),
     },
     checks.no_cap_exceeded: {"one over the cap": lambda e: add_job(e, 3, 6, 7)},
+    gate_checks.pauses_hold: {
+        "one more than was running": lambda e: add_gated(e, 302, 302.2),
+        "a start once it was drained": lambda e: add_gated(e, 309, 309.2),
+    },
+    gate_checks.none_lost_or_repeated: {
+        "a job run twice": lambda e: e.gated.runs.append(Run(1, 1, "started", 330, 20)),
+        "a job cut short with no kill": lambda e: add_gated(e, 315, None),
+        "a job lost after the last kill": lambda e: add_gated(e, None, None, sent=321),
+        "two RQ jobs lost to one kill": lambda e: add_gated(e, None, None, engine="rq"),
+        "prefetched jobs lost to a kill": lambda e: e.gated.in_broker.clear(),
+    },
     checks.counters_exact: {"a counter for no rows": lambda e: e.counters.update(waiting=1)},
     checks.audited_once: {
         "no row": lambda e: e.audit.pop(),
@@ -183,6 +237,7 @@ def test_a_breach_fails_its_own_check_and_no_other(evidence, check):
 
 
 def test_a_run_with_too_few_pauses_or_a_fault_left_out_falls_short(evidence):
+    evidence.requests = [request for request in evidence.requests if request.queue != "invoices"]
     evidence.faults = Counter({"PostgreSQL killed": 1, "PostgreSQL frozen": 0})
     counted = figures(evidence)
     assert "Only 1 open-ended pauses; it takes 2." in shortfalls(counted)
