@@ -29,6 +29,10 @@ class Scheduled:
     def any_from(self, queue: str) -> bool:
         return any(request.deck_queue == queue for request in self._entries)
 
+    def count(self, queue: str) -> int:
+        """For any thread."""
+        return sum(request.deck_queue == queue for request in list(self._entries))
+
     def take(self, queue: str) -> Iterator[Request]:
         """Yields each of a queue's requests just after cancelling it."""
         for request in [each for each in self._entries if each.deck_queue == queue]:

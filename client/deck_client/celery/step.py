@@ -12,10 +12,12 @@ from kombu import Queue
 
 from deck_client.celery.broker import BROKERS, Backlogs
 from deck_client.celery.greenlets import Greenlets
+from deck_client.celery.outcomes import count_outcomes
 from deck_client.celery.requests import Requests
 from deck_client.celery.support import check_supported
 from deck_client.celery.versions import adapt
 from deck_client.gate import Gate, Status, switched_off
+from deck_client.gate.totals import Totals
 
 log = logging.getLogger("deck_client.celery")
 
@@ -38,7 +40,11 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
             return  # Celery leaves the step out
         check_supported(consumer)
         self._consumer = consumer
-        self._gate = Gate("celery", self, name=consumer.hostname)
+        totals = Totals()
+        count_outcomes(consumer.pool, totals)
+        self._gate = Gate(
+            "celery", self, name=consumer.hostname, totals=totals, figures=self._figures
+        )
         greenlets = Greenlets(consumer) if consumer.pool.is_green else None
         self._call_repeatedly = (greenlets or consumer.timer).call_repeatedly
         self._requests = Requests(consumer, greenlets.waiting if greenlets else deque())
@@ -168,6 +174,9 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def backlog(self, queue: str) -> int:
         return self._backlogs.of(queue)
+
+    def _figures(self, queue: str) -> dict[str, float]:
+        return {"scheduled": self._requests.scheduled.count(queue)}
 
 
 def _keeps_messages(queue: Queue) -> bool:

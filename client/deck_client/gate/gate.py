@@ -7,7 +7,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable, Collection
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from deck_client.connection import Connection, segment
@@ -15,8 +15,9 @@ from deck_client.errors import DeckError, Refused, SettingsError
 from deck_client.gate.engine import Engine
 from deck_client.gate.faults import Faults
 from deck_client.gate.holds import Holds
-from deck_client.gate.statuses import Statuses
+from deck_client.gate.statuses import Figures, Statuses
 from deck_client.gate.throttle import Throttle
+from deck_client.gate.totals import Totals
 from deck_client.settings import Settings, setting
 
 log = logging.getLogger("deck_client.gate")
@@ -24,6 +25,7 @@ log = logging.getLogger("deck_client.gate")
 REPORT_SECONDS = 3.0  # Deck calls a gate silent after 15
 REQUEST_SECONDS = 5.0
 RETRY_SECONDS = 1.0
+LAST_REPORTS_SECONDS_APART = 0.2
 WATCH_SECONDS = 25
 LONGEST_NAME = 200  # leaves room for the rest of an id, which Deck limits to 255
 # How often the engine's status is read. Reading it, not being told, costs a message nothing.
@@ -41,12 +43,18 @@ class Gate:
         *,
         name: str = "",
         enforces: Collection[str] = (),
+        totals: Totals | None = None,
+        figures: Figures | None = None,
     ) -> None:
-        """`name` is what the engine calls this worker. It need not be unique."""
+        """`name` is what the engine calls this worker. It need not be unique.
+
+        An engine that sees its jobs end adds them to `totals`.
+        """
         self._connection = Connection(settings or _settings())
         self._run_when_unreachable = _run_when_unreachable()
         self.faults = Faults()
-        self._statuses = Statuses(engine, self.faults)
+        self._statuses = Statuses(engine, self.faults, figures)
+        self._totals = totals
         self._pid = os.getpid()
         host = socket.gethostname()
         self.worker_id = _worker_id(name.strip() or host)
@@ -105,11 +113,25 @@ class Gate:
         self._wake.set()
         # A report that arrived after the goodbye would register the worker again.
         with self._report_lock:
+            self._report_last_totals()
             try:
                 path = f"/api/gates/{segment(self.worker_id)}"
                 self._connection.request("DELETE", path, timeout=REQUEST_SECONDS)
             except DeckError as error:
                 log.warning("Deck will list %s as silent: %s", self.worker_id, error)
+
+    def _report_last_totals(self) -> None:
+        status = self._statuses.read(self._holds)  # first: an engine may count as it is read
+        until = monotonic() + REQUEST_SECONDS
+        try:
+            while self._totals and (totals := self._totals.risen()) and monotonic() < until:
+                self._sequence += 1
+                body = {**self._identity, "sequence": self._sequence, **status, "totals": totals}
+                self._ask("/api/gates/report", body, REQUEST_SECONDS, self._changes)
+                if self._totals.any_risen:
+                    sleep(LAST_REPORTS_SECONDS_APART)
+        except DeckError as error:
+            log.warning("Deck may not count the last jobs of %s: %s", self.worker_id, error)
 
     def _repeat(self, part: str, step: Callable[[], None]) -> None:
         while not self._closed.is_set():
@@ -146,6 +168,8 @@ class Gate:
             self._sequence += 1
             self.throttle.ask(status["queues"], self._statuses.throttled)
             body = {**self._identity, "sequence": self._sequence, **status}
+            if self._totals:
+                body["totals"] = self._totals.due()
             # An answer that lost to the watch's may still be the only one to cover a new queue.
             while not self._ask("/api/gates/report", body, REQUEST_SECONDS, self._changes):
                 if status["queues"].keys() <= self._holds.by_queue.keys():
@@ -189,6 +213,8 @@ class Gate:
         if answer.get("report_now"):
             self._answered.clear()
             self._wake.set()
+        if self._totals and not answer.get("totals_deferred"):
+            self._totals.acknowledge(body.get("totals", []))
         with self._holds_lock:
             if changes != self._changes:
                 return False

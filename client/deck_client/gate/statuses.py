@@ -1,6 +1,7 @@
 """What a report says of each queue."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from typing import Any
@@ -14,12 +15,16 @@ log = logging.getLogger("deck_client.gate")
 
 # A broker that has stopped answering must not leave its last figure standing.
 BACKLOG_LIFETIME_SECONDS = 15.0
+# Gives a queue's `scheduled` and `oldest_wait_seconds`, where known. May block or raise.
+Figures = Callable[[str], dict[str, float]]
 
 
 class Statuses:
-    def __init__(self, engine: Engine, faults: Faults) -> None:
+    def __init__(self, engine: Engine, faults: Faults, figures: Figures | None = None) -> None:
         self._engine = engine
         self._faults = faults
+        self._measure_figures = figures
+        self._figures: dict[str, dict[str, float]] = {}
         self._statuses: dict[str, Status] = {}
         self._confirmations: dict[str, Confirmation] = {}
         self._backlogs: dict[str, tuple[int | None, float]] = {}
@@ -50,11 +55,13 @@ class Statuses:
             elif confirmation.live and not live:
                 log.info("Deck no longer holds the queue %r.", queue)
             backlog, measured_at = self._backlogs.get(queue, (None, now))
+            fresh = now - measured_at < BACKLOG_LIFETIME_SECONDS
             confirmed = confirmation.update(live, None if broken else status, monotonic())
             queues[queue] = {
                 "stopped_for": sorted(confirmed),
                 "running": status.running,
-                "backlog": backlog if now - measured_at < BACKLOG_LIFETIME_SECONDS else None,
+                "backlog": backlog if fresh else None,
+                **(self._figures.get(queue, {}) if fresh else {}),
                 **({"partitions": status.partitions} if status.partitions else {}),
             }
         return {"queues": queues, **({"broken": broken} if broken else {})}
@@ -70,10 +77,18 @@ class Statuses:
 
     def measure_backlogs(self) -> bool:
         """May block. Returns whether every backlog is known."""
+        self._figures = {queue: self._figures_of(queue) for queue in self._engine.queues()}
         self._backlogs = {
             queue: (self._backlog(queue), monotonic()) for queue in self._engine.queues()
         }
         return all(backlog is not None for backlog, _ in self._backlogs.values())
+
+    def _figures_of(self, queue: str) -> dict[str, float]:
+        try:
+            return self._measure_figures(queue) if self._measure_figures else {}
+        except Exception:
+            log.debug("What is scheduled in %r is unknown.", queue, exc_info=True)
+            return {}
 
     def _backlog(self, queue: str) -> int | None:
         try:

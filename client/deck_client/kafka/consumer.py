@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, Message, TopicPartition
 
 from deck_client.errors import SettingsError
 from deck_client.gate import Gate, NoGate, Status, switched_off
+from deck_client.gate.totals import DELIVERED, Totals
 from deck_client.kafka.causes import Causes, Partition
 from deck_client.kafka.config import stores_offsets
 from deck_client.kafka.intake import Intake
@@ -52,7 +53,11 @@ class GatedConsumer(Consumer):
         self._in_flight = in_flight
         self._causes = Causes()
         self._handed = 0  # records that the last call returned, or _DELIVERING
-        self._gate = NoGate() if switched_off() else Gate("kafka", _Engine(self), settings)
+        self._delivered = 0
+        engine = _Engine(self)
+        self._gate = (
+            NoGate() if switched_off() else Gate("kafka", engine, settings, totals=engine.totals)
+        )
         self._intake = Intake(
             cast(Consumer, super()), self._gate.faults, stores_offsets=self._stores_offsets
         )
@@ -71,6 +76,7 @@ class GatedConsumer(Consumer):
             if not (self._gate.held(self._queue) or self._causes.any or message.error()):
                 if self._stores_offsets:
                     _store_offsets(self, message)
+                self._delivered += 1
                 return message
             self._handed = 0
             self._keep(message)
@@ -119,6 +125,7 @@ class GatedConsumer(Consumer):
             batch = self._intake.deliver(wanted, self._stopped())
         finally:
             self._handed = sum(not message.error() for message in batch)
+        self._delivered += self._handed
         return batch
 
     def _stopped(self) -> frozenset[Partition]:
@@ -223,12 +230,14 @@ class _Engine:
 
     def __init__(self, consumer: GatedConsumer) -> None:
         self._consumer = consumer
+        self.totals = Totals()
 
     def queues(self) -> list[str]:
         return [self._consumer._queue]
 
     def status(self, queue: str) -> Status:
         consumer = self._consumer
+        self.totals.raise_to(queue, DELIVERED, consumer._delivered)
         handed, in_flight = consumer._handed, consumer._in_flight()
         causes = consumer._causes.by_cause(held=consumer._gate.held(queue))
         return Status(

@@ -4,7 +4,7 @@ import mmap
 import time
 import uuid
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import rq
 from redis import ConnectionError as RedisConnectionError
@@ -15,11 +15,8 @@ from rq.job import Job
 
 from deck_client.gate import Gate, Status, switched_off
 from deck_client.gate.libraries import require_version
-
-if TYPE_CHECKING:
-    from rq.worker import BaseWorker
-else:
-    BaseWorker = object  # RQ 1 lacks it, and must get as far as being refused
+from deck_client.gate.totals import Totals
+from deck_client.rq.outcomes import CountingMixin, figures
 
 OLDEST, NEWEST = "2", "3"
 # A blocking pop cannot be called back, and a pause is confirmed only once it has ended.
@@ -28,7 +25,7 @@ POP_SECONDS = 0.05
 RECEIPT_SECONDS = 7 * 24 * 3600
 
 
-class GateMixin(BaseWorker):
+class GateMixin(CountingMixin):
     """Put this before any RQ worker class to gate it."""
 
     _engine: "_Engine | None" = None
@@ -40,7 +37,7 @@ class GateMixin(BaseWorker):
         if self._off:
             return super().work(*args, **kwargs)
         require_version(rq, OLDEST, NEWEST)
-        self._engine = _Engine(self.name, self.queues, self.queue_class)
+        self._engine = _Engine(self.name, self.queues, self.queue_class, self._start_counting())
         self._engine.gate.start()
         try:
             return super().work(*args, **kwargs)
@@ -80,7 +77,9 @@ class GatedSimpleWorker(GateMixin, SimpleWorker):
 
 
 class _Engine:
-    def __init__(self, name: str, queues: Sequence[Queue], queue_class: type[Queue]) -> None:
+    def __init__(
+        self, name: str, queues: Sequence[Queue], queue_class: type[Queue], totals: Totals | None
+    ) -> None:
         self._queues = {queue.name: queue for queue in queues}
         self._plain = queue_class
         self._popping: Sequence[Queue] = ()
@@ -91,7 +90,7 @@ class _Engine:
         self.queue_class: type[Queue] = type(
             queue_class.__name__, (queue_class,), {"dequeue_any": self._dequeue}
         )
-        self.gate = Gate("rq", self, name=name)
+        self.gate = Gate("rq", self, name=name, totals=totals, figures=self._figures)
 
     def queues(self) -> list[str]:
         return list(self._queues)
@@ -106,6 +105,9 @@ class _Engine:
 
     def backlog(self, queue: str) -> int:
         return self._queues[queue].count
+
+    def _figures(self, queue: str) -> dict[str, float]:
+        return figures(self._queues[queue])
 
     def close(self) -> None:
         try:

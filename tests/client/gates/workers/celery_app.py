@@ -6,6 +6,7 @@ import deck_client.celery
 import hurry  # noqa: F401
 import journal
 import sabotage
+import troubled
 from celery import Celery, Task
 from kombu import Exchange, Queue
 from kombu.common import Broadcast
@@ -24,6 +25,7 @@ if topic := os.environ.get("TOPIC_QUEUES"):
     app.conf.task_queues = [Queue(name, Exchange(names[0], "topic"), "#") for name in names]
 if broadcast := os.environ.get("BROADCAST_QUEUE"):
     app.conf.task_queues = [Queue(os.environ["PLAIN_QUEUE"]), Broadcast(broadcast)]
+troubled.add_to(app)
 
 
 @app.task(name="handle", bind=True)
