@@ -2,11 +2,13 @@
 
 import shutil
 import time
+from contextlib import suppress
 from random import Random
+from subprocess import TimeoutExpired
 
 from chaos import plan
 from chaos.processes import MODULE, Process, reserve_port
-from chaos.waiting import Stuck
+from chaos.waiting import Stuck, wait_for
 
 POOLS = ("prefork", "threads")
 RQ_CLASSES = ("GatedWorker", "GatedSimpleWorker")
@@ -21,6 +23,18 @@ class GatedWorker(Process):
         self.engine = engine
         self.killed_at: list[float] = []
         self.past_builds: list[str] = []
+
+    def stop(self) -> None:
+        """Once it has stopped working, RQ may wait a minute for its own pub/sub thread."""
+        self.serving, child = False, self.child
+        if child and self.engine == "rq":
+            seen = len(self.output())
+            child.terminate()
+            wait_for(f"{self.name} to stop", lambda: "unsubscribing" in self.output()[seen:])
+            with suppress(TimeoutExpired):
+                child.wait(2)
+            self.kill()
+        super().stop()
 
     def next_life(self) -> None:
         self.past_builds.append(self.env["DECK_BUILD"])
