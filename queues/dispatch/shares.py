@@ -79,6 +79,12 @@ def with_news(workers: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
     return set(rows(WITH_NEWS, [to_json(listed)])) if listed else set()
 
 
+def should_report(namespace: str, name: str, holds_changed: bool) -> bool:
+    """Under a limit, new holds too must come by a report: a resume may have set that limit."""
+    found = rows("SELECT news FROM deck_throttled_queues(%s, %s)", [namespace, name])
+    return any(news or holds_changed for (news,) in found)
+
+
 def count_running(target: Target) -> None:
     """Count against a new cap what gates last said they were running. Under the target's lock."""
     rows(COUNT_RUNNING, {**vars(target), "timeout": conf.zombie_timeout()})

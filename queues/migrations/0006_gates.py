@@ -8,7 +8,7 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "f7880a31ce76c9c8"
+    functions_checksum = "d8405e68be8e91c6"
 
     dependencies = [("queues", "0005_workers")]
 

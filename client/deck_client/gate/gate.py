@@ -210,9 +210,10 @@ class Gate:
         answer = self._connection.request("POST", path, body, timeout=timeout)
         if "limits" in answer:  # Before the holds, which let a new queue start.
             self.throttle.adopt(answer["limits"], sent)
-        if answer.get("report_now"):
+        if answer.get("report_now"):  # Its holds must not come before the limits.
             self._answered.clear()
             self._wake.set()
+            return False
         if self._totals and not answer.get("totals_deferred"):
             self._totals.acknowledge(body.get("totals", []))
         with self._holds_lock:

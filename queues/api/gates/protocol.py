@@ -73,7 +73,7 @@ class GateWatch(Body):
     queues: list[QueueName] = Field(max_length=MOST_QUEUES)
     version: OptionalName = None
     worker_id: OptionalName = Field(
-        None, description="Also answer, with `report_now`, when its limits or shares change."
+        None, description="Also answer, with `report_now`, when this worker should report."
     )
     timeout_seconds: WaitSeconds = None
 
@@ -103,8 +103,9 @@ def report(request: Request, body: GateReport) -> dict[str, Any]:
     if not stored:  # Given the holds, a gate would work on while Deck did not count it.
         raise _stale(body)
     deferred = _count_totals(request, body)
-    limits = _share_out(request, body)  # Late, since start times do not keep.
-    return _answer(gates.instructions(request.auth.namespace, body.queues)) | deferred | limits
+    found = gates.instructions(request.auth.namespace, body.queues)
+    # After the holds, so that a resume is never seen without the limits that it set.
+    return _answer(found) | deferred | _share_out(request, body)
 
 
 @router.post("/watch")
@@ -112,7 +113,9 @@ def watch(request: Request, body: GateWatch) -> dict[str, Any]:
     """Wait until the holds on these queues differ from `version`. Coming windows are included."""
     namespace = request.auth.namespace
     found = gates.instructions(namespace, body.queues)
-    if body.worker_id and shares.with_news([(namespace, body.worker_id)]):
+    if body.worker_id and shares.should_report(
+        namespace, body.worker_id, found.version != body.version
+    ):
         return _answer(found) | {"report_now": True}
     if found.version == body.version:
         seconds = DEFAULT_WAIT_SECONDS if body.timeout_seconds is None else body.timeout_seconds

@@ -23,7 +23,8 @@ END $$;
 -- The queues on which a worker's report needs `deck_share_out`, and for each whether Deck's answer
 -- would differ from its last. It takes no lock, so an unlimited queue never waits for one.
 CREATE OR REPLACE FUNCTION deck_throttled_queues(ns text, worker_name text)
-RETURNS TABLE (queue text, news boolean) LANGUAGE plpgsql STABLE AS $$
+RETURNS TABLE (queue text, news boolean) LANGUAGE plpgsql STABLE
+SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     said jsonb := (
         SELECT details FROM deck_worker
@@ -155,15 +156,16 @@ CREATE OR REPLACE FUNCTION deck_microseconds(at timestamptz) RETURNS bigint LANG
     SELECT (extract(epoch FROM at) * 1e6)::bigint
 $$;
 
--- Answers one queue of a worker's stored report, under the claim's lock. It returns JSON's null
--- if the worker has no limit to enforce there, and SQL's if that report is no longer its latest.
+-- Answers one queue of a worker's stored report, under the claim's lock. It returns {} if the
+-- worker has no limit to enforce there, and null if that report is no longer its latest.
 --
 -- A gate takes no answer to an earlier report once it has written a later one. So it has the share
 -- that it reports or one from an answer to this report, and the largest of those is counted.
 CREATE OR REPLACE FUNCTION deck_share_out(
     ns text, q text, worker_name text, report_sequence bigint, default_zombie_timeout integer,
     served_version integer, at timestamptz DEFAULT NULL
-) RETURNS json LANGUAGE plpgsql VOLATILE SET jit = off AS $$
+) RETURNS json LANGUAGE plpgsql VOLATILE
+SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     limits "Queues";
     said jsonb;
@@ -191,7 +193,7 @@ BEGIN
     SELECT * INTO limits FROM "Queues" WHERE namespace = ns AND name = q;
     IF NOT deck_throttles(limits, said) THEN
         DELETE FROM deck_share WHERE namespace = ns AND queue = q AND worker = worker_name;
-        RETURN 'null';
+        RETURN '{}';
     END IF;
     asked := said -> 'queues' -> q -> 'limits';
     capped := limits.max_workers IS NOT NULL AND said -> 'enforces' ? 'max_workers';

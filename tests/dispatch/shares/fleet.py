@@ -31,6 +31,7 @@ class Fleet:
         self.epoch = datetime(2100, 1, 1, tzinfo=UTC) + timedelta(seconds=seed * 1000)
         self.workers = []
         self.starts = []  # (time, worker's name, tasks then running in the fleet)
+        self.elsewhere = 0  # Jobs that Deck's own workers are running.
         self.requests = 0
         self.after_each_answer = lambda: None
         self._events, self._order = [], itertools.count()
@@ -39,6 +40,10 @@ class Fleet:
     @property
     def at(self):
         return self.epoch + timedelta(seconds=self.now)
+
+    @property
+    def running(self):
+        return self.elsewhere + sum(worker.running for worker in self.workers)
 
     def add(self, count=1, **options):
         added = [Worker(self, f"w{len(self.workers) + n}", **options) for n in range(count)]
@@ -111,7 +116,7 @@ class Worker:
         while self.backlog and self.running < self.slots and self.throttle.start(QUEUE):
             self.running += 1
             self.backlog -= 1
-            fleet.starts.append((fleet.now, self.name, sum(w.running for w in fleet.workers)))
+            fleet.starts.append((fleet.now, self.name, fleet.running))
             fleet.later(self.seconds * fleet.random.uniform(0.9, 1.1), self._end)
         self.throttle.want(QUEUE, min(self.backlog, self.slots - self.running))
         if (seconds := self.throttle.ready_in(QUEUE)) and fleet.now >= (self._retry_at or 0):
