@@ -13,7 +13,7 @@ from django.contrib.auth.models import Group, Permission
 from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Now
-from django.db.models.signals import m2m_changed, post_save, pre_delete
+from django.db.models.signals import m2m_changed, post_save, pre_delete, pre_save
 from django.http import HttpRequest
 
 from queues.access.principals import (
@@ -30,7 +30,9 @@ def connect() -> None:
     users = get_user_model()
     user_logged_in.connect(_signed_in)
     if hasattr(users, "user_permissions"):  # A system check asks for PermissionsMixin.
-        post_save.connect(_user_saved, users)
+        # For any sender, since a project may save its users through a proxy model.
+        pre_save.connect(_before_save)
+        post_save.connect(_after_save)
         pre_delete.connect(_before_change, Group)
         for relation in users.groups, users.user_permissions, Group.permissions:
             m2m_changed.connect(_before_change, relation.through)
@@ -56,11 +58,23 @@ def _signed_in(user: Any, request: HttpRequest | None = None, **kwargs: Any) -> 
         session[REMOVALS_KEY] = removals
 
 
-def _user_saved(instance: Any, created: bool, using: str, **kwargs: Any) -> None:
-    """An inactive user has no permissions, and may be made active again."""
-    if created or getattr(instance, "is_active", True):
+def _before_save(sender: Any, instance: Any, using: str, update_fields: Any, **kwargs: Any) -> None:
+    """Only the stored row can tell that a superuser is ceasing to be one."""
+    if not isinstance(instance, get_user_model()):
         return
-    if instance.is_superuser or _permitted([instance.pk]):
+    writes_flag = update_fields is None or "is_superuser" in update_fields
+    if instance.pk is not None and writes_flag and not instance.is_superuser:
+        stored = sender._base_manager.using(using).filter(pk=instance.pk)
+        vars(instance)["deck_was_superuser"] = stored.filter(is_superuser=True).exists()
+
+
+def _after_save(instance: Any, created: bool, using: str, **kwargs: Any) -> None:
+    """An inactive user has no permissions, and may be made active again."""
+    if not isinstance(instance, get_user_model()):
+        return
+    was_superuser = vars(instance).pop("deck_was_superuser", False)
+    inactive = not created and not getattr(instance, "is_active", True)
+    if was_superuser or (inactive and (instance.is_superuser or _permitted([instance.pk]))):
         transaction.on_commit(partial(note_if_removed, instance.pk), using)
 
 

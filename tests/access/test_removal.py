@@ -5,6 +5,7 @@ import re
 import pytest
 from django.contrib.auth.models import Group, Permission, User
 from django.db import transaction
+from django.test.utils import isolate_apps
 
 from queues.access import Role, principal_for_token, principal_for_user
 from queues.controls.access import grant, revoke_token
@@ -147,6 +148,45 @@ def test_a_superuser_loses_nothing_with_their_role(me):
     User.objects.update(is_superuser=True)
     grant(admin, me.user, None)
     assert me.client.get(AUDIT).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("role", "change", "status"),
+    [
+        (None, {"is_superuser": False}, 403),
+        (None, {"is_superuser": False, "is_active": False}, 403),
+        (None, {"email": "root@example.com"}, 200),
+        ("viewer", {"is_superuser": False}, 200),
+    ],
+)
+def test_ceasing_to_be_a_superuser_ends_sessions_unless_a_role_is_left(
+    make_user, role, change, status
+):
+    user = make_user(role)
+    User.objects.update(is_superuser=True)
+    old = Visitor(user)
+    user.refresh_from_db()
+    vars(user).update(change)
+    user.save()
+    User.objects.update(is_superuser=True, is_active=True)
+    assert [one.open().status for one in (old, Visitor(user))] == [status, 200]
+
+
+def test_a_projects_proxy_of_its_user_model_ends_sessions_too(me):
+    with isolate_apps("django.contrib.auth"):
+
+        class Employee(User):
+            class Meta:
+                proxy, app_label = True, "auth"
+
+    deactivate_for_a_while(Employee.objects.get(pk=me.user.pk))
+    assert me.open().status == 403
+
+
+def test_saving_someone_who_never_had_access_is_no_removal(make_user):
+    user = make_user(None)
+    deactivate_for_a_while(user)
+    assert "You have no role" in principal_for_user(user).refusal
 
 
 def begin_cancelling(principal):
