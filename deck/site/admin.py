@@ -28,6 +28,12 @@ CHANGED = (
 )
 
 
+class _TokensField(forms.TypedMultipleChoiceField):
+    def valid_value(self, value: str) -> bool:
+        """A ticked token may have been revoked since. Only those still on offer are acted on."""
+        return True
+
+
 class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
     role = forms.ChoiceField(
         required=False, choices=[("", "No access"), *((role, role.title()) for role in HUMAN_ROLES)]
@@ -37,7 +43,7 @@ class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
         widget=forms.CheckboxSelectMultiple,
         help_text="With none ticked, this person reaches every namespace.",
     )
-    revoke = forms.TypedMultipleChoiceField(
+    revoke = _TokensField(
         label="Tokens to revoke",
         coerce=int,
         required=False,

@@ -195,6 +195,22 @@ def test_no_access_revokes_the_ticked_tokens_which_are_all_but_workers(
     assert ("Revoked script." in saved.text) == ("still work: fleet." in saved.text) == (not role)
 
 
+@pytest.mark.parametrize("role", ["", "viewer"])
+def test_a_ticked_token_that_has_since_been_revoked_does_not_stop_the_save(
+    client, admin, make_user, role
+):
+    leaver = make_user("admin", name="leaver")
+    token, _ = create_token(principal_for_user(leaver), "script", Role.ADMIN)
+    form = form_of(client, leaver) | {"role": role, "revoke": [token.pk]}
+    revoke_token(deck.admin, "script")
+    create_token(deck.admin, "script", Role.ADMIN)
+
+    client.post(f"{USERS}{leaver.pk}/change/", form)
+
+    assert access_of(leaver)["role"] == (role or None)
+    assert Token.objects.filter(revoked_at=None).count() == 1
+
+
 def test_removal_signs_a_person_out_everywhere_and_sign_in_says_why(client, make_user):
     user = make_user("operator")
     active, idle = Visitor(user), Visitor(user)
