@@ -76,11 +76,12 @@ class Owed:
 
 def announce(entry: AuditEntry, at: str | None, left: list[holds.Hold] | None) -> None:
     target = Target(entry.namespace, entry.queue)
-    said, rest = sentence(entry), ""
+    remaining = []
     if entry.action in LIFTS:
-        rest = still_held(holds.within(target) if left is None else left)
+        remaining = holds.within(target) if left is None else left
+    said, rest = sentence(entry), still_held(remaining)
     # This is written with the change, before any gate can have heard of it.
-    if (rest or entry.action in SETS) and (gated := gates.engines(target)):
+    if (rest or entry.action in SETS) and (gated := gates.engines(target, remaining)):
         rest += f" {in_words(gated)} workers stop only once their gates confirm."
         if entry.action == "pause":
             said = replace(said, verb="set a pause on")

@@ -33,6 +33,7 @@ PARTITIONS = """
 ENGINES = """
     SELECT DISTINCT jsonb_array_elements_text(gated_engines) FROM "Queues"
     WHERE namespace = %(namespace)s AND (%(queue)s::text IS NULL OR name = %(queue)s)
+        AND (%(among)s::text[] IS NULL OR name = ANY (%(among)s))
 """
 
 
@@ -108,9 +109,11 @@ def partitions(target: Target) -> list[str]:
     return [partition for (partition,) in rows(PARTITIONS, asked)]
 
 
-def engines(target: Target) -> set[Engine]:
-    """Those whose gates a hold on the target waits for."""
-    return {Engine(engine) for (engine,) in rows(ENGINES, vars(target))}
+def engines(target: Target, held_by: Collection[holds.Hold] = ()) -> set[Engine]:
+    """Those whose gates a hold on the target waits for, or only those that `held_by` wait for."""
+    queues = [hold.queue for hold in held_by]
+    among = queues if queues and None not in queues else None
+    return {Engine(engine) for (engine,) in rows(ENGINES, {**vars(target), "among": among})}
 
 
 def instructions(namespace: str, queues: Collection[str]) -> Instructions:

@@ -121,6 +121,16 @@ def test_a_gated_queue_is_not_said_to_be_paused_before_its_gates_confirm(receive
     assert plain == "operator paused plain until resumed."
 
 
+def test_a_resume_speaks_only_of_the_gates_of_queues_that_stay_held(receiver):
+    report_gate("w1", "mail")
+    pause(operator, target("plain"))
+    pause(operator, target(None))
+    resume(operator, target(None))
+    send_all()
+    text = receiver.messages[-1]["text"]
+    assert "Still held: plain" in text and "Celery" not in text
+
+
 def test_a_resume_that_leaves_no_hold_says_nothing_of_gates(receiver):
     report_gate("w1", "mail")
     pause(operator, target("mail"))
