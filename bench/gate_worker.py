@@ -1,10 +1,10 @@
-"""The workers that `bench.gates` runs, plain or gated."""
+"""The workers that `bench.gates` runs, plain, gated or sending Celery's events."""
 
 import sys
 import time
 
 ENGINE, KIND, URL, QUEUE, _WORK, MARKS = sys.argv[1:]
-GATED, WORK_SECONDS = KIND == "gated", float(_WORK)
+GATED, WORK_SECONDS = KIND == "gate", float(_WORK)
 
 
 def handle(mark: bool) -> None:
@@ -44,6 +44,7 @@ def celery() -> None:
     app.task(name="handle")(handle)
     if GATED:
         deck_client.celery.install(app)
+    app.conf.worker_send_task_events = KIND == "flower"
     app.worker_main(["worker", "-c", "1", "-Q", QUEUE, "--without-mingle", "--without-gossip"])
 
 
