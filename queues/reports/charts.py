@@ -105,7 +105,8 @@ def history(
             finished = finished or (0 if knew_outcomes else None)
             failed = failed or (0 if knew_outcomes and Engine.KAFKA not in gated else None)
             waiting = waiting or (0 if knew_waiting else None)
-            wait = wait or (0 if knew_wait else None)
+            # One sample with nothing waiting says nothing of another that found a backlog.
+            wait = wait or (0 if knew_wait and not waiting else None)
         buckets.append(Bucket(begins, finished, failed, waiting, wait, succeeded))
 
     paused: list[tuple[datetime, datetime]] = []

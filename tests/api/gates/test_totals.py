@@ -1,5 +1,6 @@
 """Whatever becomes of a gate's reports, each job is counted once."""
 
+import threading
 from datetime import timedelta
 
 import pytest
@@ -13,7 +14,7 @@ from queues.dispatch.gate_totals import Outcome, Total
 from queues.models import Count, Engine, GateFailure, GateTotals, Minute, Worker
 from queues.sweep.pruning import prune
 from tests.support.deck import admin, backdate, operator, state, target
-from tests.support.races import blocked, uncommitted
+from tests.support.races import blocked, in_thread, uncommitted
 from tests.support.totals import VENDOR_DOWN, Reporter, sweep, total
 
 DAY = 24 * 3600
@@ -51,9 +52,23 @@ def test_a_repeated_lost_or_overtaken_report_miscounts_nothing(gate):
 def test_two_copies_of_a_report_that_arrive_together_count_once(gate, monkeypatch):
     gate.send(total("failed", 1))
     monkeypatch.setattr(gate_totals, "BEGIN", gate_totals.BEGIN.replace("'1s'", "'60s'"))
-    with uncommitted(count, 7):
+    rises, has_read, go_on = gate_totals._rises, threading.Event(), threading.Event()
+
+    def stall_the_first(*arguments):
+        if not has_read.is_set():
+            rows("SET LOCAL idle_in_transaction_session_timeout = 0")
+            has_read.set()
+            go_on.wait(60)
+        return rises(*arguments)
+
+    monkeypatch.setattr(gate_totals, "_rises", stall_the_first)
+    first = in_thread(count, 7)
+    assert has_read.wait(60)
+    try:
         second = blocked(count, 7)
-    second.result(30)
+    finally:
+        go_on.set()
+    assert first.result(30) and second.result(30)
     assert state().entered["failed"] == 7
 
 

@@ -1,6 +1,7 @@
 """What the pages and the metrics say of jobs that gates report."""
 
 from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 from prometheus_client import generate_latest
@@ -44,6 +45,8 @@ def charts(page):
 
 
 def test_a_failing_celery_queue_shows_everywhere(gate, me):
+    gate.send(backlog=0)
+    sweep()
     gate.send(
         total("succeeded", 4, task="shop.charge"),
         total("retried", 10, **VENDOR_DOWN, **EXAMPLE),
@@ -64,8 +67,10 @@ def test_a_failing_celery_queue_shows_everywhere(gate, me):
         "Finished": "6 in all",
         "Failed": "12 in all, 75.0% of all attempts",
         "Backlog": "peak 7",
-        "Wait": "unknown",
+        "Wait": ANY,
     }
+    backlogs = [row.select("td")[2:4] for row in page.html.select("#chart-rows tr")]
+    assert {wait.text for backlog, wait in backlogs if backlog.text == "7"} == {"unknown"}
     failures = overview.follow("2", within='[data-label="Failed"]')
     assert failures.texts("#gate-failure-rows tbody tr:first-child > *")[:5] == [
         "shop.VendorDowncard <b>4242</b>",
