@@ -171,7 +171,8 @@ class Throttle:
     def busy(self) -> bool:
         """Whether time alone may soon bring news."""
         with self._lock:
-            return any(self._queues[name].demand.share(self._now()) for name in self._limited)
+            states = (self._queues[name] for name in self._limited)
+            return any(each.share or each.demand.share(self._now()) for each in states)
 
     def has_news(self, throttled: Collection[str]) -> bool:
         """Whether a report should go now. `throttled` is as for `ask`."""
