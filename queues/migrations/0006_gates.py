@@ -8,7 +8,7 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "d8405e68be8e91c6"
+    functions_checksum = "9d745ead2a774399"
 
     dependencies = [("queues", "0005_workers")]
 

@@ -1,7 +1,8 @@
 """How far a queue's cap and rate limit have taken effect on its gated workers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from queues import names
 from queues.limits import THROTTLES, Limit, LimitValues
@@ -9,6 +10,13 @@ from queues.models import Engine
 from queues.models.engines import in_words
 from queues.reports.gates import Gate
 from queues.wording.parts import counted, some_of
+
+
+class Share(NamedTuple):
+    """As in `queues.models.Share`."""
+
+    counted: bool
+    taken: int
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class LimitProgress:
     not_enforcing: list[Gate]
     unconfirmed: list[Gate]  # They enforce them, but have yet to say that they keep to these.
     without_gate: list[Engine]
+    kept: dict[str, int]  # How much of the cap each silent or forgotten worker still has.
 
     @property
     def in_force(self) -> bool:
@@ -31,21 +40,27 @@ class LimitProgress:
 
     @property
     def message(self) -> str:
-        if self.in_force:
-            return f"In force: {self.brief}."
         subject = " and the ".join(limit.label.lower() for limit in self.not_in_force)
-        said = [f"Not in force: {subject}."]
+        said = [f"In force: {self.brief}." if self.in_force else f"Not in force: {subject}."]
         if self.not_enforcing:
             said.append(enforcing_none(self.not_enforcing))
         if self.unconfirmed:
             said.append(f"Waiting for {_named(self.unconfirmed)} to confirm.")
         if self.without_gate:
             said.append(f"No {in_words(self.without_gate, 'or')} gate is connected.")
+        if slots := sum(self.kept.values()):
+            said.append(
+                f"{counted(slots, 'slot')} of the cap {'is' if slots == 1 else 'are'} kept for "
+                f"{some_of(list(map(names.visible, self.kept)))} until the zombie timeout."
+            )
         return " ".join(said)
 
 
 def limit_progress(
-    values: LimitValues, gates: Sequence[Gate], without_gate: Collection[Engine]
+    values: LimitValues,
+    gates: Sequence[Gate],
+    without_gate: Collection[Engine],
+    shares: Mapping[str, Share],
 ) -> LimitProgress | None:
     """None where no gated engine has a limit to keep to."""
     engines = {*without_gate, *(gate.worker.engine for gate in gates)}
@@ -58,6 +73,7 @@ def limit_progress(
         return None
     covered = {engine for limit in limits for engine in limit.enforced_by}
     gates = [gate for gate in gates if gate.worker.engine in covered]
+    in_touch = {gate.worker.name for gate in gates if not gate.silent}
     return LimitProgress(
         limits,
         [limit for limit in limits if not _in_force(limit, gates, without_gate)],
@@ -65,6 +81,11 @@ def limit_progress(
         not_enforcing=[gate for gate in gates if gate.ignores(limits)],
         unconfirmed=[g for g in gates if not g.ignores(limits) and not g.confirmed_limits],
         without_gate=[engine for engine in without_gate if engine in covered],
+        kept={
+            name: one.taken
+            for name, one in sorted(shares.items())
+            if one.taken and name not in in_touch
+        },
     )
 
 

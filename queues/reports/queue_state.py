@@ -1,7 +1,7 @@
 """What can be said of one queue at one moment."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -15,7 +15,7 @@ from queues.models.engines import GATED, in_words
 from queues.reports import progress
 from queues.reports.gate_jobs import NO_GATES, GateJobs, gate_jobs
 from queues.reports.gates import Gate, Reading, backlog, last_backlog
-from queues.reports.limit_progress import LimitProgress, enforcing_none, limit_progress
+from queues.reports.limit_progress import LimitProgress, Share, enforcing_none, limit_progress
 from queues.reports.stopping import Stopping
 from queues.reports.troubles import Trouble, troubles
 from queues.wording.figures import Figure, total
@@ -40,7 +40,7 @@ class QueueState:
     gate_jobs: GateJobs = NO_GATES
     failed_on_gates: int = 0
     limits_version: int = 0
-    uncounted: Collection[str] = ()  # Gated workers whose shares are not `counted` yet.
+    shares: Mapping[str, Share] = field(default_factory=dict)  # Of a cap, by gated worker.
     limit_progress: LimitProgress | None = None
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
     entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
@@ -135,7 +135,9 @@ class QueueState:
         self.waiting, self.running = Figure(self.counts["waiting"]), Figure(self.counts["running"])
         if not (gated := self.gated_engines):
             return
-        self.limit_progress = limit_progress(self.limits, self.gates, self.engines_without_gate)
+        self.limit_progress = limit_progress(
+            self.limits, self.gates, self.engines_without_gate, self.shares
+        )
         by_engine = {one: [g for g in self.gates if g.worker.engine == one] for one in gated}
         self.gate_jobs = gate_jobs(by_engine)
         if (wait := self.gate_jobs.oldest_wait_seconds) is not None:

@@ -18,6 +18,7 @@ from queues.reports import progress, unknown_tasks
 from queues.reports.gate_jobs import failed_by_queue
 from queues.reports.gates import Gate
 from queues.reports.holds import Holds
+from queues.reports.limit_progress import Share
 from queues.reports.queue_state import QueueState
 from queues.reports.stopping import add_stopping
 
@@ -37,9 +38,9 @@ OLDEST = """
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = f"""
     SELECT name, nullif(gated_engines, '[]')::text, forgot_engine, builds, limits_version,
-        CASE WHEN max_workers IS NOT NULL AND gated_engines <> '[]' THEN ARRAY(
-            SELECT worker::text FROM deck_share s
-            WHERE s.namespace = %(namespace)s AND s.queue = name AND NOT counted
+        CASE WHEN max_workers IS NOT NULL AND gated_engines <> '[]' THEN (
+            SELECT json_object_agg(worker, json_build_array(counted, taken)) FROM deck_share s
+            WHERE s.namespace = %(namespace)s AND s.queue = name
         ) END, {", ".join(FIELDS)}
     FROM "Queues" LEFT JOIN (
         SELECT queue, array_agg(build::text) AS builds FROM deck_build_drain
@@ -154,14 +155,15 @@ def overview_under(
         raise NamespaceNotFound(namespace)
     asked = {"namespace": namespace, "only": None if only is None else list(only)}
     states = _States(namespace, read.at)
-    for name, gated, forgot, draining, limits_version, uncounted, *values in rows(QUEUES, asked):
+    for name, gated, forgot, draining, limits_version, shares, *values in rows(QUEUES, asked):
         limits = LimitValues(**dict(zip(FIELDS, values, strict=True)))
         states[name] = QueueState(
             namespace, name, read.at, limits, True, forgot, draining_builds=draining or ()
         )
         if gated:
             states[name].engines.update(map(Engine, json.loads(gated)))
-            states[name].limits_version, states[name].uncounted = limits_version, uncounted or ()
+            states[name].limits_version = limits_version
+            states[name].shares = {worker: Share(*one) for worker, one in (shares or {}).items()}
     _add_counts(states, rows(COUNTS, asked))
     with_aside = _add_oldest(states)
     workers = list(Worker.objects.raw(WORKERS, asked))
@@ -249,6 +251,6 @@ def _add_worker(worker: Worker, queues: list[QueueState], at: datetime) -> None:
             stopped = any(hold.version in report["stopped_for"] for hold in queue.holds)
             confirmed = stopped and not silent and not worker.broken
             limited = report.get("limits", {}).get("version") == queue.limits_version
-            if engine in MAX_WORKERS.enforced_by and worker.name in queue.uncounted:
-                limited = False
+            if engine in MAX_WORKERS.enforced_by and worker.name in queue.shares:
+                limited = limited and queue.shares[worker.name].counted
             queue.gates.append(Gate(worker, report, silent, confirmed, limited))

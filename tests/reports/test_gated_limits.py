@@ -5,6 +5,7 @@ import re
 import pytest
 
 from queues.controls import pauses
+from queues.controls.workers import forget_worker
 from queues.dispatch import gates, workers
 from tests.dispatch.shares.fleet import BOTH, limit
 from tests.support.api import queue_path
@@ -77,7 +78,7 @@ def test_a_confirmation_outlasts_silence_but_not_the_last_gate(gate):
     backdate("deck_worker", 60, "last_seen_at")
     assert state().limit_progress.in_force
     workers.deregister("default", "one")
-    assert state().limit_progress.message.endswith("No Celery gate is connected.")
+    assert "Not in force: max workers. No Celery gate is" in state().limit_progress.message
 
 
 def test_a_kafka_queue_is_resumed_gently_with_a_rate_alone(me, gate):
@@ -127,3 +128,11 @@ def test_a_watch_leaves_a_resume_to_the_report_that_carries_its_limit(gate, api)
     body = {"queues": ["default"], "version": gate("one")["version"], "worker_id": "one"}
     resume_gently(), gate("one")  # This answer may not have arrived.
     assert api("worker").send_to("/api/gates/watch", 200, **body)["report_now"]
+
+
+def test_the_page_says_what_is_kept_for_a_worker_that_was_killed_and_forgotten(me, gate):
+    limit(max_workers=1), gate("killed"), gate("killed")
+    backdate("deck_worker", 60, "last_seen_at"), backdate("deck_share", 60, "seen_at")
+    forget_worker(colleague, "default", "killed"), gate("new"), gate("new")
+    said = me.open("queue", queue="default").text("#limit-progress")
+    assert "1 slot of the cap is kept for killed until the zombie timeout" in said

@@ -26,6 +26,8 @@ class DeckClock:
         self._least, self._most = max(least, self._least - drift), min(most, self._most + drift)
         if self._least > self._most:  # One of the clocks has jumped.
             self._least, self._most, self._round_trips = least, most, 0
+        if drift > SHORTEST_USABLE_SECONDS:  # The earlier ones are too old to say much.
+            self._round_trips = 0
         self._read_at = received
         self._round_trips += 1
 

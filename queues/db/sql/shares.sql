@@ -37,7 +37,11 @@ BEGIN
         WHEN s.told_size IS NULL OR s.told_size = 0 AND s.due = 0 THEN false
         ELSE s.told_size <> least(s.due, deck_room_for(l, worker_name))
     END
-    FROM "Queues" l
+    FROM (
+        SELECT jsonb_object_keys(said -> 'queues') COLLATE "C"
+        UNION SELECT had.queue FROM deck_share had WHERE namespace = ns AND worker = worker_name
+    ) served (name)
+        JOIN "Queues" l USING (name)
         LEFT JOIN deck_share s ON s.namespace = ns AND s.queue = l.name AND s.worker = worker_name
     WHERE l.namespace = ns AND said IS NOT NULL AND (s.id IS NOT NULL OR deck_throttles(l, said));
 END $$;
@@ -246,7 +250,7 @@ BEGIN
 
     IF rated THEN
         -- Start times that were lost on the way, or discarded, need not delay the next one.
-        IF old.sequence < report_sequence AND mine.starts_until = limits.next_start_at THEN
+        IF old.sequence < report_sequence AND asked IS NOT NULL AND mine.starts_until = limits.next_start_at THEN
             limits.next_start_at := least(mine.starts_until, greatest(
                 mine.starts_from,
                 'epoch'::timestamptz + (asked ->> 'last_start_us' || ' us')::interval + deck_rate_spacing(limits)

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from queues.db.queries import now
+from queues.dispatch import gates
 from queues.models import Queue
 from tests.dispatch.shares.fleet import limit
 from tests.support.deck import add_jobs, backdate, take
@@ -63,3 +64,11 @@ def test_the_rate_does_not_wait_long_for_a_worker_of_decks_that_does_not_come(on
     assert one.starts(1, **used)["count"] == 0
     clock.advance(0.6)
     assert one.starts(1, **used)["count"] == 1
+
+
+def test_a_report_that_says_nothing_of_limits_gives_no_start_time_back(one, two):
+    limit(rate_limit=1, rate_period_seconds=HOUR)
+    assert one.starts(1)["count"] == 1
+    queues = {"default": {"stopped_for": [], "running": 0, "backlog": 0}}
+    gates.report("default", "one", one.engine, 9, queues, enforces=one.enforces), one.answer(9)
+    assert two.starts(1)["count"] == 0
