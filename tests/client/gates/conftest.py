@@ -106,7 +106,6 @@ def engine(request, spawn, deck, tmp_path):
                 yield engine
 
 
-@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
     """RabbitMQ is slow to start, so one test process runs all the tests of each version."""
     for item in items:

@@ -127,7 +127,7 @@ def test_the_gate_follows_exactly_the_queues_that_remote_control_adds_and_cancel
     assert deck.row(added).workers == 0
 
     engine.control("add_consumer", worker, queue=added)
-    deck.wait_drained(added)
+    deck.wait_confirmed(added, workers=1)
     assert engine.started() == []
     deck.resume(added)
     engine.wait_for(["forwarded"])
