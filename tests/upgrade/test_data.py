@@ -19,7 +19,8 @@ PASSING = re.compile(
     r"\.(server_time|approximate_backlog_age_seconds|summary|silent|is_stale|last_heartbeat_at"
     r"|(active|stale|draining)(_worker)?_count|configured_slot_count|rollout_status)$"
     r"|\.(pollers\[\d+\]|admission\.activity_tasks)\.status$"
-    r"|/orders \.(stats\.activity_tasks\.ready|admission\.activity_tasks\.(ready|leased))_count$"
+    r"|/orders \.(stats\.activity_tasks\.(ready|scheduled)"
+    r"|admission\.activity_tasks\.(ready|leased))_count$"
 )
 
 
