@@ -10,7 +10,7 @@ from chaos.plan import MAX_ATTEMPTS
 from chaos.records import AuditRow, Evidence, Request
 
 FINAL = ("succeeded", "failed")
-AUDITED_AS = {"pause": ("pause", "move_deadline"), "cap": ("set_limits",)}
+AUDITED_AS = {"pause": ("pause", "move_deadline"), "cap": ("set_limits",), "rate": ("set_limits",)}
 
 
 def none_lost(evidence: Evidence) -> Iterator[str]:
@@ -115,7 +115,7 @@ def audited_once(evidence: Evidence) -> Iterator[str]:
 
 
 def _describes(row: AuditRow, request: Request) -> bool:
-    field = {"pause": "duration_seconds", "cap": "max_workers"}.get(request.action)
+    field = {"pause": "duration_seconds", **timeline.LIMITS}.get(request.action)
     return (
         row.action in AUDITED_AS.get(request.action, (request.action,))
         and (row.queue, row.subject) == (request.queue, request.key)
@@ -137,6 +137,8 @@ PROPERTIES: dict[str, Callable[[Evidence], Iterator[str]]] = {
     "No claim fell inside a pause": no_claim_in_a_pause,
     "No cap was exceeded": no_cap_exceeded,
     "No gated job began in a confirmed pause": gate_checks.pauses_hold,
+    "Gates kept to each confirmed cap": gate_checks.caps_hold,
+    "Gates kept to each confirmed rate": gate_checks.rates_hold,
     "Gates lost and repeated nothing": gate_checks.none_lost_or_repeated,
     "The counters equal a real count": counters_exact,
     "Every acknowledged change has exactly one audit row": audited_once,

@@ -73,6 +73,9 @@ class Operator:
                 self.insist("resume", queue, key)
             if queue in plan.CONTROLLED_QUEUES:
                 self.insist("activate", queue)
+            if queue in plan.GATED_QUEUES:
+                self.insist("rate", queue)
+            if queue:
                 self.insist("cap", queue)
 
     def insist(self, action: str, queue: str | None, key: str = "") -> None:
@@ -112,4 +115,7 @@ def _as_http(request: Request) -> tuple[str, str, dict[str, object]]:
             return "POST", f"{target}/activity-dispatch/{request.action}", {**body}
         case "cap":
             return "PATCH", f"{target}/limits", {"max_workers": request.value}
+        case "rate":
+            rate = {"rate_limit": request.value, "rate_period_seconds": request.value and 1}
+            return "PATCH", f"{target}/limits", {**rate}
     return "PATCH", f"{target}/limits", {"active": request.action == "activate"}

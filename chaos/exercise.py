@@ -27,6 +27,8 @@ LEAST = {
     "Celery jobs run": 20,
     "RQ jobs run": 10,
     "confirmed pauses of gated queues": 1,
+    "starts that reached a gated queue's confirmed cap": 1,
+    "starts under a gated queue's confirmed rate": 1,
 }
 
 
@@ -96,6 +98,7 @@ def _gated(evidence: Evidence) -> dict[str, int]:
     ended = {run.number for run in gated.runs if run.event == "succeeded"}
     engines = Counter(gated.sent[number].engine for number in ended)
     unended = gated.sent.keys() - ended
+    early = [seconds for *_, seconds in gate_checks.under_rates(evidence)]
     return {
         "Celery jobs run": engines["celery"],
         "RQ jobs run": engines["rq"],
@@ -104,6 +107,11 @@ def _gated(evidence: Evidence) -> dict[str, int]:
         "confirmed pauses of gated queues": sum(
             not one.reading.running for one in gate_checks.confirmed_pauses(evidence)
         ),
+        "starts that reached a gated queue's confirmed cap": sum(
+            running == cap for _, cap, _, running in gate_checks.under_caps(evidence)
+        ),
+        "starts under a gated queue's confirmed rate": len(early),
+        "ms that the earliest was ahead of its rate": round(1000 * max(early, default=0)),
     }
 
 

@@ -66,6 +66,11 @@ class Load:
                 self.submitted[order["number"]] = Submitted(queue, "http", accepted=True)
                 self.accepted[feeder] += 1
 
+    def feed_shared(self, stopping: threading.Event) -> None:
+        task = tasks.on_thread.using(queue_name=plan.SHARED_QUEUE)
+        while not stopping.wait(0.5):
+            self.enqueue([(task, {**self.plain_order(), "seconds": plan.GATED_SECONDS})])
+
     def enqueue(self, calls: Sequence[tuple[AnyTask, Order]]) -> bool:
         """Never repeated: the commit may have happened, and the jobs would then exist twice."""
         try:

@@ -10,11 +10,20 @@ DJANGO_QUEUES = ("emails", "reports", "payments")
 HTTP_QUEUES = ("emails", "webhooks")  # One cap covers both kinds of worker on `emails`.
 CONTROLLED_QUEUES = tuple(sorted({*DJANGO_QUEUES, *HTTP_QUEUES}))
 STAGED_QUEUE = "overtaken"
-MAX_ATTEMPTS = {"emails": 3, "reports": 2, "payments": 1, "webhooks": 2, STAGED_QUEUE: 5}
 
 GATED_QUEUES = ("invoices", "imports")  # Celery and RQ workers serve both.
+SHARED_QUEUE = "imports"  # Django workers serve it too, under the same limits.
 GATED_SECONDS = 0.2
 CELERY_SLOTS = 3
+
+MAX_ATTEMPTS = {
+    "emails": 3,
+    "reports": 2,
+    "payments": 1,
+    "webhooks": 2,
+    STAGED_QUEUE: 5,
+    SHARED_QUEUE: 2,
+}
 
 
 def folder() -> Path:

@@ -171,7 +171,7 @@ class Fleet:
         self.django = [
             Process(
                 f"django-worker-{n + 1}",
-                [*worker, *plan.DJANGO_QUEUES, plan.STAGED_QUEUE],
+                [*worker, *plan.DJANGO_QUEUES, plan.STAGED_QUEUE, plan.SHARED_QUEUE],
                 "worker_started",
                 {},
             )

@@ -18,10 +18,10 @@ class Request:
     """One control, sent once, with a token that nothing else uses."""
 
     actor: str
-    action: str  # pause, resume, cap, activate or deactivate.
+    action: str  # pause, resume, cap, rate, activate or deactivate.
     queue: str | None  # None is the whole namespace.
     key: str = ""
-    value: int | None = None  # A pause's seconds, or the cap.
+    value: int | None = None  # A pause's seconds, the cap, or starts a second.
     sent: float = 0
     answered: float | None = None
     outcome: str | None = None
@@ -87,6 +87,8 @@ class Reading(NamedTuple):
     answered: float
     stopped: bool  # It read "Paused", and not "Pausing".
     running: int
+    cap: int | None = None  # These two only if they were said to be in force.
+    rate: int | None = None
 
 
 @dataclass

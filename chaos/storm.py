@@ -72,6 +72,7 @@ class Storm:
             *(one.work for one in (*self.operators, self.gates.operator)),
             *(lane.run for lane in self.lanes),
             self.gates.load.feed,
+            self.load.feed_shared,
         ):
             self._start(partial(work, self.stopping))
         while self.load.sent < 1:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from chaos.records import Evidence, LeaseChange, Request
 
 CHANGED = ("paused", "deadline_moved", "resumed", "changed")
+LIMITS = {"cap": "max_workers", "rate": "rate_limit"}  # With their names in the API.
 
 
 class Span(NamedTuple):
@@ -28,7 +29,8 @@ def spans(evidence: Evidence) -> Iterator[Span]:
     for request in evidence.requests:
         acknowledged = request.answered if request.outcome in CHANGED else None
         if (at := audited.get(request.actor, acknowledged)) is not None:
-            by_control[request.queue, request.key, request.action == "cap"].append((at, request))
+            limit = request.action in LIMITS and request.action
+            by_control[request.queue, request.key, limit].append((at, request))
     for changes in by_control.values():
         changes.sort(key=lambda change: change[0])
         ends = [*(at for at, _ in changes[1:]), math.inf]

@@ -1,7 +1,7 @@
 """What gates promise, judged from the handlers' notes and from what Deck told the operator."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +12,10 @@ from chaos.records import Evidence, Reading, Run
 # What a kill can take from an engine with no gate: the jobs that it has acknowledged, and for
 # Celery one more that Redis was just sending.
 LOST_TO_A_KILL = {"celery": plan.CELERY_SLOTS + 1, "rq": 1}
+# A start time is good for 100 ms. The rest is for a busy machine to reach the handler's first line.
+EARLY_SECONDS = 1.1
+# A job that was handed over just as its worker froze begins within this long of its waking.
+WAKING_SECONDS = 1
 
 
 class Confirmed(NamedTuple):
@@ -47,6 +51,85 @@ def pauses_hold(evidence: Evidence) -> Iterator[str]:
                 f"Gated jobs {sorted(jobs)} ran after {reading.queue} read as paused "
                 f"with {reading.running} running, at {reading.answered:.3f}."
             )
+
+
+def in_force(reading: Reading, limit: str) -> int | None:
+    """A lowered cap lets running jobs finish, and one of those may have yet to write its start."""
+    if limit == "rate":
+        return reading.rate
+    return reading.cap if reading.cap and reading.running <= reading.cap else None
+
+
+class Start(NamedTuple):
+    at: float
+    until: float  # It certainly ran until then.
+
+
+def confirmed_limits(evidence: Evidence, limit: str) -> Iterator[tuple[Reading, int, list[Start]]]:
+    """The first reading to show each value in force, the value, and the queue's starts.
+
+    They last until the limit was changed, and include those that were running at the reading.
+    """
+    starts = _starts(evidence)
+    for request, start, end in timeline.spans(evidence):
+        if request.action == limit and request.value:
+            for reading in evidence.gated.readings:
+                if (reading.queue, in_force(reading, limit)) == (
+                    request.queue,
+                    request.value,
+                ) and start < reading.asked < reading.answered < end:
+                    found = starts[reading.queue]
+                    during = [one for one in found if one.until > reading.answered and one.at < end]
+                    yield reading, request.value, during
+                    break
+
+
+def _starts(evidence: Evidence) -> dict[str, list[Start]]:
+    """By queue, those of Deck's own jobs included. A worker that has just woken is a zombie."""
+    gated, harms = evidence.gated, Harms(evidence)
+    runs = [(gated.sent[run.number].queue, run) for run in gated.runs]
+    runs += [(evidence.submitted[run.number].queue, run) for run in evidence.runs]
+    starts = defaultdict(list)
+    for queue, run in sorted(runs, key=lambda pair: pair[1].at):
+        if run.event == "started" and not harms.freezes(run.pid, run.at - WAKING_SECONDS, run.at):
+            until = min(run.at + plan.GATED_SECONDS, harms.killed_at(run.pid))
+            starts[queue].append(Start(run.at, until))
+    return starts
+
+
+def under_caps(evidence: Evidence) -> Iterator[tuple[Reading, int, float, int]]:
+    """For each start under a confirmed cap: the cap, the time, and how many were then running."""
+    for reading, cap, starts in confirmed_limits(evidence, "cap"):
+        running: list[float] = []
+        for at, until in starts:
+            running = [*(end for end in running if end > at), until]
+            if at > reading.answered:
+                yield reading, cap, at, len(running)
+
+
+def caps_hold(evidence: Evidence) -> Iterator[str]:
+    for reading, cap, at, running in under_caps(evidence):
+        if running > cap:
+            yield f"{reading.queue} had {running} running under a cap of {cap}, at {at:.3f}."
+
+
+def under_rates(evidence: Evidence) -> Iterator[tuple[Reading, int, float, float]]:
+    """For each start under a confirmed rate: the rate, the time, and how much too early it was.
+
+    That is measured from every earlier start, so it covers periods of any length. Jobs that were
+    already counted as running may have yet to write their start, and so many are passed over.
+    """
+    for reading, rate, starts in confirmed_limits(evidence, "rate"):
+        due = -math.inf
+        for at in [one.at for one in starts if one.at > reading.answered][reading.running :]:
+            yield reading, rate, at, max(0, due - at)
+            due = max(due, at) + 1 / rate
+
+
+def rates_hold(evidence: Evidence) -> Iterator[str]:
+    for reading, rate, at, early in under_rates(evidence):
+        if early > EARLY_SECONDS:
+            yield f"{reading.queue} was {early:.1f} s ahead of {rate} a second, at {at:.3f}."
 
 
 def none_lost_or_repeated(evidence: Evidence) -> Iterator[str]:

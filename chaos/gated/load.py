@@ -9,11 +9,15 @@ from celery import Celery
 from redis import Redis
 from rq import Queue
 
-from chaos import plan
+from chaos import handler, plan
 from chaos.gated.task import work
-from chaos.records import Sent
+from chaos.records import Run, Sent
 
 WAITING = 5
+
+
+def notes() -> list[Run]:
+    return list(map(Run._make, handler.read(plan.folder(), "gated")))
 
 
 class GatedLoad:

@@ -3,13 +3,12 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from chaos import handler, plan
 from chaos.api import Api
 from chaos.database import Database
 from chaos.gated.controls import GateOperator
 from chaos.gated.fleet import GatedFleet, GatedWorker
-from chaos.gated.load import GatedLoad
-from chaos.records import Evidence, Run
+from chaos.gated.load import GatedLoad, notes
+from chaos.records import Evidence
 from chaos.waiting import PATIENCE_SECONDS
 
 
@@ -34,15 +33,11 @@ class Scene:
 
     def collect(self) -> None:
         """Call this once the workers have stopped."""
-        self.gated.runs = sorted(_notes(), key=lambda run: run.at)
+        self.gated.runs = sorted(notes(), key=lambda run: run.at)
         self.gated.in_broker = self.load.waiting() | self.load.unacknowledged()
 
     def _awaited(self) -> bool:
         """Whether a job that no kill can have taken has yet to end."""
-        ended = {run.number for run in _notes() if run.event == "succeeded"}
+        ended = {run.number for run in notes() if run.event == "succeeded"}
         unended = (self.gated.sent[number] for number in self.gated.sent.keys() - ended)
         return any(job.at > max(self.gated.kills[job.engine], default=0) for job in unended)
-
-
-def _notes() -> list[Run]:
-    return list(map(Run._make, handler.read(plan.folder(), "gated")))

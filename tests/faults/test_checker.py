@@ -79,8 +79,8 @@ def add_change(evidence, at, action, outcome, queue="payments", key="", value=No
     actor = f"operator-{at}"
     answered = outcome and at + 0.1
     evidence.requests.append(Request(actor, action, queue, key, value, at - 0.1, answered, outcome))
-    after = {"duration_seconds": value, "max_workers": value}
-    audited_as = "set_limits" if action == "cap" else action
+    after = {"duration_seconds": value, "max_workers": value, "rate_limit": value}
+    audited_as = "set_limits" if action in ("cap", "rate") else action
     evidence.audit.append(AuditRow(actor, at, audited_as, queue, key, after))
 
 
@@ -114,6 +114,31 @@ def add_gates(evidence):
         evidence.gated.in_broker.add(add_gated(evidence, None, None))
 
 
+def add_burst(evidence, at, starts, apart, **options):
+    for n in range(starts):
+        add_gated(evidence, at + n * apart, at + n * apart + 0.2, queue="imports", **options)
+
+
+def add_gated_limits(evidence):
+    add_change(evidence, 400, "cap", "changed", "imports", value=1)
+    add_change(evidence, 420, "cap", "changed", "imports")
+    add_change(evidence, 430, "rate", "changed", "imports", value=2)
+    add_change(evidence, 470, "rate", "changed", "imports")
+    evidence.gated.readings += [
+        Reading("imports", 401, 401.1, False, running=3, cap=1),
+        Reading("imports", 402, 402.1, False, running=1, cap=1),
+        Reading("imports", 432, 432.1, False, running=0, rate=2),
+    ]
+    add_burst(evidence, 401.2, 3, 0.01)  # They were running already.
+    add_burst(evidence, 405, 3, 0.21)
+    evidence.harms.append(Harm(22, "frozen", 403, 405))
+    add_burst(evidence, 405.1, 1, 0, pid=22)  # A zombie.
+    add_burst(evidence, 421, 10, 0.01)
+    add_burst(evidence, 431, 10, 0.01)
+    add_burst(evidence, 433, 10, 0.5)
+    add_burst(evidence, 471, 10, 0.01)
+
+
 @pytest.fixture
 def evidence():
     """A sound run. Job 1 runs on into a pause, and the next starts as soon as it may."""
@@ -129,6 +154,7 @@ def evidence():
     add_change(evidence, 45, "activate", "changed")
     add_bad_day(evidence)
     add_gates(evidence)
+    add_gated_limits(evidence)
     return evidence
 
 
@@ -208,6 +234,15 @@ BREACHES = {
     gate_checks.pauses_hold: {
         "one more than was running": lambda e: add_gated(e, 302, 302.2),
         "a start once it was drained": lambda e: add_gated(e, 309, 309.2),
+    },
+    gate_checks.caps_hold: {
+        "one over the cap": lambda e: add_burst(e, 410, 2, 0.1),
+        "a job of Deck's own beside a gate's": lambda e: add_job(e, 3, 405.3, 405.5, "imports"),
+        "a worker that woke long before": lambda e: add_burst(e, 410, 2, 0.1, pid=22),
+    },
+    gate_checks.rates_hold: {
+        "a burst after an idle time": lambda e: add_burst(e, 450, 4, 0.01),
+        "a little too fast for long": lambda e: add_burst(e, 440, 40, 0.45),
     },
     gate_checks.none_lost_or_repeated: {
         "a job run twice": lambda e: e.gated.runs.append(Run(1, 1, "started", 330, 20)),
