@@ -69,10 +69,10 @@ def lanes(
         "rolling deploy": lambda _: deploy(fleet, load),
     }
     jobs: dict[str, Fault] = {
-        "job crashes its process": partial(_bad_job, load, tasks.crashing),
-        "job hangs": partial(_bad_job, load, tasks.hanging),
-        "job freezes its process": partial(_bad_job, load, tasks.freezing),
-        "job blocks the event loop": partial(_bad_job, load, tasks.blocking),
+        "job crashes its process": partial(_bad_job, load, [tasks.crashing]),
+        "job hangs": partial(_bad_job, load, [tasks.hanging, tasks.outlasting]),
+        "job freezes its process": partial(_bad_job, load, [tasks.freezing]),
+        "job blocks the event loop": partial(_bad_job, load, [tasks.blocking]),
     }
     http: dict[str, Fault] = {
         "HTTP worker killed": partial(_kill, fleet.http),
@@ -124,10 +124,10 @@ def _kill_child(workers: Sequence[Process], random: Random) -> None:
     worker.kill_descendant(random.choice(wait_for("a child to kill", worker.descendants)))
 
 
-def _bad_job(load: Load, culprit: AnyTask, random: Random) -> None:
+def _bad_job(load: Load, staged: list[AnyTask], random: Random) -> None:
     """With healthy jobs that one claim is likely to take too."""
     queue = random.choice(plan.DJANGO_QUEUES)
-    batch = [culprit, *tasks.PLAIN * 2]
+    batch = [*staged, *tasks.PLAIN * 2]
     load.insist([task.using(queue_name=queue) for task in batch], seconds=1)
 
 

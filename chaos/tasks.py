@@ -16,6 +16,7 @@ from queues.tasks.declared import AnyTask
 
 DEADLINE = timedelta(seconds=1)
 BLOCK_SECONDS = 4
+OUTLAST_SECONDS = 14
 
 
 @task(takes_context=True)
@@ -85,6 +86,14 @@ def hanging(context: Any, order: Order) -> str:
         while context.attempt == 1:
             note(order["number"], context.attempt, "hanging")
             time.sleep(0.1)
+    return result
+
+
+@task(takes_context=True)
+def outlasting(context: Any, order: Order) -> str:
+    """Is still at work when a hung neighbour has had its 10 s, so the kill must wait for it."""
+    with recorded(order, context.attempt) as result:
+        time.sleep(OUTLAST_SECONDS if context.attempt == 1 else 0)
     return result
 
 

@@ -59,6 +59,7 @@ def suspects_run_alone(evidence: Evidence) -> Iterator[str]:
                 running.add((run.number, run.attempt))
                 if len(running) > 1:
                     for number, attempt in running & suspects:
+                        suspects.remove((number, attempt))
                         yield f"Attempt {attempt} of job {number} had neighbours after a crash."
 
 
