@@ -37,7 +37,7 @@ class Lane:
     def untried(self) -> int:
         return sum(not self.done[name] for name in self.faults)
 
-    def run(self, stopping: threading.Event) -> None:
+    def run(self, untried_anywhere: Callable[[], int], stopping: threading.Event) -> None:
         while not stopping.is_set():
             for name in self.random.sample(list(self.faults), len(self.faults)):
                 stopping.wait(self.rest * self.random.uniform(0.5, 1.5))
@@ -49,7 +49,7 @@ class Lane:
                 handler.write("faults", name, began, time.time())  # To read a failed run by.
                 self.done[name] += 1
             # Repeats would delay the other lanes' first rounds, and a short run waits for those.
-            while not all(self.done.values()) and not stopping.wait(0.1):
+            while untried_anywhere() and not stopping.wait(0.1):
                 pass
 
 

@@ -49,7 +49,7 @@ class Storm:
         self.lanes = faults.lanes(
             self.fleet, self.gates.fleet, database, self.load, seed, self.evidence.faults
         )
-        self.stopping = threading.Event()
+        self.all_released, self.stopping = threading.Event(), threading.Event()
         self.threads: list[Future[object]] = []
         self.began = self.reported = time.monotonic()
         self.backlog = 0
@@ -68,16 +68,16 @@ class Storm:
         for first, feeder in enumerate(HTTP_FEEDERS):
             api = Api(self.fleet.urls, first)
             self._start(partial(self.load.feed_http, feeder, api, producer, self.stopping))
-        for work in (
-            *(one.work for one in (*self.operators, self.gates.operator)),
-            *(lane.run for lane in self.lanes),
-            self.gates.load.feed,
-            self.load.feed_shared,
-        ):
-            self._start(partial(work, self.stopping))
+        self._start(partial(self.load.feed_shared, self.stopping))
+        self._start(partial(self.gates.load.feed, self.stopping))
+        for operator in (*self.operators, *self.gates.operators):
+            self._start(partial(operator.work, self.stopping))
+        for lane in self.lanes:
+            self._start(partial(lane.run, self._untried, self.all_released))
         while self.load.sent < 1:
             self._release_jobs()
             self._tick()
+        self.all_released.set()
         self.stopping.set()
         self._until_threads_end()
         self.operators[0].lift_everything()
@@ -90,21 +90,26 @@ class Storm:
         self.evidence.seconds = time.monotonic() - self.began
 
     def close(self) -> None:
+        self.all_released.set()
         self.stopping.set()
         self.gates.fleet.close()
         self.fleet.close()
         with self.lanes[-1].under_way:  # Or it could leave PostgreSQL frozen, or start it again.
             pass
 
+    def _untried(self) -> int:
+        return max(len(self.gates.unconfirmed), *(lane.untried for lane in self.lanes))
+
     def _release_jobs(self) -> None:
         """As fast as the workers keep up, but so that jobs are left for every kind of fault."""
         load = self.load
         step = JOBS_PER_SECOND * TICK / load.jobs
-        unconfirmed = len(self.gates.operator.unconfirmed)
-        if untried := max(unconfirmed, *(lane.untried for lane in self.lanes)):
+        if untried := self._untried():
             step = min(step, (1 - load.released) * TICK / (untried * SECONDS_PER_FAULT))
         if self.backlog + (load.released - load.sent) * load.jobs < LARGEST_BACKLOG:
             load.released = min(1, load.released + step)
+        if load.released == 1:
+            self.all_released.set()  # No more faults begin.
 
     def _drain(self) -> None:
         """Jobs that never finish are left for the checker to name."""

@@ -3,23 +3,34 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from chaos import plan
 from chaos.api import Api
 from chaos.database import Database
-from chaos.gated.controls import GateOperator
+from chaos.gated.controls import MOVES, GateOperator
 from chaos.gated.fleet import GatedFleet, GatedWorker
 from chaos.gated.load import GatedLoad, notes
 from chaos.records import Evidence
 from chaos.waiting import PATIENCE_SECONDS
+
+# Only gates that are certainly dead. Deck's word is void if a live one is forgotten.
+DEAD_GATES = """
+    SELECT name FROM deck_worker
+    WHERE engine IN ('celery', 'rq') AND gone_at IS NULL AND build = ANY (%s)
+"""
 
 
 class Scene:
     def __init__(
         self, database: Database, evidence: Evidence, seed: int, urls: list[str], token: str
     ) -> None:
-        self.gated = evidence.gated
+        self.database, self.gated = database, evidence.gated
         self.fleet = GatedFleet(urls, token)
         self.load = GatedLoad(self.fleet.url, self.gated.sent)
-        self.operator = GateOperator(seed, Api(urls), evidence, self.fleet, database)
+        self.unconfirmed = set(MOVES)  # Those that Deck has yet to confirm once.
+        self.operators = [
+            GateOperator(queue, seed, Api(urls, n), evidence, self.unconfirmed, self._dead_gates)
+            for n, queue in enumerate(plan.GATED_QUEUES)
+        ]
 
     def drain(self) -> None:
         """Then stops the workers. Jobs that never finish are left for the checker to name."""
@@ -35,6 +46,10 @@ class Scene:
         """Call this once the workers have stopped."""
         self.gated.runs = sorted(notes(), key=lambda run: run.at)
         self.gated.in_broker = self.load.waiting() | self.load.unacknowledged()
+
+    def _dead_gates(self) -> list[str]:
+        builds = [build for worker in self.fleet.workers for build in worker.past_builds]
+        return [name for (name,) in self.database.rows(DEAD_GATES, builds)]
 
     def _awaited(self) -> bool:
         """Whether a job that no kill can have taken has yet to end."""
