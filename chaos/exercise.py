@@ -26,7 +26,7 @@ LEAST = {
     "claims that reached a cap": 5,
     "Celery jobs run": 20,
     "RQ jobs run": 10,
-    "confirmed pauses of gated queues": 1,
+    "answers that a gated queue was paused and drained": 1,
     "starts that reached a gated queue's confirmed cap": 1,
     "starts under a gated queue's confirmed rate": 1,
 }
@@ -104,7 +104,7 @@ def _gated(evidence: Evidence) -> dict[str, int]:
         "RQ jobs run": engines["rq"],
         "gated jobs lost to a kill": len(unended - gated.in_broker),
         "gated jobs that a kill left in Redis": len(unended & gated.in_broker),
-        "confirmed pauses of gated queues": sum(
+        "answers that a gated queue was paused and drained": sum(
             not one.reading.running for one in gate_checks.confirmed_pauses(evidence)
         ),
         "starts that reached a gated queue's confirmed cap": sum(

@@ -126,7 +126,9 @@ def _kill_child(workers: Sequence[Process], random: Random) -> None:
 
 def _bad_job(load: Load, staged: list[AnyTask], random: Random) -> None:
     """With healthy jobs that one claim is likely to take too."""
-    queue = random.choice(plan.DJANGO_QUEUES)
+    # The first must run, even if a kill spends one attempt.
+    repeated = any(job.task == staged[0].name for job in load.submitted.copy().values())
+    queue = random.choice([q for q in plan.DJANGO_QUEUES if repeated or plan.MAX_ATTEMPTS[q] > 1])
     batch = [*staged, *tasks.PLAIN * 2]
     load.insist([task.using(queue_name=queue) for task in batch], seconds=1)
 

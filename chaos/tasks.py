@@ -54,9 +54,7 @@ def snoozing(context: Any, order: Order) -> str:
     number = order["number"]
     with recorded(order, context.attempt) as result:
         time.sleep(order["seconds"])
-        mark = plan.folder() / f"snoozed-{number}"
-        if shutting_down() or not mark.exists():
-            mark.touch()
+        if _is_first_run(order) or shutting_down():
             note(number, context.attempt, "snoozed")
             raise Snooze(timedelta(seconds=number % 2))
     return result
@@ -81,9 +79,10 @@ def crashing(context: Any, order: Order) -> None:
 
 @task(takes_context=True, start_to_close=DEADLINE)
 def hanging(context: Any, order: Order) -> str:
-    """Its first attempt never ends, and keeps saying so."""
+    """Its first run never ends, and keeps saying so."""
     with recorded(order, context.attempt) as result:
-        while context.attempt == 1:
+        stuck = _is_first_run(order)
+        while stuck:
             note(order["number"], context.attempt, "hanging")
             time.sleep(0.1)
     return result
@@ -93,15 +92,24 @@ def hanging(context: Any, order: Order) -> str:
 def outlasting(context: Any, order: Order) -> str:
     """Is still at work when a hung neighbour has had its 10 s, so the kill must wait for it."""
     with recorded(order, context.attempt) as result:
-        time.sleep(OUTLAST_SECONDS if context.attempt == 1 else 0)
+        time.sleep(OUTLAST_SECONDS if _is_first_run(order) else 0)
     return result
 
 
 @task(takes_context=True, start_to_close=DEADLINE)
 def freezing(context: Any, order: Order) -> str:
-    """Its first attempt keeps the GIL for ever, as a bad regex would, but uses no processor."""
+    """Its first run keeps the GIL for ever, as a bad regex would, but uses no processor."""
     with recorded(order, context.attempt) as result:
-        while context.attempt == 1:
+        stuck = _is_first_run(order)
+        while stuck:
             note(order["number"], context.attempt, "freezing")
             ctypes.PyDLL(None).pause()
     return result
+
+
+def _is_first_run(order: Order) -> bool:
+    """That may not be its first attempt, which a kill can spend before the code begins."""
+    mark = plan.folder() / f"ran-{order['number']}"
+    first = not mark.exists()
+    mark.touch()
+    return first
