@@ -174,6 +174,8 @@ def test_its_gate_is_paused_and_resumed_by_its_deckctl(
         wait_until(lambda: tasks_in(operator, "orders") == (0, 1, 0), timeout=90)
         assert "handled order-2" not in worker.output()
 
+        limited = operator.limit("orders", max_workers=1)["limit_progress"]
+        assert not limited["in_force"] and len(limited["not_enforcing"]) == 1
         client.start("deckctl", "resume", "orders").finish()
         worker.wait_for_output("handled order-2")
 
