@@ -58,6 +58,12 @@ def queue(value: str) -> str:
     return text(value, "queue", LONGEST_NAME)
 
 
+def group(value: str) -> str:
+    if not (value := value.strip()):
+        raise Invalid("group", "A group must not be blank.")
+    return text(value, "group", LONGEST_NAME)
+
+
 def namespace(value: str) -> str:
     value = value.strip().lower()
     if not re.fullmatch(r"[a-z0-9._-]{1,128}", value) or value in {".", ".."}:

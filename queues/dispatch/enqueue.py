@@ -14,6 +14,7 @@ from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob
 
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
+LARGEST_GROUP_LIMIT = 1_000_000
 BATCH_JOBS = 500
 BATCH_BYTES = 8 * 1024 * 1024
 ONE = "SELECT * FROM deck_enqueue_one(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
@@ -33,7 +34,8 @@ class Options(TypedDict, total=False):
     start_to_close: float
     heartbeat: float
     max_attempts: int
-    backoff_seconds: list[int]
+    backoff_seconds: list[int]  # Each wait, exactly.
+    backoff: float | list[float]  # The first wait, which doubles, or each wait. With jitter.
 
 
 class Kind(TypedDict):

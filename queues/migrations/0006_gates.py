@@ -8,8 +8,6 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "9d745ead2a774399"
-
     dependencies = [("queues", "0005_workers")]
 
     operations = [

@@ -17,8 +17,8 @@ def unbounded_name_field() -> "models.TextField[str, str]":
     return models.TextField(db_collation="C")
 
 
-def optional_unbounded_name_field() -> "models.TextField[str | None, str | None]":
-    return models.TextField(db_collation="C", null=True)
+def optional_unbounded_name_field(**options: Any) -> "models.TextField[str | None, str | None]":
+    return models.TextField(db_collation="C", null=True, **options)
 
 
 class PayloadField(models.TextField):

@@ -52,6 +52,10 @@ class JobFields(models.Model):
     reference = optional_unbounded_name_field()
     # Part of a Django result id, so that one result's id does not give away the next.
     nonce = models.BigIntegerField(null=True)
+    # A label such as "customer:7". The job starts only while fewer than `group_limit` of the
+    # namespace's jobs with that label are running.
+    group = optional_unbounded_name_field(db_column="group_name")
+    group_limit = models.IntegerField(null=True)
     # See `queues.dispatch.enqueue.Options`.
     options = models.JSONField(null=True)
     enqueued_at = models.DateTimeField()
@@ -99,6 +103,8 @@ class Job(JobFields):
     # It waits where claims need not read past it, and why. See `db/sql/aside.sql`.
     aside = models.BooleanField(db_default=False)
     aside_for = optional_unbounded_name_field()
+    # A digest that equal jobs share, until the first claim. See `db/sql/unique.sql`.
+    unique_key = models.UUIDField(null=True)
 
     class Meta:
         db_table = "deck_job"
@@ -136,6 +142,11 @@ class Job(JobFields):
                 fields=["namespace", "queue", "-priority", "ready_at", "id"],
                 condition=Q(alone=True),
             ),
+            models.Index(
+                name="deck_job_group_running",
+                fields=["namespace", "group"],
+                condition=Q(group__isnull=False, request_id__isnull=False),
+            ),
             models.Index(name="deck_job_http", fields=["namespace", "id"], condition=HAS_REFERENCE),
         ]
         constraints = [
@@ -143,6 +154,9 @@ class Job(JobFields):
                 name="deck_job_reference",
                 fields=["namespace", "reference"],
                 condition=HAS_REFERENCE,
+            ),
+            models.UniqueConstraint(
+                name="deck_job_unique", fields=["unique_key"], condition=Q(unique_key__isnull=False)
             ),
             models.CheckConstraint(
                 name="deck_job_state", condition=Q(state__in=[state.value for state in LIVE_STATES])

@@ -81,7 +81,7 @@ class DeckBackend(BaseTaskBackend):
             names.text(task.module_path, "task_name", names.LONGEST_NAME)
         except Invalid as error:
             raise InvalidTask(str(error)) from None
-        declared.deadlines(task)
+        declared.check(task)
         declared.declare(task)
 
     def enqueue(

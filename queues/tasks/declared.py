@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, cast
 
 from queues.dispatch.enqueue import LONGEST_TIMEOUT, Options
+from queues.tasks import options
 from queues.tasks.compat import InvalidTask, Task
 
 if TYPE_CHECKING:
@@ -22,11 +24,29 @@ _by_path: dict[str, AnyTask] = {}
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DeckTask(AnyTask):
-    """A task with deadlines, as in `@task(start_to_close=timedelta(minutes=5))`."""
+    """A task with Deck's options, as in `@task(start_to_close=timedelta(minutes=5))`."""
 
     schedule_to_start: timedelta | None = None
     schedule_to_close: timedelta | None = None
     start_to_close: timedelta | None = None
+    max_attempts: int | None = None
+    backoff: timedelta | Sequence[timedelta] | None = None
+    retry_on: type[BaseException] | tuple[type[BaseException], ...] | None = None
+    unique: bool | Callable[..., Any] = False
+    group: str | Callable[..., Any] | None = None
+    group_limit: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("backoff", "retry_on"):  # A task is hashable, and a list is not.
+            if isinstance(value := getattr(self, name), list):
+                object.__setattr__(self, name, tuple(value))
+        AnyTask.__post_init__(self)
+
+
+def check(task: AnyTask) -> None:
+    """Raises `InvalidTask`, naming the option that is wrong."""
+    deadlines(task)
+    options.check(task)
 
 
 def deadlines(task: AnyTask) -> Options:

@@ -5,7 +5,8 @@ Django 6.0's own decorator takes no further keywords, and other backends' tasks 
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, cast
 
 from queues.tasks import compat, declared
 from queues.tasks.declared import AnyTask, DeckTask
@@ -21,13 +22,19 @@ DEFAULTS: dict[str, Any] = {
 def _build(function: Callable[..., Any], options: dict[str, Any]) -> AnyTask:
     options = DEFAULTS | options
     task_class: Any = compat.task_backends[options["backend"]].task_class
+    dropped = {}
     if task_class is compat.Task:
         task_class = DeckTask  # The options stay, for `using(backend=...)` and `override_settings`.
     elif not issubclass(task_class, DeckTask):
         unknown = DECK_OPTIONS - {one.name for one in fields(task_class)}
-        options = {name: value for name, value in options.items() if name not in unknown}
+        dropped = {name: options.pop(name) for name in unknown & options.keys()}
     built: AnyTask = task_class(func=function, run_after=None, **options)
-    declared.deadlines(built)  # So that tests under another backend find a bad one too.
+    # So that tests under another backend find a bad option too.
+    if isinstance(built, DeckTask):
+        declared.check(built)
+    else:
+        shared = {one.name: getattr(built, one.name) for one in fields(compat.Task)}
+        declared.check(cast(AnyTask, SimpleNamespace(**shared, **dropped)))
     return built
 
 

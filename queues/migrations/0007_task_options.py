@@ -1,0 +1,35 @@
+from django.db import migrations, models
+
+
+def group() -> "models.TextField[str | None, str | None]":
+    return models.TextField(db_collation="C", db_column="group_name", null=True)
+
+
+class Migration(migrations.Migration):
+    functions_checksum = "9d745ead2a774399"
+
+    dependencies = [("queues", "0006_gates")]
+
+    operations = [
+        migrations.AddField("job", "group", group()),
+        migrations.AddField("finishedjob", "group", group()),
+        migrations.AddField("job", "group_limit", models.IntegerField(null=True)),
+        migrations.AddField("finishedjob", "group_limit", models.IntegerField(null=True)),
+        migrations.AddField("job", "unique_key", models.UUIDField(null=True)),
+        migrations.AddIndex(
+            "job",
+            models.Index(
+                name="deck_job_group_running",
+                fields=["namespace", "group"],
+                condition=models.Q(group__isnull=False, request_id__isnull=False),
+            ),
+        ),
+        migrations.AddConstraint(
+            "job",
+            models.UniqueConstraint(
+                name="deck_job_unique",
+                fields=["unique_key"],
+                condition=models.Q(unique_key__isnull=False),
+            ),
+        ),
+    ]
