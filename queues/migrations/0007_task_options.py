@@ -6,8 +6,6 @@ def group() -> "models.TextField[str | None, str | None]":
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "9d745ead2a774399"
-
     dependencies = [("queues", "0006_gates")]
 
     operations = [

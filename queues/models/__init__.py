@@ -4,6 +4,7 @@ from queues.models.confirmations import Confirmation
 from queues.models.counts import Count, CountChange, Minute, SampledMinute, Sweep
 from queues.models.engines import Engine
 from queues.models.gate_totals import GateFailure, GateTotals
+from queues.models.job_progress import JobProgress
 from queues.models.jobs import FinishedJob, Job, LargePayload, State
 from queues.models.pauses import Pause, Window
 from queues.models.queues import Namespace, Queue
@@ -24,6 +25,7 @@ __all__ = [
     "GateFailure",
     "GateTotals",
     "Job",
+    "JobProgress",
     "LargePayload",
     "Minute",
     "Namespace",

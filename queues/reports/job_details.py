@@ -15,6 +15,7 @@ from queues.db.targets import Target
 from queues.dispatch.known_tasks import QueuedTask, who_knows
 from queues.errors import NotFound
 from queues.models import BuildDrain, FinishedJob, Job, State
+from queues.reports.job_progress import JobProgress, progress_of
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.reports.stopping import Stop, stop_of
@@ -46,6 +47,7 @@ class Details:
     # Why it is not running: see `_obstacles`. Empty unless it is scheduled or waiting.
     obstacles: list[str]
     stop: Stop | None  # Only for a running job that is overdue or cancelled.
+    progress: JobProgress | None  # Only for a running job whose task has reported any.
 
     @property
     def attempts_in_all(self) -> int:
@@ -84,12 +86,13 @@ def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
         if isinstance(job, FinishedJob):
             job.result = None
     [(most,)] = rows(MAX_ATTEMPTS, [to_json(job.options), queue.limits.max_attempts])
-    obstacles, stop = [], None
+    obstacles, stop, progress = [], None, None
     if isinstance(job, Job) and job.state != State.RUNNING:
         obstacles = _obstacles(job, queue)
     elif isinstance(job, Job):
         stop = stop_of(principal, job, queue)
-    return Details(job, inspectable, attempts, most, queue, obstacles, stop)
+        progress = progress_of(principal, namespace, [(job.id, job.attempt)]).get(job.id)
+    return Details(job, inspectable, attempts, most, queue, obstacles, stop, progress)
 
 
 def _places(namespace: str, **match: Any) -> list[QuerySet[Job] | QuerySet[FinishedJob]]:

@@ -7,8 +7,10 @@ from datetime import datetime
 from queues.access import Permission, Principal
 from queues.db.queries import rows
 from queues.db.targets import Target
+from queues.models import State
 from queues.repairs import matching
 from queues.repairs.matching import Filter, Position
+from queues.reports.job_progress import JobProgress, progress_of
 from queues.wording.figures import Figure
 
 PAGE_SIZE = 50
@@ -20,7 +22,7 @@ COUNTS = """
 """
 # Each attempt that counts has an error, unless it is running or succeeded.
 ROWS = """
-    SELECT id, queue, task, {time},
+    SELECT id, attempt, queue, task, {time},
         (SELECT count(entry ->> 'attempt') FROM jsonb_array_elements(errors) entry)
             + (state IN ('running', 'succeeded'))::integer,
         worker, {stop}, {snoozed}, errors -> -1 ->> 'type',
@@ -44,6 +46,7 @@ FINISHED_ROWS = ROWS.format(
 @dataclass(frozen=True)
 class Row:
     id: int
+    lease: int  # The number of its latest.
     queue: str
     task: str
     at: datetime  # When it finished, started or is due.
@@ -62,6 +65,7 @@ class JobList:
     next: Position | None
     # The search stopped at `next` before the page was full.
     gave_up: bool
+    progress: dict[int, JobProgress]  # By job.
 
 
 def counts(principal: Principal, target: Target) -> Counter[str]:
@@ -87,4 +91,6 @@ def jobs(principal: Principal, wanted: Filter, after: Position | None = None) ->
             "inspect": principal.may(Permission.INSPECT, namespace),
         },
     )
-    return JobList([Row(*row) for row in shown], found.next, found.gave_up)
+    listed = [Row(*row) for row in shown]
+    running = [(job.id, job.lease) for job in listed if wanted.state == State.RUNNING]
+    return JobList(listed, found.next, found.gave_up, progress_of(principal, namespace, running))

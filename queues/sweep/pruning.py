@@ -65,6 +65,14 @@ GATE_FAILURES = """
         WHERE last_at < now() - n.retention_days * interval '1 day' FOR UPDATE OF f SKIP LOCKED
     ))
 """
+JOB_PROGRESS = """
+    DELETE FROM deck_job_progress WHERE id = ANY (ARRAY(
+        SELECT id FROM deck_job_progress p WHERE NOT EXISTS (
+            SELECT FROM deck_job j
+            WHERE j.id = p.job_id AND j.attempt = p.attempt AND j.request_id IS NOT NULL OFFSET 0
+        ) FOR UPDATE SKIP LOCKED
+    ))
+"""
 
 # Long after a form's signature has expired.
 CONFIRMATIONS = "DELETE FROM deck_confirmation WHERE at < now() - interval '1 day'"
@@ -76,5 +84,6 @@ def prune() -> bool:
     rows(GATE_TOTALS)
     rows(GATE_FAILURES)
     rows(SAMPLED_MINUTES)
+    rows(JOB_PROGRESS)
     pruned = [rows(sql, {"batch": BATCH})[0][0] for sql in (JOBS, MINUTES)]
     return BATCH in pruned

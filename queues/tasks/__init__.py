@@ -2,6 +2,15 @@
 
 from queues.tasks.backend import DeckBackend, enqueue_many
 from queues.tasks.decorator import task
+from queues.tasks.progress import report_progress
 from queues.tasks.stopping import Snooze, shutting_down, stop_requested
 
-__all__ = ["DeckBackend", "Snooze", "enqueue_many", "shutting_down", "stop_requested", "task"]
+__all__ = [
+    "DeckBackend",
+    "Snooze",
+    "enqueue_many",
+    "report_progress",
+    "shutting_down",
+    "stop_requested",
+    "task",
+]

@@ -5,11 +5,13 @@ from datetime import timedelta
 from typing import Protocol
 
 from queues.dispatch.enqueue import LONGEST_TIMEOUT
+from queues.dispatch.job_progress import Reported
 
 
 class Stoppable(Protocol):
     stop: str | None
     saw_stop: bool
+    progress: Reported | None
 
 
 current_run: ContextVar[Stoppable] = ContextVar("deck_current_run")

@@ -10,7 +10,7 @@ from pathlib import Path
 from asgiref.sync import sync_to_async
 from django.db import connection, transaction
 
-from queues.tasks import stop_requested, task
+from queues.tasks import report_progress, stop_requested, task
 
 
 def note(log, line):
@@ -46,6 +46,24 @@ def block(log, release):
     while not os.path.exists(release):
         time.sleep(0.02)
     return "released"
+
+
+@task
+def count_in_a_transaction(release):
+    with transaction.atomic():
+        connection.cursor().execute("SELECT 1")
+        for row in range(1, 251):
+            report_progress(row, 1000, f"row {row}")
+        while not os.path.exists(release):
+            time.sleep(0.02)
+
+
+@task
+async def count_on_the_loop(release):
+    report_progress(1)
+    await sync_to_async(report_progress)(7)
+    while not os.path.exists(release):
+        await asyncio.sleep(0.02)
 
 
 @task

@@ -14,6 +14,7 @@ from queues.api.worker.registrations import SILENT_AFTER_SECONDS
 from queues.models import Worker
 from queues.reports import http_jobs
 from queues.reports.gates import fault
+from queues.reports.job_progress import JobProgress, progress_of
 from queues.reports.last_pauses import EndedPause, last_pauses
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview, queue_state
@@ -48,12 +49,14 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
         raise refusals.no_route()
     last = last_pauses(target.namespace, [task_queue], state.at).get(task_queue)
     leases = http_jobs.running(request.auth.principal, target)
+    attempts = [(lease.id, lease.attempt) for lease in leases]
+    progress = progress_of(request.auth.principal, target.namespace, attempts)
     return {
         "namespace": target.namespace,
         **_entry(request, state, last),
         "unknown_name": unknown_names.about(request, state),
         "pollers": [_poller(worker, state.at) for worker in state.workers],
-        "current_leases": [_lease(lease, state.at) for lease in leases],
+        "current_leases": [_lease(lease, progress.get(lease.id), state.at) for lease in leases],
         "server_time": state.at,
     }
 
@@ -148,7 +151,7 @@ def _poller(worker: Worker, at: datetime) -> dict[str, Any]:
     }
 
 
-def _lease(lease: http_jobs.Running, at: datetime) -> dict[str, Any]:
+def _lease(lease: http_jobs.Running, progress: JobProgress | None, at: datetime) -> dict[str, Any]:
     return {
         "task_id": str(lease.id),
         "task_type": "activity",
@@ -161,4 +164,5 @@ def _lease(lease: http_jobs.Running, at: datetime) -> dict[str, Any]:
         "activity_attempt_id": attempt_id(lease.id, lease.attempt),
         "attempt_number": lease.spent,
         "stop_reason": lease.stop,
+        "progress": progress and progress._asdict() | {"text": progress.text},
     }

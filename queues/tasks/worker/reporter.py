@@ -13,6 +13,7 @@ from django.db import Error, connection
 from queues.db.connections import use_own_connection
 from queues.dispatch import finish
 from queues.tasks.worker.logs import log
+from queues.tasks.worker.progress import ProgressSaver
 from queues.tasks.worker.runs import Run
 
 # Under a third of the shortest zombie timeout. It is also how soon a cancel is heard.
@@ -44,6 +45,7 @@ class Reporter(threading.Thread):
         self.awaited = 1  # The thread is woken when this many runs have ended, and not for each.
         self.woken: SimpleQueue[None] = SimpleQueue()
         self.failing = False
+        self.progress = ProgressSaver()
 
     def end(self, run: Run) -> None:
         run.has_slot = False
@@ -136,3 +138,4 @@ class Reporter(threading.Thread):
                     run.renew(renewal)
                 else:
                     run.ask_to_stop("lost")
+        self.progress.save(runs)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from queues.db.queries import to_json
 from queues.dispatch import finish, payloads
 from queues.dispatch.claim import Lease
+from queues.dispatch.job_progress import Reported
 from queues.errors import UnknownTask
 from queues.tasks import declared, results
 from queues.tasks.backend import DeckBackend
@@ -62,6 +63,7 @@ class Run:
         "interrupt",
         "lease",
         "leased",
+        "progress",
         "report",
         "result",
         "saw_stop",
@@ -87,6 +89,7 @@ class Run:
         self.leased = time.monotonic()
         self.stop: str | None = None
         self.saw_stop = False  # The task itself did.
+        self.progress: Reported | None = None
         self.will_retry = lease.will_retry
         self.interrupt: Callable[[Run], None] | None = None
 

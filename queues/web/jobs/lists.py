@@ -49,7 +49,8 @@ def jobs_page(page: Page) -> HttpResponse:
         "total": counts[state],
         "tabs": [(one, totals.get(one), url(state=one)) for one in State],
         "found": found,
-        "rows": found and [(job, url(task=job.task)) for job in found.jobs],
+        "rows": found
+        and [(job, url(task=job.task), found.progress.get(job.id)) for job in found.jobs],
         "time_heading": TIME_HEADINGS.get(state, "Finished"),
         "buttons": buttons(page, state, stopping=stopping, **form.typed),
         "first_url": after and url(),
