@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "9d745ead2a774399"
+    functions_checksum = "df0a9f10a3c0a853"
 
     dependencies = [("queues", "0007_task_options")]
 

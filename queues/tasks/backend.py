@@ -15,7 +15,7 @@ from queues.dispatch import enqueue
 from queues.dispatch.enqueue import Kind, NewJob
 from queues.errors import Invalid
 from queues.models import Engine, FinishedJob, Job
-from queues.tasks import declared, results
+from queues.tasks import declared, options, results
 from queues.tasks.compat import (
     BaseTaskBackend,
     InvalidTask,
@@ -140,8 +140,8 @@ class DeckBackend(BaseTaskBackend):
             kind["priority"] = int(task.priority)
         if task.run_after is not None:
             kind["run_after"] = task.run_after.isoformat()
-        if options := declared.deadlines(task):
-            kind["options"] = options
+        if carried := declared.deadlines(task) | options.retries(task):
+            kind["options"] = carried
         return kind
 
     def _find(self, result_id: str) -> Job | FinishedJob | None:

@@ -26,6 +26,10 @@ def retries(task: Any) -> Options:
     return found
 
 
+def is_retried(task: Any, cause: BaseException) -> bool:
+    return (retry_on := getattr(task, "retry_on", None)) is None or isinstance(cause, retry_on)
+
+
 def check(task: Any) -> None:
     retries(task)
     if (retry_on := getattr(task, "retry_on", None)) is not None:

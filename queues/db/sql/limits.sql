@@ -67,11 +67,16 @@ CREATE OR REPLACE FUNCTION deck_will_retry(
     SELECT spent < max_attempts AND coalesce(stop IN ('start_to_close', 'heartbeat'), NOT final)
 $$;
 
--- The job's own list, whose last entry repeats; else 1 s, doubling up to an hour, with jitter.
+-- An HTTP job's own list is exact. A task's `backoff` is a list, or a first wait that doubles up to
+-- 10 years. A list's last entry repeats. With neither it is 1 s, doubling up to an hour.
 CREATE OR REPLACE FUNCTION deck_backoff(options jsonb, spent integer) RETURNS interval LANGUAGE sql AS $$
     SELECT interval '1 second' * coalesce(
         (options -> 'backoff_seconds' ->> (spent - 1))::float8,
         (options -> 'backoff_seconds' ->> -1)::float8,
-        least(2 ^ least(spent - 1, 12), 3600) * (1 + random() / 10)
+        (1 + random() / 10) * CASE jsonb_typeof(options -> 'backoff')
+            WHEN 'array' THEN coalesce(options -> 'backoff' -> (spent - 1), options -> 'backoff' -> -1)::float8
+            WHEN 'number' THEN least((options -> 'backoff')::float8 * 2 ^ least(spent - 1, 60), 315360000)
+            ELSE least(2 ^ least(spent - 1, 12), 3600)
+        END
     )
 $$;

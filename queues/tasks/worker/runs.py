@@ -16,7 +16,7 @@ from queues.dispatch import finish, payloads
 from queues.dispatch.claim import Lease
 from queues.dispatch.job_progress import Reported
 from queues.errors import UnknownTask
-from queues.tasks import declared, results
+from queues.tasks import declared, options, results
 from queues.tasks.backend import DeckBackend
 from queues.tasks.compat import (
     TaskContext,
@@ -190,8 +190,10 @@ class Run:
         error = finish.error(kind, message, "".join(lines))
         self._end({"id": self.lease.id, "attempt": self.lease.attempt, "error": error})
 
-        self._note_deadlines()
+        stopped = self._note_deadlines() or self.stop
         if hasattr(self, "result"):
+            if not (stopped or options.is_retried(self.task, cause)):
+                self.report["final"], self.will_retry = True, False
             self.result.errors.append(results.task_error(dict(error)))
             self._set_status(self._status_after_failure())
         log_failure(self.lease.id, self.lease.task, self.stop or kind, error["message"])
