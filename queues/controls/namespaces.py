@@ -11,6 +11,7 @@ from queues.dispatch import wakeups
 from queues.errors import Conflict, Invalid
 from queues.models import (
     BuildDrain,
+    Declaration,
     GateFailure,
     GateTotals,
     Minute,
@@ -18,6 +19,7 @@ from queues.models import (
     Pause,
     Queue,
     Share,
+    TaskSchedule,
     Window,
     Worker,
 )
@@ -61,6 +63,9 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
     with changes.locked(principal, target, Permission.MANAGE) as at:
         if target.namespace == names.DEFAULT_NAMESPACE:
             raise Conflict("The default namespace cannot be deleted.")
+        # Before jobs are counted, so that it waits for a schedule that is adding one.
+        for recurring in (TaskSchedule, Declaration):
+            recurring.objects.filter(namespace=target.namespace).delete()
         if counts.has_live_jobs(target.namespace):
             raise Conflict("The namespace has unfinished jobs. Let them finish, or cancel them.")
         namespace = Namespace.objects.get(name=target.namespace)

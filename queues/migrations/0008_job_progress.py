@@ -2,8 +2,6 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "df0a9f10a3c0a853"
-
     dependencies = [("queues", "0007_task_options")]
 
     operations = [

@@ -8,6 +8,7 @@ from queues.models.job_progress import JobProgress
 from queues.models.jobs import FinishedJob, Job, LargePayload, State
 from queues.models.pauses import Pause, Window
 from queues.models.queues import Namespace, Queue
+from queues.models.recurring import Declaration, TaskSchedule
 from queues.models.repairs import Repair, RepairBatch
 from queues.models.shares import Share
 from queues.models.workers import BuildDrain, Worker
@@ -19,6 +20,7 @@ __all__ = [
     "Confirmation",
     "Count",
     "CountChange",
+    "Declaration",
     "Delivery",
     "Engine",
     "FinishedJob",
@@ -38,6 +40,7 @@ __all__ = [
     "Share",
     "State",
     "Sweep",
+    "TaskSchedule",
     "Token",
     "Window",
     "Worker",

@@ -1,1 +1,1 @@
-"""Cron schedules, and the pauses that a window's schedule makes."""
+"""Cron, for windows and recurring tasks, and the pauses that a window's schedule makes."""

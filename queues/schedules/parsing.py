@@ -1,4 +1,4 @@
-"""Reads a window's schedule as people type it."""
+"""Reads a window's schedule, or a recurring task's, as people type it."""
 
 import re
 import zoneinfo
@@ -11,6 +11,7 @@ from django.utils.dateparse import parse_datetime
 
 from queues import conf, durations, names
 from queues.errors import Invalid
+from queues.schedules.cron import Cron
 from queues.schedules.schedule import Schedule, next_reading, readings
 
 LONGEST_TEXT = 255
@@ -43,6 +44,13 @@ def parse(
     schedule = Schedule(zone.key, cron.upper(), None, seconds, clock)
     _check_cron(schedule)
     return schedule
+
+
+def parse_cron(cron: str, time_zone: str) -> Cron:
+    """For a recurring task, which may be due every minute."""
+    cron = _clean(cron, "cron").upper()
+    _starts(cron)
+    return Cron(cron, _zone(_clean(time_zone, "time_zone")).key)
 
 
 def moment(text: str, zone: zoneinfo.ZoneInfo, field: str, today: date | None = None) -> datetime:
@@ -104,22 +112,28 @@ def _seconds_until(opens: datetime, until: str, zone: zoneinfo.ZoneInfo) -> int:
     return seconds
 
 
-def _check_cron(schedule: Schedule) -> None:
-    if len(schedule.cron.split()) != 5:
+def _starts(cron: str) -> CronSim:
+    if len(cron.split()) != 5:
         raise Invalid(
             "cron",
             "A cron schedule has five fields: minute, hour, day, month and weekday. "
             "0 22 * * * is every day at 22:00.",
         )
+    today = datetime.now(UTC).replace(tzinfo=None)
     try:
-        cron = CronSim(schedule.cron, datetime.now(UTC).replace(tzinfo=None))
+        first = next(CronSim(cron, today), None)
     except CronSimError as error:
-        raise Invalid("cron", f"{error} in {schedule.cron!r}.") from None
+        raise Invalid("cron", f"{error} in {cron!r}.") from None
+    if first is None:
+        raise Invalid("cron", "That schedule never comes round.")
+    return CronSim(cron, today)
+
+
+def _check_cron(schedule: Schedule) -> None:
+    cron = _starts(schedule.cron)
     if len(cron.minutes) > 1:
         raise Invalid("cron", "A window opens at most hourly, so give one minute, as in 0 * * * *.")
-    if not (starts := list(islice(cron, STARTS_COMPARED))):
-        raise Invalid("cron", "That schedule never comes round.")
-    for start, following in pairwise(starts):
+    for start, following in pairwise(islice(cron, STARTS_COMPARED)):
         if schedule.until is None:
             field, end = "duration", start + timedelta(seconds=schedule.duration_seconds or 0)
         else:

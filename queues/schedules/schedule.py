@@ -49,8 +49,7 @@ class Schedule:
         if self.once_at:
             opens = f"once on {self.once_at.astimezone(self.zone):%Y-%m-%d at %H:%M}"
         else:
-            explained = CronSim(self.cron, datetime.now(UTC)).explain()
-            opens = explained[0].lower() + explained[1:]
+            opens = cron_in_words(self.cron)
         length = durations.exact(self.duration_seconds or 0)
         closes = f"for {length}" if self.until is None else f"until {self.until:%H:%M}"
         return f"{opens}, {closes} ({self.time_zone})"
@@ -124,6 +123,11 @@ class Schedule:
         elif len(found) > 1:
             notes.append(f"{end:%H:%M} comes twice; it closes at the second.")
         return closes
+
+
+def cron_in_words(cron: str) -> str:
+    explained = CronSim(cron, datetime.now(UTC)).explain()
+    return explained[0].lower() + explained[1:]
 
 
 def readings(wall: datetime, zone: ZoneInfo) -> list[datetime]:

@@ -14,6 +14,7 @@ from queues.db.queries import rows
 from queues.db.transactions import short_transaction
 from queues.errors import Busy, SchemaOutdated
 from queues.logs import Events
+from queues.recurring import advancing, declarations, jobs
 from queues.repairs import batches
 from queues.schedules import occurrences
 from queues.sweep import aside, counts, pruning, recovery
@@ -49,11 +50,14 @@ STEPS = [
     Step("overdue", 1, lambda *_: recovery.fail_overdue()),
     Step("counts", 1, lambda *_: counts.fold()),
     Step("scheduled", 1, lambda *_: recovery.promote_due()),
+    Step("recurring", EVERY_SECONDS, lambda *_: advancing.advance_all(), own_transactions=True),
+    Step("recurring outcomes", 5, lambda *_: jobs.note_outcomes()),
     Step("aside", 1, lambda *_: aside.move_jobs()),
     Step("backlogs", 10, lambda *_: counts.sample_backlogs()),
     Step("repairs", EVERY_SECONDS, lambda *_: batches.advance(), own_transactions=True),
     Step("old repairs", 60, lambda *_: batches.prune()),
     Step("prune", 60, lambda *_: pruning.prune()),
+    Step("old declarations", 60, lambda *_: declarations.prune()),
     Step("outbox", 60, lambda *_: outbox.prune()),
     Step("windows", 60, lambda *_: occurrences.extend_one(), own_transactions=True),
 ]

@@ -88,12 +88,17 @@ class DeckBackend(BaseTaskBackend):
         self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> TaskResult[Any]:
         """The job joins the caller's transaction, and exists only if that commits."""
-        result, payload = _unsaved(task, self.alias, args, kwargs)
+        result, kind, payload = self.prepare(task, args, kwargs)
         [nonce] = _nonces(1)
-        added = enqueue.enqueue(
-            self.namespace, Engine.DJANGO, (self._kind_of(task), payload, nonce)
-        )
+        added = enqueue.enqueue(self.namespace, Engine.DJANGO, (kind, payload, nonce))
         return self._announce(result, nonce, added)
+
+    def prepare(
+        self, task: AnyTask, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[TaskResult[Any], Kind, str]:
+        """All that a call makes of its task's options. A schedule stores the kind and payload."""
+        result, payload = _unsaved(task, self.alias, args, kwargs)
+        return result, self._kind_of(task), payload
 
     def enqueue_many(self, calls: Iterable[Call]) -> list[TaskResult[Any]]:
         """Enqueue every (task, args, kwargs) or none, and return their results in order."""

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, cast
 
 from queues.dispatch.enqueue import LONGEST_TIMEOUT, Options
-from queues.tasks import options
+from queues.tasks import options, recurring
 from queues.tasks.compat import InvalidTask, Task
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class DeckTask(AnyTask):
     unique: bool | Callable[..., Any] = False
     group: str | Callable[..., Any] | None = None
     group_limit: int | None = None
+    schedule: str | None = None
+    time_zone: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("backoff", "retry_on"):  # A task is hashable, and a list is not.
@@ -47,6 +49,7 @@ def check(task: AnyTask) -> None:
     """Raises `InvalidTask`, naming the option that is wrong."""
     deadlines(task)
     options.check(task)
+    recurring.cron_of(task)
 
 
 def deadlines(task: AnyTask) -> Options:

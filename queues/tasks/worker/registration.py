@@ -13,9 +13,11 @@ from queues.db.transactions import short_transaction
 from queues.dispatch import workers
 from queues.errors import Busy
 from queues.models import Engine
+from queues.recurring import advancing
 from queues.tasks.discovery import Served
 from queues.tasks.known import KnownTasks
 from queues.tasks.stopping import shutting_down
+from queues.tasks.worker import schedules
 from queues.tasks.worker.logs import log
 from queues.tasks.worker.options import Options
 
@@ -35,6 +37,7 @@ class Registration:
     def register(self) -> None:
         for one in self.served:
             self._register(one)
+        advancing.advance_all()  # With --until-empty, it may be gone before its first sweep.
 
     def register_new_tasks(self) -> bool:
         """Whether there were any."""
@@ -90,4 +93,5 @@ class Registration:
             build=self.options.build,
             slots=self.options.concurrency,
             tasks=self.tasks,
+            details=schedules.declare(one.namespace),
         )
