@@ -64,6 +64,12 @@ def group(value: str) -> str:
     return text(value, "group", LONGEST_NAME)
 
 
+def task(value: str) -> str:
+    if not (value := value.strip()):
+        raise Invalid("task", "A task's name must not be blank.")
+    return text(value, "task", LONGEST_NAME)
+
+
 def namespace(value: str) -> str:
     value = value.strip().lower()
     if not re.fullmatch(r"[a-z0-9._-]{1,128}", value) or value in {".", ".."}:

@@ -10,6 +10,7 @@ from queues.api.control import (
     limits,
     namespaces,
     pauses,
+    schedules,
     task_queues,
     windows,
 )
@@ -30,6 +31,7 @@ api.add_router("api", pauses.router)
 api.add_router("api", limits.router)
 api.add_router("api", builds.router)
 api.add_router("api", windows.router)
+api.add_router("api", schedules.router)
 api.add_router("api", task_queues.router)  # After those above: a queue's name takes any tail.
 api.add_router("api", activities.router)
 api.add_router("api", registrations.router)

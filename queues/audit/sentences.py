@@ -121,6 +121,15 @@ def _window(verb: str, entry: AuditEntry) -> Sentence:
     return _on_target(entry, f"{verb} a maintenance window on", f": {schedule}")
 
 
+def _schedule(verb: str, entry: AuditEntry) -> Sentence:
+    return _on_target(entry, f"{verb} the schedule of {names.visible(entry.subject)} in")
+
+
+def _run_schedule(entry: AuditEntry) -> Sentence:
+    job = f", as job {(entry.after or {}).get('job')}"
+    return _on_target(entry, f"enqueued the recurring task {names.visible(entry.subject)} in", job)
+
+
 def _update_namespace(entry: AuditEntry) -> Sentence:
     def words(fields: dict[str, Any]) -> dict[str, str]:
         return {
@@ -187,6 +196,9 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "forget_engine": lambda e: _on_target(e, f"forgot {e.subject} on"),
     "add_window": lambda e: _window("added", e),
     "remove_window": lambda e: _window("removed", e),
+    "run_schedule": _run_schedule,
+    "switch_off_schedule": lambda e: _schedule("switched off", e),
+    "switch_on_schedule": lambda e: _schedule("switched on", e),
     "create_namespace": lambda e: Sentence(author(e), f"created the namespace {e.namespace}"),
     "update_namespace": _update_namespace,
     "delete_namespace": lambda e: Sentence(author(e), f"deleted the namespace {e.namespace}"),

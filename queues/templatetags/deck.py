@@ -39,6 +39,7 @@ for format_ in (
     limit_forms.bound_fields,
 ):
     register.filter(format_)
+register.filter("sentence", formats.html)
 register.filter("engine_names", engines.in_words)
 
 

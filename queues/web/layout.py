@@ -21,6 +21,7 @@ SECTIONS = (
     ("Jobs", "queues:jobs", Permission.VIEW),
     ("Failures", "queues:failures", Permission.VIEW),
     ("Workers", "queues:workers", Permission.VIEW),
+    ("Schedules", "queues:schedules", Permission.VIEW),
     ("Windows", "queues:windows", Permission.VIEW),
     ("Activity", "queues:activity", Permission.INSPECT),
 )

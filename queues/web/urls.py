@@ -8,6 +8,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("queues.web.jobs.urls")),
     path("", include("queues.web.failures.urls")),
     path("", include("queues.web.workers.urls")),
+    path("", include("queues.web.schedules.urls")),
     path("", include("queues.web.windows.urls")),
     path("", include("queues.web.activity.urls")),
 ]

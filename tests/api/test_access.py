@@ -18,8 +18,8 @@ RULES = [
     (r"GET /api/cluster/info|.*{rest}", ANY),
     (r"\w+ /api/(worker|gates)/.*", ["worker"]),
     (r".*/(activity-dispatch|build-ids).*|\w+ /api/(activities|v1/debug/).*", OPERATE),
-    (r"GET (/metrics|/api/(task-queues|namespaces|windows).*)", VIEW),
-    (r"PATCH .*/limits|\w+ /api/windows.*", OPERATE),
+    (r"GET (/metrics|/api/(task-queues|namespaces|windows|task-schedules).*)", VIEW),
+    (r"PATCH .*/limits|\w+ /api/(windows|task-schedules).*", OPERATE),
     (r"\w+ /api/namespaces(/{namespace})?", ADMIN),
 ]
 PAUSE = "/api/task-queues/q/activity-dispatch/pause"

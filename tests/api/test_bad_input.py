@@ -10,6 +10,7 @@ from django.db import OperationalError, connection
 from queues.db.queries import rows
 from tests.api.routes import ROUTES
 from tests.support.api import POLL
+from tests.support.recurring import declared, start_worker
 
 JSON = {"Content-Type": "application/json"}
 BAD_VALUES = [
@@ -73,6 +74,7 @@ def good_bodies(task):
         "consume-pause": {"duration_seconds": 60},
         "/windows": {"task_queue": "q", "time_zone": "UTC", "cron": "0 3 1 1 *", "duration": "1h"}
         | {"all_queues": False, "reason": "r"},
+        **{end: {"reason": "r"} for end in ("/run-now", "/switch-off", "/switch-on")},
         "/namespaces": {"name": "new", "description": "d", "retention_days": 5},
         "{namespace}": {"description": "d", "retention_days": 5},
     }
@@ -96,6 +98,7 @@ def test_bad_input_is_refused_cleanly_on_every_route(api, settings, share):
     settings.DECK_CONSUME_PAUSE_ENABLED = True
     admin, worker, generator = api("admin"), api("worker"), random.Random(7)
     worker.register()
+    start_worker("recurring", declared(task="x", queue="recurring"))
 
     def some(values):
         return generator.sample(values, max(1, round(len(values) * share)))

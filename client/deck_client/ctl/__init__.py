@@ -8,12 +8,13 @@ import click
 from deck_client.ctl.deck import connection_options
 from deck_client.ctl.limits import limits
 from deck_client.ctl.pause import pause, resume
+from deck_client.ctl.schedules import schedules
 from deck_client.ctl.status import status
 from deck_client.ctl.windows import windows
 
 
 @click.group(
-    commands=[status, pause, resume, limits, windows],
+    commands=[status, pause, resume, limits, windows, schedules],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @connection_options

@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 import click
 
 from deck_client.ctl.deck import Answer, Deck, queue_or_all, with_deck
-from deck_client.ctl.wording import unknown_name
+from deck_client.ctl.wording import unknown_name, utc_minute
 
 
 @click.group()
@@ -61,13 +61,10 @@ def _times(window: Answer) -> list[str]:
     lines = []
     if current := window["current"]:
         lines.append(
-            f"  Open until {_utc(current['closes_at'])}. "
+            f"  Open until {utc_minute(current['closes_at'])}. "
             f"To end it early, resume with --key {window['key']}"
         )
     if coming := window["next"]:
-        lines.append(f"  Next: {_utc(coming['opens_at'])} to {_utc(coming['closes_at'])}")
+        opens, closes = utc_minute(coming["opens_at"]), utc_minute(coming["closes_at"])
+        lines.append(f"  Next: {opens} to {closes}")
     return lines
-
-
-def _utc(timestamp: str) -> str:
-    return f"{timestamp[:16].replace('T', ' ')} UTC"

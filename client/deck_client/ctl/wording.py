@@ -83,3 +83,7 @@ def table(rows: Sequence[Sequence[str]], left: int) -> list[str]:
         ).rstrip()
         for row in rows
     ]
+
+
+def utc_minute(timestamp: str) -> str:
+    return f"{timestamp[:16].replace('T', ' ')} UTC"

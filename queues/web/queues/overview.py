@@ -7,6 +7,7 @@ from queues.reports.findings import Finding
 from queues.reports.names import near_matches
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import NO_ACTIVITY, recent
+from queues.reports.schedules import overdue_in_words
 from queues.reports.verdict import findings, verdict
 from queues.reports.webhook import given_up
 from queues.web.layout import render
@@ -41,6 +42,7 @@ def overview(page: Page) -> HttpResponse:
         "all_paused": all_paused,
         "default_pause": with_key(read.holds, None, names.DEFAULT_KEY),
         "clauses": [c for c in clauses if not (all_paused and c.finding == Finding.PAUSED)],
+        "overdue": overdue_in_words(page.principal, page.namespace),
         "all_stopped": all_paused and read.stopped,
         "waiting": total([queue.waiting for queue in read.queues]),
         "running": total([queue.running for queue in read.queues]),

@@ -1,0 +1,183 @@
+"""Recurring tasks: when each is next due, how its last job ended, and which are overdue."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
+
+from queues import names
+from queues.access import Permission, Principal
+from queues.db.queries import rows
+from queues.dispatch import holds
+from queues.models import State, TaskSchedule
+from queues.recurring import advancing, jobs
+from queues.recurring.declarations import LIVE_WORKERS, WINNERS
+from queues.reports.verdict import MOST_NAMED
+from queues.schedules.cron import Cron
+from queues.wording.actors import actor_name
+from queues.wording.parts import ago, counted
+
+OVERDUE_AFTER = timedelta(minutes=1)
+# After its first missed occurrence. The row stays, so one that comes back is still switched off.
+DORMANT_LISTED_FOR = timedelta(days=30)
+
+FACTS = f"""
+    SELECT s.id, winner.id IS NULL,
+        winner.id IS NULL AND EXISTS (
+            SELECT FROM {LIVE_WORKERS} AND w.namespace = s.namespace AND w.tasks ? s.task
+        ),
+        coalesce(later.id, s.outcome_job_id), coalesce(later.state, s.outcome),
+        coalesce(later.finished_at, s.outcome_at)
+    FROM deck_task_schedule s LEFT JOIN ({WINNERS}) winner USING (namespace, task)
+    LEFT JOIN LATERAL ({jobs.LATER_OUTCOME}) later ON true
+    WHERE s.namespace = %s
+"""
+
+
+class Outcome(NamedTuple):
+    job_id: int
+    state: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class ScheduleState:
+    schedule: TaskSchedule
+    at: datetime
+    dormant: bool  # No live worker declares it.
+    dropped: bool  # Dormant, though a live worker has the task: the option was taken out.
+    outcome: Outcome | None
+    job: jobs.LiveJob | None  # Its last, unless that has ended.
+    held: bool  # Its queue is.
+
+    @property
+    def task(self) -> str:
+        return self.schedule.task
+
+    @property
+    def queue(self) -> str:
+        return self.schedule.declaration.queue
+
+    @property
+    def cron(self) -> Cron:
+        return Cron.of(self.schedule.declaration)
+
+    @property
+    def off(self) -> bool:
+        return self.schedule.off_at is not None
+
+    @property
+    def next_at(self) -> datetime | None:
+        return None if self.off or self.dormant else self.schedule.next_at
+
+    @property
+    def unstarted(self) -> jobs.LiveJob | None:
+        return self.job if self.job and self.job.first_started_at is None else None
+
+    @property
+    def overdue(self) -> bool:
+        return self._missed or self._stuck
+
+    @property
+    def listed(self) -> bool:
+        return not (self.dormant and self._age(self.schedule.next_at) > DORMANT_LISTED_FOR)
+
+    @property
+    def status(self) -> Literal["on", "off", "dormant", "overdue"]:
+        if self.off:
+            return "off"
+        return "overdue" if self.overdue else "dormant" if self.dormant else "on"
+
+    @property
+    def notes(self) -> list[list[str]]:
+        """Sentences on why it is as it is."""
+        schedule, said = self.schedule, list[list[str]]()
+        if schedule.off_at and schedule.off_by:
+            who = actor_name(schedule.off_by)
+            reason = f": “{schedule.off_reason}”" if schedule.off_reason else "."
+            said.append([f"Switched off by {who} ", ago(schedule.off_at, self.at), reason])
+        if self._missed:
+            said.append(["It was due ", ago(schedule.next_at, self.at), ", and has made no job."])
+        if self.dropped:
+            said.append(["Live workers have the task, but none gives it a schedule."])
+        elif self.dormant:
+            said.append(["No live worker declares it."])
+            if self._missed:
+                said.append(["Start one or, if the task was removed, switch this off."])
+        if self.unstarted and schedule.skipped:
+            skipped = counted(schedule.skipped, "occurrence")
+            why = ", because its queue is held" if self.held else ""
+            said.append([f"It has skipped {skipped} while its last job waits to start{why}."])
+        return said
+
+    @property
+    def job_in_words(self) -> list[str]:
+        """To follow the job's number."""
+        if (job := self.job) is None:
+            return []
+        if job.first_started_at is None:
+            return ["was enqueued ", ago(job.enqueued_at, self.at), " and has yet to start"]
+        return ["is running" if job.state == State.RUNNING else "is waiting to run again"]
+
+    @property
+    def outcome_in_words(self) -> list[str]:
+        if (outcome := self.outcome) is None:
+            return []
+        verb = "was cancelled" if outcome.state == State.CANCELLED else outcome.state
+        return [f"{verb} ", ago(outcome.at, self.at)]
+
+    @property
+    def _missed(self) -> bool:
+        return not (self.off or self.dropped) and self._age(self.schedule.next_at) >= OVERDUE_AFTER
+
+    @property
+    def _stuck(self) -> bool:
+        """A held queue is meant to wait."""
+        if self.off or self.held or not self.unstarted:
+            return False
+        return self.schedule.skipped > 0 and self._age(self.unstarted.enqueued_at) >= OVERDUE_AFTER
+
+    def _age(self, moment: datetime) -> timedelta:
+        return self.at.astimezone(UTC) - moment.astimezone(UTC)
+
+
+def schedules(principal: Principal, namespace: str) -> list[ScheduleState]:
+    """By task."""
+    principal.require(Permission.VIEW, namespace)
+    return [one for one in _states(namespace) if one.listed]
+
+
+def schedule(principal: Principal, namespace: str, task: str) -> ScheduleState:
+    principal.require(Permission.VIEW, namespace)
+    if found := _states(namespace, task=(task := names.task(task))):
+        return found[0]
+    raise advancing.no_schedule(task)
+
+
+def overdue_in_words(principal: Principal, namespace: str) -> str:
+    """A clause for the verdict. Empty if none is overdue."""
+    tasks = [one.task for one in schedules(principal, namespace) if one.overdue]
+    if len(tasks) > MOST_NAMED:
+        return f"{len(tasks):,} schedules are overdue"
+    named = " and ".join(names.visible(task.rpartition(".")[2]) for task in tasks)
+    if len(tasks) > 1:
+        return f"schedules {named} are overdue"
+    return named and f"schedule {named} is overdue"
+
+
+def _states(namespace: str, **only: str) -> list[ScheduleState]:
+    stored = TaskSchedule.objects.filter(namespace=namespace, **only)
+    if not (listed := list(stored.select_related("declaration").order_by("task"))):
+        return []
+    # A job that ends between these two reads is in both, and never in neither.
+    live = jobs.live(listed)
+    facts = {row[0]: row[1:] for row in rows(FACTS, [namespace])}
+    at, found = holds.read([namespace])
+    held = {hold.queue for hold in found}
+    states = []
+    for one in listed:
+        if one.id in facts:  # Else its namespace has just been deleted.
+            dormant, dropped, *ended = facts[one.id]
+            outcome, job = Outcome(*ended) if ended[0] else None, live.get(one.id)
+            is_held = not held.isdisjoint([None, job.queue if job else one.declaration.queue])
+            states.append(ScheduleState(one, at, dormant, dropped, outcome, job, is_held))
+    return states

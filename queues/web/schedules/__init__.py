@@ -1,0 +1,1 @@
+"""The Schedules page, of recurring tasks."""
