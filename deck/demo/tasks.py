@@ -33,6 +33,12 @@ def build_sales_report(store: int) -> dict[str, int]:
     return {"store": store, "rows": random.randrange(1_000, 50_000)}
 
 
+@task(queue_name="payments", schedule="* * * * *")
+def release_expired_reservations() -> int:
+    _work(1, 3)
+    return random.randrange(20)
+
+
 @task(queue_name="exports")
 def export_ledger(month: int) -> None:
     _work(1, 2)

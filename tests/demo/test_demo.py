@@ -53,6 +53,7 @@ def test_the_demo_does_real_work_and_its_printed_commands_paste(
     viewer = sign_in_over_http(demo.url, "viewer", demo.sign_ins["viewer"])
     wait_until(lambda: "exports has work and no worker" in viewer.get("/").text)
     assert "build_sales_report" in viewer.get("/jobs/?state=scheduled&queue=reports").text
+    assert "release_expired_reservations" in viewer.get("/schedules/").text
 
     commands = demo.output()[demo.output().index("# In another terminal") :]
     terminal = spawn("bash", "-ec", commands.partition("# Ctrl-C")[0], cwd=tmp_path)
