@@ -21,6 +21,7 @@ FILES = (
     "payloads",
     "alone",
     "aside",
+    "groups",
     "ready",
     "enqueue",
     "claim",

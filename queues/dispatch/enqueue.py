@@ -14,10 +14,10 @@ from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob
 
 LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
-LARGEST_GROUP_LIMIT = 1_000_000
+LARGEST_GROUP_LIMIT = 10_000  # A claim reads up to this many of a group's jobs.
 BATCH_JOBS = 500
 BATCH_BYTES = 8 * 1024 * 1024
-ONE = "SELECT * FROM deck_enqueue_one(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
+ONE = "SELECT * FROM deck_enqueue_one(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
 MANY = "SELECT * FROM deck_enqueue_many(%s, %s, %s, %s)"
 BETWEEN = "\x1e"  # Separates payloads. No JSON text can contain it.
 # NOTIFY serialises commits, so a process sends one per queue in this time. A woken worker looks
@@ -46,6 +46,8 @@ class Kind(TypedDict):
     priority: NotRequired[int]
     run_after: NotRequired[str]  # ISO 8601, with its offset.
     options: NotRequired[Options]
+    group: NotRequired[str]
+    group_limit: NotRequired[int]
 
 
 NewJob = tuple[Kind, str, int]  # With its payload, as JSON, and its nonce or 0.
@@ -64,6 +66,7 @@ def enqueue(
             *(namespace, engine.value, queue, kind["task"], payload, nonce),
             *(_should_wake(namespace, queue), kind.get("priority", 0)),
             *(to_json(options) if options else None, kind.get("run_after"), reference),
+            *(kind.get("group"), kind.get("group_limit")),
         ),
     )
     if job_id is None:

@@ -28,7 +28,7 @@ class Want(TypedDict):
     worker: NotRequired[str | None]  # Only the tasks that it has registered count.
     tasks: NotRequired[Sequence[str] | None]  # With no worker, only these do.
     alone: NotRequired[bool | None]  # As in `Claimer`.
-    despite_limits: NotRequired[bool]  # Jobs that only a cap or rate limit delays count too.
+    despite_limits: NotRequired[bool]  # Jobs that only a limit delays count too.
 
 
 class Readiness(NamedTuple):

@@ -1,4 +1,11 @@
 from django.db import migrations, models
+from django.db.models.functions import Collate
+
+PLACE_IN_GROUP = models.Case(
+    models.When(request_id__isnull=False, then=models.Value("running")),
+    models.When(aside=True, aside_for__isnull=True, then=models.Value("aside")),
+    default=models.Value("queued"),
+)
 
 
 def group() -> "models.TextField[str | None, str | None]":
@@ -17,9 +24,11 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             "job",
             models.Index(
-                name="deck_job_group_running",
-                fields=["namespace", "group"],
-                condition=models.Q(group__isnull=False, request_id__isnull=False),
+                Collate(PLACE_IN_GROUP, "C"),
+                *("namespace", "group", "queue", "engine"),
+                *(models.F("priority").desc(), "ready_at", "id"),
+                name="deck_job_group",
+                condition=models.Q(group__isnull=False),
             ),
         ),
         migrations.AddConstraint(

@@ -8,7 +8,7 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "df0a9f10a3c0a853"
+    functions_checksum = "ccd30683ac50b358"
 
     dependencies = [("queues", "0008_job_progress")]
 

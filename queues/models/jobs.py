@@ -1,7 +1,8 @@
 from typing import ClassVar, Self, TypeVar, cast
 
 from django.db import models
-from django.db.models import ExpressionWrapper, Func, Q
+from django.db.models import Case, ExpressionWrapper, F, Func, Q, Value, When
+from django.db.models.functions import Collate
 from django.db.models.lookups import Exact
 
 from queues.models.fields import (
@@ -24,6 +25,12 @@ class State(models.TextChoices):
 LIVE_STATES = (State.SCHEDULED, State.WAITING, State.RUNNING)
 FINISHED_STATES = (State.SUCCEEDED, State.FAILED, State.CANCELLED)
 HAS_REFERENCE = Q(reference__isnull=False)
+# As in `deck_has_place`.
+PLACE_IN_GROUP = Case(
+    When(request_id__isnull=False, then=Value("running")),
+    When(aside=True, aside_for__isnull=True, then=Value("aside")),
+    default=Value("queued"),
+)
 
 AnyJob = TypeVar("AnyJob", bound=models.Model)
 
@@ -101,6 +108,7 @@ class Job(JobFields):
     # Its process died or was killed, so from now on it gets a process to itself.
     alone = models.BooleanField(db_default=False)
     # It waits where claims need not read past it, and why. See `db/sql/aside.sql`.
+    # With no reason given, it waits for its group.
     aside = models.BooleanField(db_default=False)
     aside_for = optional_unbounded_name_field()
     # A digest that equal jobs share, until the first claim. See `db/sql/unique.sql`.
@@ -143,9 +151,10 @@ class Job(JobFields):
                 condition=Q(alone=True),
             ),
             models.Index(
-                name="deck_job_group_running",
-                fields=["namespace", "group"],
-                condition=Q(group__isnull=False, request_id__isnull=False),
+                Collate(PLACE_IN_GROUP, "C"),
+                *("namespace", "group", "queue", "engine", F("priority").desc(), "ready_at", "id"),
+                name="deck_job_group",
+                condition=Q(group__isnull=False),
             ),
             models.Index(name="deck_job_http", fields=["namespace", "id"], condition=HAS_REFERENCE),
         ]

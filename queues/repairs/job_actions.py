@@ -55,12 +55,13 @@ RETRY = """
         INSERT INTO deck_job (
             id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
-            snoozes, alone, spent, ready_at, state, close_by, overdue_at
+            group_name, group_limit, snoozes, alone, spent, ready_at, state, close_by, overdue_at
         )
         SELECT id, namespace, queue, engine, task, coalesce(edit.payload, moved.payload), priority,
             reference, nonce, options,
             enqueued_at, run_after, attempt, worker, first_started_at, started_at, errors,
-            snoozes, coalesce(errors @> '[{"alone": true}]', false), 0, initial.*
+            group_name, group_limit, snoozes, coalesce(errors @> '[{"alone": true}]', false), 0,
+            initial.*
         FROM moved,
             LATERAL (SELECT (%(payloads)s::jsonb ->> id::text) AS payload) edit,
             deck_initial_state(

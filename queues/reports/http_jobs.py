@@ -11,7 +11,10 @@ from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 
 MOST_LEASES = 50
 
-_SHARED = "id, reference, queue, task, state, spent, options::text, enqueued_at, heartbeat_at"
+_SHARED = """
+    id, reference, queue, task, group_name, group_limit, state, spent, options::text, enqueued_at,
+    heartbeat_at
+"""
 _STOP = "CASE state WHEN 'running' THEN deck_stop_reason(deck_job, statement_timestamp()) END"
 _LIVE = f"{_SHARED}, cancel_told, {_STOP}, NULL::timestamptz, NULL::text"
 _FINISHED = f"{_SHARED}, false, NULL, finished_at, error_type"
@@ -55,6 +58,8 @@ class HttpJob(NamedTuple):
     reference: str
     queue: str
     task: str
+    group: str | None
+    group_limit: int | None
     state: str
     spent: int
     options_json: str | None

@@ -15,7 +15,7 @@ from queues.dispatch import enqueue
 from queues.dispatch.enqueue import Kind, NewJob
 from queues.errors import Invalid
 from queues.models import Engine, FinishedJob, Job
-from queues.tasks import declared, options, results
+from queues.tasks import declared, keys, options, results
 from queues.tasks.compat import (
     BaseTaskBackend,
     InvalidTask,
@@ -98,7 +98,8 @@ class DeckBackend(BaseTaskBackend):
     ) -> tuple[TaskResult[Any], Kind, str]:
         """All that a call makes of its task's options. A schedule stores the kind and payload."""
         result, payload = _unsaved(task, self.alias, args, kwargs)
-        return result, self._kind_of(task), payload
+        kind = self._kind_of(task)
+        return result, keys.add(kind, task, payload) if keys.are_declared(task) else kind, payload
 
     def enqueue_many(self, calls: Iterable[Call]) -> list[TaskResult[Any]]:
         """Enqueue every (task, args, kwargs) or none, and return their results in order."""
@@ -109,12 +110,15 @@ class DeckBackend(BaseTaskBackend):
             last_task = None
             for (task, args, kwargs), nonce in zip(calls, nonces, strict=True):
                 if task is not last_task:
-                    last_task, kind = task, self._kind_of(task)
+                    last_task, kind, has_keys = task, self._kind_of(task), keys.are_declared(task)
                 result, payload = _unsaved(task, self.alias, args, kwargs)
                 unsaved.append(result)
-                yield kind, payload, nonce
+                yield keys.add(kind, task, payload) if has_keys else kind, payload, nonce
 
-        added = enqueue.enqueue_many(self.namespace, Engine.DJANGO, jobs())
+        # A task's own functions may query too, so they all run before the first job is sent.
+        any_keys = any(map(keys.are_declared, {id(task): task for task, _, _ in calls}.values()))
+        new = list(jobs()) if any_keys else jobs()
+        added = enqueue.enqueue_many(self.namespace, Engine.DJANGO, new)
         return list(map(self._announce, unsaved, nonces, added))
 
     def get_result(self, result_id: str) -> TaskResult[Any]:

@@ -56,6 +56,7 @@ def good_bodies(task):
         "build-ids/resume": {"build_id": "b"},
         "/activities": {"activity_type": "t", "task_queue": "q", "activity_id": None, "input": 1}
         | {"activity_class": "c", "business_key": "b", "retry_policy": policy}
+        | {"group": "g", "group_limit": 1}
         | {f"{name}_timeout_seconds": 600 for name in TIMEOUTS},
         "/cancel": {"reason": "r"},
         "/register": {"worker_id": "other", "task_queue": "q", "build_id": "b", "runtime": "r"}

@@ -45,6 +45,7 @@ def _usable_id(value: str | None) -> str | None:
 
 Status = Literal["running", "completed", "failed"]
 Timeout = Annotated[int | None, Field(ge=1, le=enqueue.LONGEST_TIMEOUT), fields.WHOLE]
+GroupLimit = Annotated[int | None, Field(ge=1, le=enqueue.LARGEST_GROUP_LIMIT), fields.WHOLE]
 Backoff = Annotated[int, Field(ge=0, le=enqueue.LONGEST_TIMEOUT), fields.WHOLE]
 
 
@@ -61,6 +62,10 @@ class NewActivity(fields.Body):
     input: Any = Field(None, description="Any JSON, or an Avro envelope.")
     activity_class: fields.OptionalName = None
     business_key: fields.OptionalName = None
+    group: fields.OptionalName = Field(None, description="A label, such as `customer:7`.")
+    group_limit: GroupLimit = Field(
+        None, description="It starts only while fewer than this many of its group are running."
+    )
     retry_policy: RetryPolicy | None = None
     schedule_to_start_timeout_seconds: Timeout = None
     schedule_to_close_timeout_seconds: Timeout = None
@@ -96,6 +101,12 @@ def start_activity(request: Request, body: NewActivity) -> dict[str, Any]:
         "task": body.activity_type,
         "options": cast(enqueue.Options, {key: value for key, value in options.items() if value}),
     }
+    if body.group:
+        kind["group"] = body.group
+    if body.group_limit:
+        if not body.group:
+            raise Invalid("group_limit", "A group_limit needs a group.")
+        kind["group_limit"] = body.group_limit
     try:
         enqueue.enqueue_once(namespace, (kind, to_json(body.input), 0), reference)
     except Conflict as error:
@@ -179,6 +190,8 @@ def _entry(namespace: str, job: http_jobs.HttpJob) -> dict[str, Any]:
         "activity_type": job.task,
         "activity_class": options.get("activity_class"),
         "business_key": options.get("business_key"),
+        "group": job.group,
+        "group_limit": job.group_limit,
         "task_queue": job.queue,
         "namespace": namespace,
         # Until the worker is told of a cancel, its result may yet stand.

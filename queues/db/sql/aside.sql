@@ -1,6 +1,7 @@
 -- A claim must not read past the same jobs again and again, so it sets aside those that it cannot
 -- take. They still wait, in a part of the index that claims do not read. That is only for speed:
 -- each claim first brings back the best of those that it can take, and then checks every job.
+-- Jobs that wait for their group's limit are set aside there too, by groups.sql.
 
 -- Why a claim cannot take the job, or null. A reason applies to all the jobs that have it, or to
 -- none. `known` has the worker's tasks as its keys or elements, and is null if it takes any.

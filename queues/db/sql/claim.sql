@@ -53,6 +53,75 @@ BEGIN
     ORDER BY j.priority DESC, j.ready_at, j.id;
 END $$;
 
+-- Whether a claim can find the job, in the part of deck_job_waiting that claims read. It is inlined.
+CREATE OR REPLACE FUNCTION deck_on_offer(
+    job deck_job, ns text, q text, worker_engine text, takes_alone boolean, at timestamptz
+) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT job.namespace = ns AND job.queue = q AND job.engine = worker_engine AND job.state = 'waiting'
+        AND NOT job.aside AND (takes_alone OR NOT job.alone) AND (job.overdue_at IS NULL OR job.overdue_at > at)
+$$;
+
+-- deck_choose, once it has met a job whose group has a limit. It reads the queue once, in claim order,
+-- and sets aside up to 5,000 jobs that must wait. See groups.sql.
+CREATE OR REPLACE FUNCTION deck_choose_in_groups(
+    ns text, q text, worker_engine text, known jsonb, takes_alone boolean, most integer, at timestamptz
+) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    chosen bigint[] := '{}';
+    startable bigint[] := '{}';
+    passed text[] := '{}';  -- Groups that have nothing more for this claim.
+    may_set_aside integer := 5000;
+    last deck_job;
+    turn record;
+BEGIN
+    last.priority := 32767;
+    last.ready_at := '-infinity';
+    last.id := 0;
+    WHILE cardinality(chosen) < most LOOP
+        -- Two ranges of the index, because priorities fall while times rise.
+        FOR last IN
+            SELECT * FROM (
+                SELECT * FROM deck_job job
+                WHERE deck_on_offer(job, ns, q, worker_engine, takes_alone, at)
+                    AND priority = last.priority AND (ready_at, id) > (last.ready_at, last.id)
+                    AND (group_limit IS NULL OR group_name <> ALL (passed)) AND deck_obstacle(job, known) IS NULL
+                ORDER BY ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
+            ) same_priority
+            UNION ALL
+            SELECT * FROM (
+                SELECT * FROM deck_job job
+                WHERE deck_on_offer(job, ns, q, worker_engine, takes_alone, at) AND priority < last.priority
+                    AND (group_limit IS NULL OR group_name <> ALL (passed)) AND deck_obstacle(job, known) IS NULL
+                ORDER BY priority DESC, ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
+            ) lower_priority
+            LIMIT most - cardinality(chosen)
+        LOOP
+            CONTINUE WHEN last.group_limit IS NOT NULL AND last.group_name = ANY (passed);
+            IF last.group_limit IS NOT NULL AND last.id <> ALL (startable) THEN
+                IF NOT deck_try_lock_group(ns, last.group_name) THEN
+                    passed := last.group_name || passed;
+                    CONTINUE;
+                END IF;
+                SELECT * INTO turn FROM deck_group_turn(ns, last.group_name, q, worker_engine, last.group_limit);
+                startable := startable || turn.startable;
+                IF turn.set_aside IS NOT NULL THEN
+                    PERFORM deck_bring_back_to_group(turn.set_aside);
+                END IF;
+                IF last.id <> ALL (turn.startable) THEN
+                    passed := last.group_name || passed;
+                    IF may_set_aside > 0 THEN
+                        may_set_aside := may_set_aside - deck_set_group_aside(last, turn.ahead, may_set_aside);
+                    END IF;
+                    CONTINUE;
+                END IF;
+            END IF;
+            chosen := chosen || last.id;
+        END LOOP;
+        EXIT WHEN NOT FOUND;
+    END LOOP;
+    RETURN nullif(chosen, '{}');
+END $$;
+
 -- Locks the first `most` waiting jobs that a claim can take, and returns their ids or null. Only
 -- deck_claim calls it, whose settings pin its plans.
 CREATE OR REPLACE FUNCTION deck_choose(
@@ -61,6 +130,7 @@ CREATE OR REPLACE FUNCTION deck_choose(
 DECLARE
     filtering boolean := false;
     takes_all boolean;
+    any_limited boolean;
     chosen bigint[];
 BEGIN
     IF EXISTS (SELECT FROM deck_next_aside(ns, q, worker_engine, '')) THEN
@@ -70,10 +140,10 @@ BEGIN
     END IF;
     -- The first look has no filter, so that it shows whether there is anything to set aside.
     LOOP
-        SELECT array_agg(id), bool_and(obstacle IS NULL) INTO chosen, takes_all FROM (
-            SELECT id, deck_obstacle(job, known) AS obstacle FROM deck_job job
-            WHERE namespace = ns AND queue = q AND engine = worker_engine AND state = 'waiting'
-                AND NOT aside AND (takes_alone OR NOT alone) AND (overdue_at IS NULL OR overdue_at > at)
+        SELECT array_agg(id), bool_and(obstacle IS NULL), count(group_limit) > 0
+        INTO chosen, takes_all, any_limited FROM (
+            SELECT id, group_limit, deck_obstacle(job, known) AS obstacle FROM deck_job job
+            WHERE deck_on_offer(job, ns, q, worker_engine, takes_alone, at)
                 AND (NOT filtering OR deck_obstacle(job, known) IS NULL)
             ORDER BY priority DESC, ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
         ) first;
@@ -81,6 +151,9 @@ BEGIN
         PERFORM deck_set_aside(ns, q, worker_engine, known);
         filtering := true;
     END LOOP;
+    IF any_limited THEN
+        RETURN deck_choose_in_groups(ns, q, worker_engine, known, takes_alone, most, at);
+    END IF;
     RETURN chosen;
 END $$;
 
@@ -164,7 +237,7 @@ BEGIN
             SELECT id FROM deck_job job
             WHERE namespace = ns AND queue = q AND engine = worker_engine AND deck_awaits_alone(alone, state)
                 AND ready_at <= moment AND (overdue_at IS NULL OR overdue_at > moment)
-                AND deck_obstacle(job, known) IS NULL
+                AND deck_obstacle(job, known) IS NULL AND (group_limit IS NULL OR deck_group_admits(job))
             ORDER BY priority DESC, ready_at, id LIMIT startable FOR UPDATE SKIP LOCKED
         ) first;
     ELSE

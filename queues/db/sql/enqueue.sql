@@ -13,16 +13,16 @@ $$;
 CREATE OR REPLACE FUNCTION deck_enqueue_one(
     ns text, job_engine text, q text, job_task text, job_payload text, job_nonce bigint,
     wake boolean, job_priority integer, job_options jsonb, after timestamptz, job_reference text,
-    OUT job_id bigint, OUT at timestamptz
+    grp text DEFAULT NULL, grp_limit integer DEFAULT NULL, OUT job_id bigint, OUT at timestamptz
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     at := clock_timestamp();
     INSERT INTO deck_job (
         namespace, engine, queue, task, payload, nonce, priority, options, run_after,
-        reference, enqueued_at, ready_at, state, close_by, overdue_at
+        reference, group_name, group_limit, enqueued_at, ready_at, state, close_by, overdue_at
     )
     SELECT ns, job_engine, q, job_task, job_payload, nullif(job_nonce, 0), job_priority,
-        job_options, after, job_reference, at, initial.*
+        job_options, after, job_reference, grp, grp_limit, at, initial.*
     FROM deck_initial_state(job_options, after, at) initial
     ON CONFLICT (namespace, reference) WHERE reference IS NOT NULL DO NOTHING
     RETURNING id INTO job_id;
@@ -41,13 +41,14 @@ BEGIN
     WITH added AS (
         INSERT INTO deck_job (
             namespace, engine, queue, task, payload, nonce, priority, options, run_after,
-            enqueued_at, ready_at, state, close_by, overdue_at
+            group_name, group_limit, enqueued_at, ready_at, state, close_by, overdue_at
         )
         SELECT ns, job_engine, queue, task, string_to_table(payloads, E'\x1e'),
-            unnest(nonces::bigint[]), coalesce(priority, 0), options, run_after, at, initial.*
+            unnest(nonces::bigint[]), coalesce(priority, 0), options, run_after,
+            "group", group_limit, at, initial.*
         FROM json_to_recordset(series) AS kind (
             queue text, task text, priority smallint, options jsonb, run_after timestamptz,
-            payloads text, nonces text
+            "group" text, group_limit integer, payloads text, nonces text
         ), deck_initial_state(options, run_after, at) initial
         RETURNING id
     )

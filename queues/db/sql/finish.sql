@@ -11,39 +11,48 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
+    moved record;
 BEGIN
-    RETURN QUERY
-    WITH removed AS (
+    FOR moved IN WITH removed AS (
         DELETE FROM deck_job j
         WHERE id = ANY (ids) AND j.attempt = attempts[width_bucket(id, ids)]
             AND (verdicts IS NOT NULL OR state = 'running' AND deck_may_go_on(j, moment))
         RETURNING id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, ready_at, attempt, spent, snoozes, worker, first_started_at,
-            started_at, heartbeat_at, errors, cancel_requested,
+            started_at, heartbeat_at, group_name, group_limit, errors, cancel_requested,
             results ->> width_bucket(id, ids) - 1 AS result,
             verdicts -> width_bucket(id, ids) - 1 AS verdict
     ), stored AS (
         INSERT INTO deck_finished_job (
             id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, ready_at, attempt, spent, snoozes, worker, first_started_at,
-            started_at, heartbeat_at, result, state, errors, error_type, finished_at, cancelled_late
+            started_at, heartbeat_at, group_name, group_limit, result, state, errors, error_type,
+            finished_at, cancelled_late
         )
         SELECT id, namespace, queue, engine, task, payload, priority, reference, nonce, options,
             enqueued_at, run_after, ready_at, attempt, spent, snoozes, worker, first_started_at,
-            started_at, heartbeat_at, result, coalesce(verdict ->> 0, 'succeeded'),
+            started_at, heartbeat_at, group_name, group_limit, result, coalesce(verdict ->> 0, 'succeeded'),
             coalesce(coalesce(errors, '[]') || (verdict -> 2), errors), verdict #>> '{2,type}',
             greatest(coalesce((verdict ->> 1)::timestamptz, moment), started_at),
             cancel_requested AND verdict ->> 0 = 'succeeded'
         FROM removed
-        RETURNING id, namespace, queue
+        RETURNING id, namespace, queue, group_name
     )
-    SELECT array_agg(id) FROM stored GROUP BY namespace, queue
+    SELECT namespace, array_agg(id) AS ids,
+        array_agg(DISTINCT group_name) FILTER (WHERE group_name IS NOT NULL) AS groups
+    FROM stored GROUP BY namespace, queue
     -- A freed slot at the cap is news to idle workers.
     HAVING CASE WHEN count(*) > 0 AND EXISTS (
         SELECT FROM "Queues" q
         WHERE q.namespace = stored.namespace AND q.name = stored.queue
             AND q.max_workers IS NOT NULL AND deck_startable(q, 1, moment) = 0
-    ) THEN deck_wake(namespace, queue) ELSE true END;
+    ) THEN deck_wake(namespace, queue) ELSE true END
+    LOOP
+        IF moved.groups IS NOT NULL THEN
+            PERFORM deck_advance_groups(moved.namespace, moved.groups);
+        END IF;
+        RETURN NEXT moved.ids;
+    END LOOP;
 END $$;
 
 -- The jobs are locked already. A verdict's time is when the next attempt is due.
@@ -124,7 +133,7 @@ BEGIN
             LATERAL (SELECT moment - coalesce(r.ago, 0) * interval '1 second' AS at) ended,
             LATERAL (
                 SELECT j.id, j.namespace, j.queue, j.attempt, j.spent, j.options, j.worker,
-                    j.started_at, j.state = 'running' AS ran,
+                    j.started_at, j.group_name, j.state = 'running' AS ran,
                     -- A result in time stands, if the job never learned that it was cancelled.
                     CASE WHEN r.result IS NOT NULL AND r.stopped IS NOT TRUE AND NOT j.cancel_told
                         AND coalesce(j.overdue_at > ended.at, true)
@@ -135,7 +144,7 @@ BEGIN
                 FOR UPDATE
             ) job
     ), judged AS MATERIALIZED (
-        SELECT id, attempt, result, at, alone,
+        SELECT id, attempt, result, at, alone, group_name,
             CASE
                 WHEN unbegun THEN 'unbegun'
                 WHEN stop IS NULL AND snooze IS NOT NULL THEN 'snoozed'
@@ -175,6 +184,7 @@ BEGIN
     SELECT CASE WHEN verdict IN ('unbegun', 'snoozed', 'retried') THEN verdict ELSE 'ended' END AS way,
         array_agg(id ORDER BY id) AS ids, array_agg(attempt ORDER BY id) AS attempts,
         jsonb_agg(result ORDER BY id) AS results, array_agg(alone ORDER BY id) AS suspects,
+        count(group_name) > 0 AS any_in_group,
         jsonb_agg(
             CASE
                 WHEN verdict = 'snoozed' AND due = moment THEN jsonb_build_array('waiting', due)
@@ -196,8 +206,12 @@ BEGIN
                 PERFORM deck_snooze(outcome.ids, outcome.verdicts, moment);
             ELSE
                 RETURN QUERY SELECT * FROM deck_give_back(outcome.ids);
-                CONTINUE;
             END IF;
+            IF outcome.any_in_group THEN
+                PERFORM deck_advance_groups(namespace, array_remove(array_agg(DISTINCT group_name), NULL))
+                FROM deck_job WHERE id = ANY (outcome.ids) GROUP BY namespace;
+            END IF;
+            CONTINUE WHEN outcome.way = 'unbegun';
         END IF;
         RETURN QUERY SELECT unnest(outcome.ids), jsonb_array_elements(outcome.verdicts) ->> 0;
     END LOOP;

@@ -6,7 +6,8 @@ BEGIN
 END $$;
 
 -- Whether claims are worth trying, without a lock or a write: for each of `wants`, how many jobs
--- a claim would get, and the seconds until the clock alone may change that.
+-- a claim would get, and the seconds until the clock alone may change that. A job that waits
+-- for its group counts until a claim has set it aside.
 CREATE OR REPLACE FUNCTION deck_ready(wants json) RETURNS TABLE (jobs integer, changes_in float8)
 LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
@@ -58,6 +59,9 @@ BEGIN
                 LIMIT want.most - jobs
             ) waiting;
         END IF;
+        IF want.despite_limits AND jobs = 0 THEN
+            jobs := deck_any_behind_running(want.namespace, want.queue, want.engine, moment)::integer;
+        END IF;
         SELECT ready_at INTO next_due FROM deck_job
         WHERE namespace = want.namespace AND queue = want.queue AND state = 'scheduled'
         ORDER BY ready_at LIMIT 1;
@@ -67,7 +71,8 @@ BEGIN
             INTO jobs, next_due FROM deck_job job
             WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
                 AND deck_awaits_alone(alone, state) AND (overdue_at IS NULL OR overdue_at > moment)
-                AND deck_obstacle(job, known) IS NULL;
+                AND deck_obstacle(job, known) IS NULL
+                AND (group_limit IS NULL OR want.despite_limits OR NOT deck_waits_for_group(job));
         END IF;
         changes_at := next_due;
         IF next_due <= moment THEN

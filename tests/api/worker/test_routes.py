@@ -268,3 +268,19 @@ def test_blank_filters_on_the_activity_list_count_as_absent(operator):
     operator.start()
     page = operator.read("/api/activities?status=&page_size=&next_page_token=")
     assert page["activity_count"] == 1
+
+
+def test_a_group_runs_no_more_jobs_than_its_limit(operator, worker):
+    first, second = (operator.start(group=name, group_limit=1) for name in ("shop:7", " shop:7 "))
+    assert (second["group"], second["group_limit"]) == ("shop:7", 1)
+    task = worker.poll()["task"]
+    assert (task["activity_id"], worker.poll()["task"]) == (first["activity_id"], None)
+    worker.report(task, "complete")
+    assert worker.poll()["task"]["activity_id"] == second["activity_id"]
+    assert operator.activity(first)["group"] == "shop:7"
+
+
+@pytest.mark.parametrize("body", [{"group_limit": 1}, {"group": "g", "group_limit": 0}])
+def test_a_group_limit_needs_a_group_and_is_no_pause(operator, body):
+    assert "group_limit" in operator.start(status=422, **body)["errors"]
+    assert not Job.objects.exists()
