@@ -160,8 +160,8 @@ def overdue_in_words(principal: Principal, namespace: str) -> str:
         return f"{len(tasks):,} schedules are overdue"
     named = " and ".join(names.visible(task.rpartition(".")[2]) for task in tasks)
     if len(tasks) > 1:
-        return f"schedules {named} are overdue"
-    return named and f"schedule {named} is overdue"
+        return f"the schedules of {named} are overdue"
+    return named and f"the schedule of {named} is overdue"
 
 
 def _states(namespace: str, **only: str) -> list[ScheduleState]:

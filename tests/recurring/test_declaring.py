@@ -12,6 +12,7 @@ from queues.tasks.compat import InvalidTask
 from queues.tasks.recurring import cron_of
 from queues.tasks.worker import schedules
 from tests.support import wait_until
+from tests.support.manual import examples
 from tests.support.recurring import make_due, occur, start_worker
 
 MODULE = "tests.recurring.nightly"
@@ -72,6 +73,15 @@ def test_the_zone_defaults_to_the_projects_and_stray_spaces_do_not_matter(settin
     assert (cron.expression, cron.time_zone) == ("0 3 * * MON", "America/Chicago")
     due = cron.next_after(datetime(2030, 1, 1, tzinfo=UTC))
     assert due == datetime(2030, 1, 7, 3, tzinfo=ZoneInfo("America/Chicago"))
+
+
+def test_the_pages_example_declares_what_it_says():
+    exec(examples("docs/schedules.md", "python")[0], {"__name__": "shop"})
+    [(cron, kind, _)] = schedules.of_namespace("default")
+    assert (str(cron), kind["task"]) == (
+        "at 03:00 every day (Europe/Berlin)",
+        "shop.nightly_report",
+    )
 
 
 def test_a_worker_declares_a_schedule_only_in_its_tasks_namespace():

@@ -1,4 +1,5 @@
 from django.http import HttpResponse
+from django.utils.text import capfirst
 
 from queues import names
 from queues.db.targets import Target
@@ -36,13 +37,14 @@ def overview(page: Page) -> HttpResponse:
 
     clauses, rows = verdict(found), Rows(page, found, lately)
     all_paused = bool(read.namespace_holds)
+    overdue = overdue_in_words(page.principal, page.namespace)
     context = {
         "overview": read,
         "given_up": given_up(page.principal, page.namespace, read.at),
         "all_paused": all_paused,
         "default_pause": with_key(read.holds, None, names.DEFAULT_KEY),
         "clauses": [c for c in clauses if not (all_paused and c.finding == Finding.PAUSED)],
-        "overdue": overdue_in_words(page.principal, page.namespace),
+        "overdue": overdue if all_paused else capfirst(overdue),
         "all_stopped": all_paused and read.stopped,
         "waiting": total([queue.waiting for queue in read.queues]),
         "running": total([queue.running for queue in read.queues]),

@@ -10,7 +10,7 @@ from queues.sweep import steps
 from tests.support.deck import admin, backdate, colleague, fail, report, succeed, take, target
 from tests.support.recurring import TASK, declared, make_due, occur, start_worker, stop_worker
 
-OVERDUE = "schedule report is overdue"
+OVERDUE = "schedule of report is overdue"
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_a_dormant_schedule_is_overdue_once_it_misses_a_time_until_it_is_switche
     seen = me.open()
     assert OVERDUE in seen.text("#verdict h1") and OVERDUE in seen.text("title")
     assert "Nothing needs attention" not in seen.text("html")
-    assert "Overdue Dormant It was due" in seen.follow(OVERDUE).text()
+    assert "Overdue Dormant It was due" in seen.follow(f"The {OVERDUE}").text()
     schedules.switch_off(colleague, "default", TASK)
     assert OVERDUE not in verdict(me)
 
@@ -137,7 +137,7 @@ def test_many_schedules_are_counted_in_the_verdict_and_cost_no_more_queries(me):
     start_worker("a", declared(task="shop.a"), declared(task="shop.b"))
     occur()
     make_due(seconds_ago=90)
-    assert "schedules a and b are overdue" in verdict(me)
+    assert "The schedules of a and b are overdue" in verdict(me)
     few = queries()
     start_worker("b", *(declared(task=f"shop.t{number}") for number in range(5)))
     occur()
