@@ -24,6 +24,7 @@ FILES = (
     "groups",
     "ready",
     "enqueue",
+    "unique",
     "claim",
     "shares",
     "finish",

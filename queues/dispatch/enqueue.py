@@ -1,13 +1,13 @@
-"""Adds jobs, in the caller's transaction. It takes no lock and writes no shared row."""
+"""Adds jobs, in the caller's transaction. Only a unique job locks or writes a shared row."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain, groupby, islice
 from operator import itemgetter
-from typing import NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from queues.db.queries import pipelined, private_rows, to_array, to_json
+from queues.db.queries import pipelined, private_rows, rows, to_array, to_json
 from queues.db.transactions import short_transaction
 from queues.dispatch import payloads
 from queues.errors import Conflict, Invalid
@@ -17,8 +17,13 @@ LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
 LARGEST_GROUP_LIMIT = 10_000  # A claim reads up to this many of a group's jobs.
 BATCH_JOBS = 500
 BATCH_BYTES = 8 * 1024 * 1024
-ONE = "SELECT * FROM deck_enqueue_one(%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)"
+ONE = f"SELECT * FROM deck_enqueue_one({', '.join(['%s'] * 13)})"
+ONE_UNIQUE = f"SELECT * FROM deck_enqueue_unique({', '.join(['%s'] * 13)})"
 MANY = "SELECT * FROM deck_enqueue_many(%s, %s, %s, %s)"
+EACH_UNIQUE = "SELECT * FROM deck_enqueue_each_unique(%s, %s, %s, %s)"
+NEW_IDS = """
+    SELECT clock_timestamp(), array_agg(nextval('deck_job_id_seq')) FROM generate_series(1, %s)
+"""
 BETWEEN = "\x1e"  # Separates payloads. No JSON text can contain it.
 # NOTIFY serialises commits, so a process sends one per queue in this time. A woken worker looks
 # again a few times, and so finds the jobs that sent none.
@@ -48,27 +53,32 @@ class Kind(TypedDict):
     options: NotRequired[Options]
     group: NotRequired[str]
     group_limit: NotRequired[int]
+    unique_key: NotRequired[str]  # 32 hex digits, which cover the namespace, queue and task too.
 
 
 NewJob = tuple[Kind, str, int]  # With its payload, as JSON, and its nonce or 0.
 
 
+class Added(NamedTuple):
+    """A new job, or the twin that was there already. Only a twin has more than an id and a time."""
+
+    id: int
+    enqueued_at: datetime
+    nonce: int | None
+    payload: str | None
+    priority: int | None
+    run_after: datetime | None
+
+
 def enqueue(
     namespace: str, engine: Engine, job: NewJob, reference: str | None = None
 ) -> tuple[int, datetime]:
-    """The job's id and time of enqueueing."""
-    kind, payload, nonce = job
-    _require_fit(payload)
-    queue, options = kind["queue"], kind.get("options")
-    [(job_id, at)] = private_rows(
-        ONE,
-        (
-            *(namespace, engine.value, queue, kind["task"], payload, nonce),
-            *(_should_wake(namespace, queue), kind.get("priority", 0)),
-            *(to_json(options) if options else None, kind.get("run_after"), reference),
-            *(kind.get("group"), kind.get("group_limit")),
-        ),
-    )
+    """The id and time of enqueueing: the job's, or its twin's."""
+    kind = job[0]
+    if "unique_key" in kind:
+        return enqueue_unique(namespace, engine, [job])[0][:2]
+    rest = reference, kind.get("group"), kind.get("group_limit")
+    [(job_id, at)] = private_rows(ONE, _params_of_one(namespace, engine, job) + rest)
     if job_id is None:
         raise _taken(reference)
     return job_id, at
@@ -77,7 +87,7 @@ def enqueue(
 def enqueue_many(
     namespace: str, engine: Engine, jobs: Iterable[NewJob]
 ) -> list[tuple[int, datetime]]:
-    """The same for each job, in order. All are added or none is.
+    """The same for each job, in order. All are added or none is. None may be unique.
 
     `jobs` may be lazy, so that the next are made while the database adds the last, but it must
     not use the database itself.
@@ -90,6 +100,34 @@ def enqueue_many(
     else:
         added = [private_rows(MANY, _params(namespace, engine, batch))[0] for batch in first]
     return [(job_id, at) for ids, at in added for job_id in ids]
+
+
+def enqueue_unique(namespace: str, engine: Engine, jobs: Sequence[NewJob]) -> list[Added]:
+    """Add each job that has no `unique_key`, or no twin. All are added or none is."""
+    if len(jobs) == 1:
+        kind = jobs[0][0]
+        rest = kind.get("group"), kind.get("group_limit"), kind.get("unique_key")
+        params = _params_of_one(namespace, engine, jobs[0]) + rest
+        return [Added._make(private_rows(ONE_UNIQUE, params)[0])]
+
+    # Callers wait for each other's keys, so they all go through them in one order. The ids and the
+    # time are taken first, so that the jobs are still claimed in the order given.
+    [(at, ids)] = rows(NEW_IDS, [len(jobs)])
+    places = sorted(range(len(jobs)), key=lambda place: jobs[place][0].get("unique_key", ""))
+    new_ids = map(sorted(ids).__getitem__, places)
+
+    def listed(batch: list[NewJob]) -> str:
+        return to_json(
+            [
+                {**kind, "payload": payload, "nonce": nonce, "id": next(new_ids)}
+                | {"wake": _should_wake(namespace, kind["queue"])}
+                for kind, payload, nonce in batch
+            ]
+        )
+
+    batches = _batches(map(jobs.__getitem__, places))
+    added = pipelined(EACH_UNIQUE, ([namespace, engine.value, listed(one), at] for one in batches))
+    return [Added._make(row) for _, row in sorted(zip(places, added, strict=True))]
 
 
 def enqueue_once(namespace: str, job: NewJob, reference: str) -> int:
@@ -123,6 +161,17 @@ def _batches(jobs: Iterable[NewJob]) -> Iterator[list[NewJob]]:
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def _params_of_one(namespace: str, engine: Engine, job: NewJob) -> tuple[Any, ...]:
+    kind, payload, nonce = job
+    _require_fit(payload)
+    queue, options = kind["queue"], kind.get("options")
+    return (
+        *(namespace, engine.value, queue, kind["task"], payload, nonce),
+        *(_should_wake(namespace, queue), kind.get("priority", 0)),
+        *(to_json(options) if options else None, kind.get("run_after")),
+    )
 
 
 def _params(namespace: str, engine: Engine, jobs: list[NewJob]) -> list[str]:

@@ -8,7 +8,7 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "ccd30683ac50b358"
+    functions_checksum = "2671bc3f339ef494"
 
     dependencies = [("queues", "0008_job_progress")]
 

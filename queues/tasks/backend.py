@@ -90,6 +90,8 @@ class DeckBackend(BaseTaskBackend):
         """The job joins the caller's transaction, and exists only if that commits."""
         result, kind, payload = self.prepare(task, args, kwargs)
         [nonce] = _nonces(1)
+        if "unique_key" in kind:
+            return self._enqueue_unique([result], [(kind, payload, nonce)])[0]
         added = enqueue.enqueue(self.namespace, Engine.DJANGO, (kind, payload, nonce))
         return self._announce(result, nonce, added)
 
@@ -99,7 +101,9 @@ class DeckBackend(BaseTaskBackend):
         """All that a call makes of its task's options. A schedule stores the kind and payload."""
         result, payload = _unsaved(task, self.alias, args, kwargs)
         kind = self._kind_of(task)
-        return result, keys.add(kind, task, payload) if keys.are_declared(task) else kind, payload
+        if keys.are_declared(task):
+            kind = keys.add(self.namespace, kind, task, payload)
+        return result, kind, payload
 
     def enqueue_many(self, calls: Iterable[Call]) -> list[TaskResult[Any]]:
         """Enqueue every (task, args, kwargs) or none, and return their results in order."""
@@ -113,11 +117,15 @@ class DeckBackend(BaseTaskBackend):
                     last_task, kind, has_keys = task, self._kind_of(task), keys.are_declared(task)
                 result, payload = _unsaved(task, self.alias, args, kwargs)
                 unsaved.append(result)
-                yield keys.add(kind, task, payload) if has_keys else kind, payload, nonce
+                own = keys.add(self.namespace, kind, task, payload) if has_keys else kind
+                yield own, payload, nonce
 
         # A task's own functions may query too, so they all run before the first job is sent.
-        any_keys = any(map(keys.are_declared, {id(task): task for task, _, _ in calls}.values()))
-        new = list(jobs()) if any_keys else jobs()
+        new: Iterable[NewJob] = jobs()
+        if any(map(keys.are_declared, {id(task): task for task, _, _ in calls}.values())):
+            new = list(new)
+            if any("unique_key" in kind for kind, _, _ in new):
+                return self._enqueue_unique(unsaved, new)
         added = enqueue.enqueue_many(self.namespace, Engine.DJANGO, new)
         return list(map(self._announce, unsaved, nonces, added))
 
@@ -131,6 +139,17 @@ class DeckBackend(BaseTaskBackend):
         if (task := declared.find(job.task)) is None:
             raise InvalidTask(f"Result {result_id} is of {job.task}, which is not a task here.")
         return results.from_job(job, task, self.alias)
+
+    def _enqueue_unique(
+        self, unsaved: list[TaskResult[Any]], jobs: list[NewJob]
+    ) -> list[TaskResult[Any]]:
+        added = enqueue.enqueue_unique(self.namespace, Engine.DJANGO, jobs)
+        return [
+            self._announce(result, nonce, one[:2])
+            if one.payload is None
+            else results.of_twin(one, result)
+            for result, (_, _, nonce), one in zip(unsaved, jobs, added, strict=True)
+        ]
 
     def _announce(
         self, result: TaskResult[Any], nonce: int, added: tuple[int, datetime]

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from queues import errors
+from queues.dispatch.enqueue import Added
 from queues.models import FinishedJob, Job, State
 from queues.tasks.compat import TaskError, TaskResult, TaskResultStatus
 from queues.tasks.declared import AnyTask
@@ -95,6 +96,19 @@ def from_job(job: Job | FinishedJob, task: AnyTask, alias: str) -> TaskResult[An
     if isinstance(job, FinishedJob) and job.state == State.SUCCEEDED:
         set_return_value(result, json.loads(job.result or "null"))
     return result
+
+
+def of_twin(twin: Added, asked: TaskResult[Any]) -> TaskResult[Any]:
+    """The result for an enqueue that added nothing. Its arguments may differ from those `asked`."""
+    task, payload = asked.task, json.loads(twin.payload or "")
+    return replace(
+        asked,
+        task=as_enqueued(task, asked.backend, task.queue_name, twin.priority or 0, twin.run_after),
+        id=result_id(twin.id, twin.nonce),
+        enqueued_at=twin.enqueued_at,
+        args=payload["args"],
+        kwargs=payload["kwargs"],
+    )
 
 
 def set_return_value(result: TaskResult[Any], value: Any) -> None:

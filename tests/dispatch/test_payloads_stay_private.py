@@ -8,9 +8,11 @@ from django.db import connection
 
 from queues.dispatch import enqueue
 from queues.models import FinishedJob, Job, LargePayload
+from queues.tasks import enqueue_many
 from tests.support.deck import add_jobs, fail, succeed, take
 from tests.support.races import blocked
 from tests.support.repairs import carry_out, failed
+from tests.tasks.test_unique import reindex
 
 SECRET = "card-4111"
 CALL = json.dumps({"args": [SECRET], "kwargs": {}})
@@ -44,6 +46,8 @@ WRITES = {
     "enqueue": lambda: add_jobs(payload=CALL),
     "enqueue a batch": lambda: add_jobs(2, payload=CALL),
     "enqueue batches": lambda: add_jobs(enqueue.BATCH_JOBS + 1, payload=CALL),
+    "enqueue a unique job": lambda: add_jobs(payload=CALL, unique_key="0" * 32),
+    "enqueue unique jobs": lambda: enqueue_many([(reindex, [n, SECRET], {}) for n in range(2)]),
     "succeed": lambda: add_jobs() and succeed(*take(), result=json.dumps(SECRET)),
     "fail": lambda: add_jobs() and fail(*take(), message=SECRET),
     "edit": lambda: carry_out("edit", failed(), arguments=CALL),

@@ -251,7 +251,7 @@ BEGIN
     UPDATE deck_job SET
         state = 'running', attempt = attempt + 1, spent = spent + 1,
         worker = worker_name, request_id = request, touched = false, aside = false, aside_for = NULL,
-        first_started_at = coalesce(first_started_at, moment), started_at = moment,
+        unique_key = NULL, first_started_at = coalesce(first_started_at, moment), started_at = moment,
         heartbeat_at = moment, lease_seconds = lease,
         lease_expires_at = moment + lease * interval '1 second',
         overdue_at = deck_running_deadline(options, close_by, moment, moment)

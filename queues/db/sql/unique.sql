@@ -1,0 +1,75 @@
+-- Equal jobs share a `unique_key`, which deck_job_unique allows only once. The first claim drops it, so
+-- a change that is made while a job runs gets a new job, and a retry never collides.
+
+-- Adds a job, unless it has a twin: an equal job that has yet to start. Then `job_id` and `at` are the
+-- twin's, and so are the other results, which are otherwise null. A bulk gives the id and the time.
+CREATE OR REPLACE FUNCTION deck_enqueue_unique(
+    ns text, job_engine text, q text, job_task text, job_payload text, job_nonce bigint, wake boolean,
+    job_priority integer, job_options jsonb, after timestamptz, grp text, grp_limit integer, job_key uuid,
+    INOUT job_id bigint DEFAULT NULL, INOUT at timestamptz DEFAULT NULL,
+    OUT twin_nonce bigint, OUT twin_payload text, OUT twin_priority smallint, OUT twin_after timestamptz
+) LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    twin deck_job;
+BEGIN
+    at := coalesce(at, clock_timestamp());
+    IF wake THEN
+        PERFORM deck_wake(ns, q);
+    END IF;
+    LOOP
+        -- The twin must not start before the caller commits, or it would miss the caller's changes.
+        -- Claims skip a row with this lock, and other callers share it.
+        SELECT * INTO twin FROM deck_job WHERE unique_key = job_key FOR KEY SHARE;
+        IF NOT FOUND THEN
+            job_id := coalesce(job_id, nextval('deck_job_id_seq'));
+            -- This waits for any open transaction that has added an equal job. A violation would
+            -- write the statement to PostgreSQL's log.
+            INSERT INTO deck_job (
+                id, namespace, engine, queue, task, payload, nonce, priority, options, run_after,
+                group_name, group_limit, unique_key, enqueued_at, ready_at, state, close_by, overdue_at
+            )
+            SELECT job_id, ns, job_engine, q, job_task, job_payload, job_nonce, job_priority,
+                job_options, after, grp, grp_limit, job_key, at, initial.*
+            FROM deck_initial_state(job_options, after, at) initial
+            ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING;
+            IF FOUND THEN
+                RETURN;
+            END IF;
+            DELETE FROM deck_large_payload stored WHERE stored.job_id = deck_enqueue_unique.job_id;
+        ELSIF deck_may_go_on(twin, clock_timestamp()) THEN
+            EXIT;
+        ELSE
+            UPDATE deck_job SET unique_key = NULL WHERE id = twin.id;  -- It will never start.
+        END IF;
+    END LOOP;
+
+    twin_after := deck_readable(twin.run_after);
+    IF twin.state = 'scheduled' AND twin.ready_at > greatest(after, at) THEN
+        -- Another caller may have brought it further forward since, and so the time is checked again.
+        UPDATE deck_job SET run_after = after, (ready_at, state, close_by, overdue_at) = (
+            SELECT * FROM deck_initial_state(options, after, at)
+        )
+        WHERE id = twin.id AND ready_at > greatest(after, at);
+        SELECT deck_readable(run_after) INTO twin_after FROM deck_job WHERE id = twin.id;
+    END IF;
+    job_id := twin.id;
+    at := twin.enqueued_at;
+    twin_nonce := twin.nonce;
+    twin_payload := deck_payload(twin.id, twin.payload);
+    twin_priority := twin.priority;
+END $$;
+
+-- The same for each of a JSON list of jobs, in order. See `queues.dispatch.enqueue.enqueue_unique`.
+CREATE OR REPLACE FUNCTION deck_enqueue_each_unique(ns text, job_engine text, jobs json, moment timestamptz)
+RETURNS TABLE (
+    job_id bigint, at timestamptz, twin_nonce bigint, twin_payload text, twin_priority smallint,
+    twin_after timestamptz
+) LANGUAGE sql AS $$
+    SELECT added.* FROM json_to_recordset(jobs) AS job (
+        queue text, task text, payload text, nonce bigint, wake boolean, priority smallint, options jsonb,
+        run_after timestamptz, "group" text, group_limit integer, unique_key uuid, id bigint
+    ), deck_enqueue_unique(
+        ns, job_engine, queue, task, payload, nonce, wake, coalesce(priority, 0), options, run_after,
+        "group", group_limit, unique_key, id, moment
+    ) added
+$$;
