@@ -37,9 +37,12 @@ def run_now(principal: Principal, namespace: str, task: str, reason: str = "") -
         if job_id := jobs.yet_to_start(schedule):
             message = f"Nothing changed: job {job_id} of {name} has yet to start."
             return Result("already_enqueued", message, job_id)
-        job_id = jobs.add(schedule)
+        job_id, enqueued_at = jobs.add(schedule)
         schedule.save()
         _record(principal, audit.Action.RUN_SCHEDULE, schedule, at, reason, after={"job": job_id})
+    if enqueued_at < at:
+        message = f"{name} is unique, and job {job_id} has yet to start, so that job is this run."
+        return Result("enqueued", message, job_id)
     return Result("enqueued", f"Enqueued {name} as job {job_id}.", job_id)
 
 

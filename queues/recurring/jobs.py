@@ -51,13 +51,13 @@ def yet_to_start(schedule: TaskSchedule) -> int | None:
     return job.id if job and job.first_started_at is None else None
 
 
-def add(schedule: TaskSchedule) -> int:
-    """The caller has locked the schedule, and saves it."""
+def add(schedule: TaskSchedule) -> tuple[int, datetime]:
+    """As `enqueue`, so a unique task may get its twin. The caller locks and saves the schedule."""
     declaration = schedule.declaration
     job = (declaration.kind, declaration.payload, secrets.randbits(56))
-    job_id, _ = enqueue.enqueue(schedule.namespace, Engine.DJANGO, job)
+    job_id, enqueued_at = enqueue.enqueue(schedule.namespace, Engine.DJANGO, job)
     schedule.job_ids, schedule.skipped = [*schedule.job_ids, job_id][-JOBS_KEPT:], 0
-    return job_id
+    return job_id, enqueued_at
 
 
 def note_outcomes() -> bool:

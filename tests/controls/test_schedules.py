@@ -8,7 +8,7 @@ from queues.db.queries import now
 from queues.errors import Forbidden, Invalid, NotFound
 from queues.models import AuditEntry, Job, TaskSchedule
 from queues.recurring import advancing
-from tests.support.deck import colleague, operator, principal, take, target
+from tests.support.deck import add_jobs, colleague, operator, principal, take, target
 from tests.support.races import blocked, uncommitted
 from tests.support.recurring import TASK, declared, make_due, occur, start_worker, stop_worker
 
@@ -37,6 +37,13 @@ def test_run_now_adds_one_job_that_obeys_a_pause_and_leaves_the_next_time():
     assert not take() and TaskSchedule.objects.get().next_at == before
     said = f"operator enqueued the recurring task {TASK} in default, as job {job.id}"
     assert audited() == [(said, "the figures were wrong")]
+
+
+def test_run_now_says_so_when_a_unique_tasks_twin_stands_for_it():
+    start_worker("b", declared(unique_key="a" * 32))
+    [twin] = add_jobs(task=TASK, unique_key="a" * 32, run_after="2100-01-01T00:00Z")
+    assert f"job {twin} has yet to start" in schedules.run_now(operator, "default", TASK).message
+    assert [lease.id for lease in take(2)] == [twin]
 
 
 def test_run_now_and_an_occurrence_at_once_make_one_job():

@@ -105,6 +105,7 @@ def test_a_scheduled_job_is_the_job_that_an_enqueue_makes():
     start_worker("a", *schedules.of_namespace("default"))
     occur()
     assert made() == ordinary and ordinary["options"]["start_to_close"] == 300
+    assert ordinary["unique_key"] and ordinary["group"] == "report:eu"
 
 
 @pytest.mark.slow

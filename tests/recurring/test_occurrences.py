@@ -11,7 +11,7 @@ from queues.errors import Conflict
 from queues.models import Declaration, Job, TaskSchedule
 from queues.recurring import advancing, jobs
 from queues.sweep import steps
-from tests.support.deck import admin, operator, take, target
+from tests.support.deck import add_jobs, admin, operator, take, target
 from tests.support.races import blocked, uncommitted
 from tests.support.recurring import TASK, declared, make_due, occur, start_worker, stop_worker
 
@@ -93,6 +93,16 @@ def test_a_job_that_has_started_does_not_keep_the_next_from_being_made():
         [lease] = take()
     kept = TaskSchedule.objects.get().job_ids
     assert (len(kept), kept[-1]) == (jobs.JOBS_KEPT, lease.id)
+
+
+def test_an_open_transaction_with_a_unique_tasks_twin_delays_only_that_schedule(monkeypatch):
+    monkeypatch.setattr(advancing, "BRIEF_WAITS", "SET LOCAL lock_timeout = '50ms'")
+    start_worker("a", declared(unique_key="a" * 32), declared(task="shop.other"))
+    with uncommitted(add_jobs, task=TASK, unique_key="a" * 32) as twin:
+        occur()
+        assert Job.objects.get().task == "shop.other"
+    advancing.advance_all()
+    assert TaskSchedule.objects.get(task=TASK).job_ids == twin and Job.objects.count() == 2
 
 
 def test_a_schedule_that_this_host_cannot_read_stops_no_other(caplog):
