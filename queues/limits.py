@@ -32,6 +32,7 @@ class Limit:
     when_unset: str = "the default"
     # For the review step. A template controls/effects/NAME.html can say it in the queue's numbers.
     effect: str = ""
+    note: str = ""  # Follows its value on the queue's page, where that alone would mislead.
     throttles: bool = False  # It slows the queue, so a resume offers it, and 0 would be a pause.
     enforced_by: frozenset[Engine] = STORED
 
@@ -145,7 +146,8 @@ LIMITS = (
         most=MOST_ATTEMPTS,
         default=lambda: 1,
         effect="Max attempts applies from the next failure. "
-        "Jobs that have already failed stay failed.",
+        "Jobs that have already failed stay failed, and a task that sets its own keeps that.",
+        note="unless the task sets its own",
     ),
 )
 THROTTLES = tuple(limit for limit in LIMITS if limit.throttles)
@@ -161,6 +163,7 @@ class Line(NamedTuple):
     label: str
     text: str
     is_set: bool
+    note: str
 
 
 class LimitValues(SimpleNamespace):
@@ -174,8 +177,8 @@ class LimitValues(SimpleNamespace):
 
     def line(self, limit: Limit) -> Line:
         if getattr(self, limit.name) is not None:
-            return Line(limit.label, limit.in_words(vars(self)), True)
-        return Line(limit.label, limit.default_in_words.capitalize(), False)
+            return Line(limit.label, limit.in_words(vars(self)), True, limit.note)
+        return Line(limit.label, limit.default_in_words.capitalize(), False, limit.note)
 
 
 def enforced_on(engines: Collection[Engine]) -> list[Limit]:

@@ -143,6 +143,7 @@ def _describe(wanted: Filter) -> str:
     parts = [
         f"{wanted.state} jobs in {target_name(wanted.target.queue)}",
         wanted.task and f"task {wanted.task}",
+        wanted.group and f"group {wanted.group}",
         wanted.error and f"error {wanted.error}",
         wanted.since and f"from {_moment(wanted.since)}",
         wanted.until and f"until {_moment(wanted.until)}",

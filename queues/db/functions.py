@@ -22,6 +22,7 @@ FILES = (
     "alone",
     "aside",
     "groups",
+    "waits",
     "ready",
     "enqueue",
     "unique",

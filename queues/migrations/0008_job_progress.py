@@ -5,6 +5,7 @@ class Migration(migrations.Migration):
     dependencies = [("queues", "0007_task_options")]
 
     operations = [
+        migrations.AddField("job", "turn_at", models.DateTimeField(null=True)),
         migrations.CreateModel(
             name="JobProgress",
             fields=[

@@ -8,7 +8,7 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "2671bc3f339ef494"
+    functions_checksum = "d026bbb47068b65d"
 
     dependencies = [("queues", "0008_job_progress")]
 

@@ -111,6 +111,8 @@ class Job(JobFields):
     # With no reason given, it waits for its group.
     aside = models.BooleanField(db_default=False)
     aside_for = optional_unbounded_name_field()
+    # When its group last brought it back. Only from then has it waited for a worker.
+    turn_at = models.DateTimeField(null=True)
     # A digest that equal jobs share, until the first claim. See `db/sql/unique.sql`.
     unique_key = models.UUIDField(null=True)
 

@@ -48,14 +48,18 @@ READ = """
 """
 REACH = """
     SELECT {time} AS at, id, attempt, engine, octet_length(deck_payload(id, payload)) AS size,
-        (%(task)s = '' OR task = %(task)s) AND (%(error)s = '' OR {error} = %(error)s) AS matches
+        {matches} AS matches
     FROM {table}
     WHERE namespace = %(namespace)s AND queue = lane.queue AND state = %(state)s {lane}
         AND ({time}, id) {beyond} (lane.at, lane.id) AND %(far)s {beyond}= {time}
     ORDER BY {time} {order}, id {order} LIMIT lane.reach
 """
-_LIVE = {"table": "deck_job", "time": "ready_at", "error": "errors -> -1 ->> 'type'"}
-_FINISHED = {"table": "deck_finished_job", "time": "finished_at", "error": "error_type"}
+_matches = """
+    (%(task)s = '' OR task = %(task)s) AND (%(error)s = '' OR {} = %(error)s)
+        AND (%(group)s = '' OR group_name = %(group)s)
+""".format
+_LIVE = {"table": "deck_job", "time": "ready_at", "matches": _matches("errors -> -1 ->> 'type'")}
+_FINISHED = {"table": "deck_finished_job", "time": "finished_at", "matches": _matches("error_type")}
 _reach_live = partial(REACH.format, **_LIVE, order="ASC", beyond=">")
 _IN_LANE = "AND engine = lane.engine AND priority = lane.priority"
 # In one statement, or a job that is set aside meanwhile would be missed or found twice.
@@ -75,8 +79,7 @@ READS = {
 }
 COUNT = """
     SELECT count(*) FILTER (WHERE matches), count(*) FROM (
-        SELECT (%(task)s = '' OR task = %(task)s)
-            AND (%(error)s = '' OR {error} = %(error)s) AS matches
+        SELECT {matches} AS matches
         FROM {table}
         WHERE namespace = %(namespace)s AND queue = ANY (%(queues)s::text[]) AND state = %(state)s
             AND {time} BETWEEN %(since)s AND %(until)s
@@ -95,10 +98,12 @@ class Filter:
     error: str = ""  # The type of the job's latest error.
     since: datetime | None = None
     until: datetime | None = None
+    group: str = ""
 
     def __post_init__(self) -> None:
         names.text(self.task, "task", names.LONGEST_NAME)
         names.text(self.error, "error", names.LONGEST_NAME)
+        names.text(self.group, "group", names.LONGEST_NAME)
         if self.since and self.until and self.since > self.until:
             raise Invalid("until", "The end of the period is before its start.")
 
@@ -114,6 +119,7 @@ class Filter:
             "state": self.state.value,
             "task": self.task,
             "error": self.error,
+            "group": self.group,
             "since": self.since or EARLIEST,
             "until": self.until or LATEST,
         }

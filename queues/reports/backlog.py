@@ -15,6 +15,19 @@ RUN_TIME = """
         ORDER BY finished_at DESC LIMIT 100
     ) latest
 """
+# Served by deck_job_waiting, which has the jobs that are set aside first.
+GROUP_LIMITS = """
+    SELECT count(group_limit) > 0 FROM (
+        SELECT group_limit FROM deck_job WHERE namespace = %s AND queue = %s AND state = 'waiting'
+        ORDER BY engine DESC, aside DESC, priority DESC, ready_at, id LIMIT 1000
+    ) first
+"""
+
+
+def has_group_limits(principal: Principal, queue: QueueState) -> bool:
+    """Judged by its first waiting jobs. `seconds_to_clear` knows nothing of them."""
+    principal.require(Permission.VIEW, queue.namespace)
+    return bool(rows(GROUP_LIMITS, [queue.namespace, queue.name])[0][0])
 
 
 def seconds_at_rate(jobs: int, limits: LimitValues) -> float | None:

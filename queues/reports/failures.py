@@ -17,18 +17,21 @@ GROUPS = """
     WITH grouped AS (
         SELECT lane.queue, found.* FROM unnest(%(queues)s::text[]) AS lane (queue), LATERAL (
             SELECT task, error_type, count(*) AS jobs, min(finished_at) AS first_at,
-                max(finished_at) AS last_at, max(id) AS example
+                max(finished_at) AS last_at, max(id) AS example, in_group
             FROM (
-                SELECT task, error_type, finished_at, id FROM deck_finished_job
+                SELECT task, error_type, finished_at, id,
+                    %(group)s = '' OR group_name = %(group)s AS in_group
+                FROM deck_finished_job
                 WHERE namespace = %(namespace)s AND queue = lane.queue AND state = 'failed'
                     AND finished_at BETWEEN %(since)s AND %(until)s
                 ORDER BY finished_at DESC, id DESC LIMIT %(share)s
             ) newest
-            GROUP BY 1, 2
+            GROUP BY 1, 2, in_group
         ) found
     ), shown AS (
         SELECT * FROM grouped
         WHERE (%(task)s = '' OR task = %(task)s) AND (%(error)s = '' OR error_type = %(error)s)
+            AND in_group
     )
     SELECT (SELECT count(*) FROM shown), queue, task, error_type, jobs, first_at, last_at, example,
         CASE WHEN %(inspect)s THEN (

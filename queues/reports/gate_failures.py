@@ -18,6 +18,8 @@ class GateFailures(NamedTuple):
 def gate_failures(principal: Principal, wanted: Filter) -> GateFailures:
     """A period chooses the groups that overlap it. It cannot narrow their counts."""
     principal.require(Permission.VIEW, wanted.target.namespace)
+    if wanted.group:  # A gated engine's jobs have none.
+        return GateFailures([], 0)
     exact = {"queue": wanted.target.queue, "task": wanted.task, "error_type": wanted.error}
     found = GateFailure.objects.filter(
         namespace=wanted.target.namespace,

@@ -8,6 +8,7 @@ from queues.access import Permission, Principal
 from queues.db.queries import rows
 from queues.db.targets import Target
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
+from queues.reports.jobs import MOST_READ
 
 MOST_LEASES = 50
 
@@ -28,7 +29,8 @@ ONE = f"""
 # Served by deck_job_http, deck_finished_http and deck_failed_http.
 _PAGE = """
     namespace = %(namespace)s AND reference IS NOT NULL AND id < %(before)s
-        AND state = ANY (%(states)s)
+        AND id >= %(floor)s AND state = ANY (%(states)s)
+        AND (%(group)s::text IS NULL OR group_name = %(group)s)
     ORDER BY id DESC LIMIT %(size)s
 """
 PAGE = f"""
@@ -36,6 +38,17 @@ PAGE = f"""
     UNION ALL
     (SELECT {_FINISHED} FROM deck_finished_job WHERE %(finished)s AND {_PAGE})
     ORDER BY id DESC LIMIT %(size)s
+"""
+# A group has no index, so a search for one goes no further back than this id.
+_FLOOR = """
+    SELECT id FROM {} WHERE namespace = %(namespace)s AND reference IS NOT NULL AND id < %(before)s
+    ORDER BY id DESC OFFSET %(most_read)s - 1 LIMIT 1
+"""
+FLOOR = f"""
+    SELECT greatest(
+        CASE WHEN %(live)s THEN ({_FLOOR.format("deck_job")}) END,
+        CASE WHEN %(finished)s THEN ({_FLOOR.format("deck_finished_job")}) END, 0
+    )
 """
 LIVE_ATTEMPT = """
     SELECT attempt, spent, worker, reference, state, options::text FROM deck_job
@@ -105,14 +118,22 @@ def find(principal: Principal, namespace: str, reference: str) -> HttpJob | None
 
 
 def newest(
-    principal: Principal, namespace: str, states: list[str], before: int, size: int
-) -> list[HttpJob]:
+    principal: Principal,
+    namespace: str,
+    states: list[str],
+    before: int,
+    size: int,
+    group: str | None = None,
+) -> tuple[list[HttpJob], int | None]:
+    """A page, and the next page's `before`. With a group, even an empty page may have one."""
     principal.require(Permission.INSPECT, namespace)
-    params = {"namespace": namespace, "states": states, "before": before, "size": size}
+    params = {"namespace": namespace, "states": states, "before": before, "group": group}
     # A table that cannot match would otherwise be read to its end.
     params["live"] = any(state in LIVE_STATES for state in states)
     params["finished"] = any(state in FINISHED_STATES for state in states)
-    return [HttpJob(*row) for row in rows(PAGE, params)]
+    floor = rows(FLOOR, params | {"most_read": MOST_READ})[0][0] if group else 0
+    jobs = [HttpJob(*row) for row in rows(PAGE, params | {"floor": floor, "size": size + 1})]
+    return jobs[:size], jobs[size - 1].id if len(jobs) > size else floor or None
 
 
 def latest_attempt(principal: Principal, namespace: str, job_id: int) -> LatestAttempt | None:

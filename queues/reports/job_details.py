@@ -21,7 +21,11 @@ from queues.reports.queues import queue_state
 from queues.reports.stopping import Stop, stop_of
 from queues.reports.unknown_tasks import remedy
 
-MAX_ATTEMPTS = "SELECT deck_max_attempts(%s::jsonb, %s::integer)"
+WAITS_FOR_GROUP = "SELECT deck_waits_for_group(job) FROM deck_job job WHERE id = %s"
+MAX_ATTEMPTS = """
+    SELECT deck_max_attempts(%(options)s::jsonb, %(queue)s::integer),
+        deck_max_attempts(NULL, %(queue)s::integer)
+"""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Details:
     inspectable: bool
     attempts: list[Attempt]
     max_attempts: int
+    queue_max_attempts: int
     queue: QueueState
     # Why it is not running: see `_obstacles`. Empty unless it is scheduled or waiting.
     obstacles: list[str]
@@ -54,6 +59,10 @@ class Details:
         """As people count: a lease that was snoozed or given back is no attempt."""
         ended = sum(attempt.number is not None for attempt in self.attempts)
         return ended + (self.job.state in (State.RUNNING, State.SUCCEEDED))
+
+    @property
+    def sets_own_attempts(self) -> bool:
+        return "max_attempts" in (self.job.options or {})
 
     @property
     def unknown_task_remedy(self) -> str:
@@ -85,14 +94,15 @@ def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
         job.payload, job.own_payload, job.errors = "", None, None
         if isinstance(job, FinishedJob):
             job.result = None
-    [(most,)] = rows(MAX_ATTEMPTS, [to_json(job.options), queue.limits.max_attempts])
+    asked = {"options": to_json(job.options), "queue": queue.limits.max_attempts}
+    [(most, queues_most)] = rows(MAX_ATTEMPTS, asked)
     obstacles, stop, progress = [], None, None
     if isinstance(job, Job) and job.state != State.RUNNING:
         obstacles = _obstacles(job, queue)
     elif isinstance(job, Job):
         stop = stop_of(principal, job, queue)
         progress = progress_of(principal, namespace, [(job.id, job.attempt)]).get(job.id)
-    return Details(job, inspectable, attempts, most, queue, obstacles, stop, progress)
+    return Details(job, inspectable, attempts, most, queues_most, queue, obstacles, stop, progress)
 
 
 def _places(namespace: str, **match: Any) -> list[QuerySet[Job] | QuerySet[FinishedJob]]:
@@ -132,6 +142,7 @@ def _obstacles(job: Job, queue: QueueState) -> list[str]:
         "overdue": job.overdue_at is not None and job.overdue_at <= queue.at,
         "held": bool(queue.holds),
         "scheduled": not due,
+        "group": job.group_limit is not None and rows(WAITS_FOR_GROUP, [job.id]) == [(True,)],
         "at_limit": due and queue.at_limit,
         "rate_limited": due and limits.rate_limit is not None,
         "no_worker": not workers,

@@ -22,7 +22,7 @@ COUNTS = """
 """
 # Each attempt that counts has an error, unless it is running or succeeded.
 ROWS = """
-    SELECT id, attempt, queue, task, {time},
+    SELECT id, attempt, queue, task, group_name, {time},
         (SELECT count(entry ->> 'attempt') FROM jsonb_array_elements(errors) entry)
             + (state IN ('running', 'succeeded'))::integer,
         worker, {stop}, {snoozed}, errors -> -1 ->> 'type',
@@ -49,6 +49,7 @@ class Row:
     lease: int  # The number of its latest.
     queue: str
     task: str
+    group: str | None
     at: datetime  # When it finished, started or is due.
     attempts: int
     worker: str | None

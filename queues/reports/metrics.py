@@ -86,8 +86,12 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
         lambda q: jobs_in(q.cancelling) if q.stores_jobs else None,
     ),
     "deck_oldest_wait_seconds": (
-        "How long the oldest job has been due, or 0. Absent where the engine does not know.",
+        "The longest wait, other than for a group, or 0. Absent where the engine does not know.",
         lambda q: (q.oldest_wait_seconds or 0) if q.stores_jobs or q.wait_known else None,
+    ),
+    "deck_group_wait_seconds": (
+        "The longest wait for a group's limit. Absent while no job is known to wait for one.",
+        lambda q: q.group_wait_seconds,
     ),
     "deck_jobs_finished_unknown": (
         "1 while jobs may be ending uncounted.",

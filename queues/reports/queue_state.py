@@ -45,6 +45,7 @@ class QueueState:
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
     entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
     oldest_wait_seconds: float | None = None  # None when no job is known to have waited.
+    group_wait_seconds: float | None = None  # Time spent waiting for a group is here, not above.
     # By engine: those with jobs set aside, which none of its able workers knows.
     unknown_tasks: dict[str, list[str]] = field(default_factory=dict)
     # Running jobs that should stop.
@@ -164,6 +165,12 @@ class QueueState:
     @property
     def scheduled(self) -> Figure:
         return Figure(self.counts["scheduled"]) + self.gate_jobs.scheduled
+
+    @property
+    def longest_wait_seconds(self) -> float | None:
+        """For whatever reason."""
+        waits = (self.oldest_wait_seconds, self.group_wait_seconds)
+        return max((wait for wait in waits if wait is not None), default=None)
 
     @property
     def wait_known(self) -> bool:

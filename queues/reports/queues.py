@@ -31,8 +31,9 @@ COUNTS = """
 """
 # One call for all the queues: each call costs as much as looking at several.
 OLDEST = """
-    SELECT queue, date_part('epoch', min(oldest)), array_agg(engine) FILTER (WHERE aside)
-    FROM deck_lanes(%s, %s, %s) GROUP BY 1
+    SELECT queue, date_part('epoch', min(since)), date_part('epoch', min(group_since)),
+        array_agg(engine) FILTER (WHERE aside AND since IS NOT NULL)
+    FROM deck_waits(%s, %s, %s) GROUP BY 1
 """
 # The ORM would take longer to write these than the database takes to answer them.
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
@@ -213,15 +214,21 @@ def _add_counts(states: _States, counted: list[Row]) -> None:
 
 
 def _add_oldest(states: _States) -> list[tuple[str, str]]:
-    """Returns the queues and engines that have jobs set aside."""
+    """Returns the queues and engines that have jobs set aside, other than for their groups."""
     with_aside: list[tuple[str, str]] = []
     if waiting := {name for name, state in states.items() if state.engines_waiting}:
         now = states.at.timestamp()
-        for name, oldest, engines in rows(OLDEST, [states.namespace, min(waiting), max(waiting)]):
+        found = rows(OLDEST, [states.namespace, min(waiting), max(waiting)])
+        for name, since, group_since, engines in found:
             if name in waiting:
-                states[name].oldest_wait_seconds = max(0.0, round(now - oldest, 6))
+                states[name].oldest_wait_seconds = _seconds(since, now)
+                states[name].group_wait_seconds = _seconds(group_since, now)
                 with_aside += ((name, engine) for engine in set(engines or ()))
     return with_aside
+
+
+def _seconds(since: float | None, now: float) -> float | None:
+    return None if since is None else max(0.0, round(now - since, 6))
 
 
 def _add_unknown_tasks(states: _States, with_aside: list[tuple[str, str]]) -> None:

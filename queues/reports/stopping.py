@@ -39,7 +39,7 @@ def add_stopping(namespace: str, queues: dict[str, "QueueState"]) -> None:
         if queue := queues.get(some.queue):
             (queue.cancelling if some.cancelled else queue.overdue).append(some)
     for queue in queues.values() if by_worker else ():
-        if queue.engines_waiting and not queue.holds and not queue.at_limit:
+        if queue.oldest_wait_seconds is not None and not queue.holds and not queue.at_limit:
             queue.slots_taken_by = _slots_taken_by(queue, by_worker)
 
 

@@ -54,7 +54,7 @@ SAMPLE = """
     INSERT INTO deck_minute AS old (namespace, queue, minute, waiting, oldest_wait_seconds)
     SELECT namespace, queue, date_trunc('minute', now()), sum(total),
         greatest(extract(epoch FROM now() - (
-            SELECT min(oldest) FROM deck_lanes(counted.namespace, counted.queue, counted.queue)
+            SELECT min(since) FROM deck_waits(counted.namespace, counted.queue, counted.queue)
         )), 0)
     FROM deck_counts() counted WHERE state = 'waiting' AND total > 0 GROUP BY 1, 2
     ON CONFLICT (namespace, queue, minute) DO UPDATE SET

@@ -75,6 +75,7 @@ class NewActivity(fields.Body):
 
 class ListQuery(fields.Body):
     status: Annotated[Status | None, BeforeValidator(fields.trimmed)] = None
+    group: fields.OptionalName = None
     page_size: Annotated[int | None, Field(ge=1, le=200), fields.WHOLE] = DEFAULT_PAGE_SIZE
     next_page_token: Annotated[int | None, Field(ge=1, le=HIGHEST_ID), fields.WHOLE] = None
 
@@ -121,11 +122,12 @@ def list_activities(request: Request, query: Query[ListQuery]) -> dict[str, Any]
     """Newest first. `running` takes in waiting ones, and `failed` cancelled ones."""
     principal, namespace = request.auth.principal, request.auth.namespace
     before, size = query.next_page_token or HIGHEST_ID, query.page_size or DEFAULT_PAGE_SIZE
-    jobs = http_jobs.newest(principal, namespace, STATES[query.status], before, size + 1)
+    states = STATES[query.status]
+    jobs, further = http_jobs.newest(principal, namespace, states, before, size, query.group)
     return {
-        "activities": [_entry(namespace, job) for job in jobs[:size]],
-        "activity_count": len(jobs[:size]),
-        "next_page_token": str(jobs[size - 1].id) if len(jobs) > size else None,
+        "activities": [_entry(namespace, job) for job in jobs],
+        "activity_count": len(jobs),
+        "next_page_token": further and str(further),
     }
 
 

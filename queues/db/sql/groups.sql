@@ -136,7 +136,7 @@ BEGIN
         SELECT id FROM deck_job WHERE id = ANY (ids) AND aside AND aside_for IS NULL
         FOR NO KEY UPDATE SKIP LOCKED
     );
-    UPDATE deck_job SET aside = false WHERE id = ANY (ids);
+    UPDATE deck_job SET aside = false, turn_at = clock_timestamp() WHERE id = ANY (ids);
     PERFORM deck_wake(namespace, queue) FROM deck_job WHERE id = ANY (ids) GROUP BY namespace, queue;
 END $$;
 

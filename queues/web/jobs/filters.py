@@ -35,6 +35,7 @@ class FilterForm(Form):
         ),
     )
     task = NameField("Full name")
+    group = NameField("Full name")
     error = NameField("Full type")
     since = MomentField("From", "2h, or 2030-01-31 22:00", whole_day=timedelta(0))
     until = MomentField("To", "Any time", whole_day=timedelta(days=1))

@@ -50,7 +50,15 @@ def jobs_page(page: Page) -> HttpResponse:
         "tabs": [(one, totals.get(one), url(state=one)) for one in State],
         "found": found,
         "rows": found
-        and [(job, url(task=job.task), found.progress.get(job.id)) for job in found.jobs],
+        and [
+            (
+                job,
+                url(task=job.task),
+                job.group and url(group=job.group),
+                found.progress.get(job.id),
+            )
+            for job in found.jobs
+        ],
         "time_heading": TIME_HEADINGS.get(state, "Finished"),
         "buttons": buttons(page, state, stopping=stopping, **form.typed),
         "first_url": after and url(),

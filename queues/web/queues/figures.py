@@ -21,6 +21,8 @@ def figures(queue: QueueState) -> Figures:
     waiting, running = count(backlog), count(queue.running)
     workers = count(len(queue.able_workers))
     oldest = durations.rough(wait) if wait is not None else NOTHING if queue.wait_known else UNKNOWN
+    if queue.group_wait_seconds is not None:
+        oldest += _note(f"{durations.rough(queue.group_wait_seconds)} for a group")
     if not backlog.known and (last := queue.last_waiting):
         waiting += _note(f"was {last.jobs:,}, {ago(last.at, queue.at)}")
     if cap := queue.against_cap:

@@ -58,4 +58,6 @@ def state_without_badge(queue: QueueState) -> str:
         return "Catching up"
     if queue.at_limit and queue.waiting.at_least:
         return "At its limit"
+    if (queue.group_wait_seconds or 0) >= BEHIND_SECONDS:
+        return "Waiting for groups"
     return "Active"

@@ -13,7 +13,7 @@ from queues.dispatch.holds import with_key
 from queues.errors import Changed
 from queues.limits import LimitValues
 from queues.reports import windows
-from queues.reports.backlog import seconds_at_rate, seconds_to_clear
+from queues.reports.backlog import has_group_limits, seconds_at_rate, seconds_to_clear
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.web.confirm import Step, confirm
@@ -111,6 +111,7 @@ def _estimate(page: Page, queue: QueueState, under: LimitValues) -> dict[str, An
     return {
         "backlog": queue.counts["waiting"],
         "at_rate": seconds_at_rate(queue.waiting.at_least, under),
+        "group_limits": has_group_limits(page.principal, queue),
         "seconds": seconds_to_clear(page.principal, queue, under),
     }
 
