@@ -20,7 +20,7 @@ BATCH_BYTES = 8 * 1024 * 1024
 ONE = f"SELECT * FROM deck_enqueue_one({', '.join(['%s'] * 13)})"
 ONE_UNIQUE = f"SELECT * FROM deck_enqueue_unique({', '.join(['%s'] * 13)})"
 MANY = "SELECT * FROM deck_enqueue_many(%s, %s, %s, %s)"
-EACH_UNIQUE = "SELECT * FROM deck_enqueue_each_unique(%s, %s, %s, %s)"
+EACH_UNIQUE = "SELECT * FROM deck_enqueue_each_unique(%s, %s, %s, %s, %s)"
 NEW_IDS = """
     SELECT clock_timestamp(), array_agg(nextval('deck_job_id_seq')) FROM generate_series(1, %s)
 """
@@ -116,17 +116,14 @@ def enqueue_unique(namespace: str, engine: Engine, jobs: Sequence[NewJob]) -> li
     places = sorted(range(len(jobs)), key=lambda place: jobs[place][0].get("unique_key", ""))
     new_ids = map(sorted(ids).__getitem__, places)
 
-    def listed(batch: list[NewJob]) -> str:
-        return to_json(
-            [
-                {**kind, "payload": payload, "nonce": nonce, "id": next(new_ids)}
-                | {"wake": _should_wake(namespace, kind["queue"])}
-                for kind, payload, nonce in batch
-            ]
-        )
+    def params_of(batch: list[NewJob]) -> list[Any]:
+        listed = [
+            {**kind, "payload": payload, "nonce": nonce, "id": next(new_ids)}
+            for kind, payload, nonce in batch
+        ]
+        return [namespace, engine.value, to_json(listed), _to_wake(namespace, batch), at]
 
-    batches = _batches(map(jobs.__getitem__, places))
-    added = pipelined(EACH_UNIQUE, ([namespace, engine.value, listed(one), at] for one in batches))
+    added = pipelined(EACH_UNIQUE, map(params_of, _batches(map(jobs.__getitem__, places))))
     return [Added._make(row) for _, row in sorted(zip(places, added, strict=True))]
 
 
@@ -179,9 +176,12 @@ def _params(namespace: str, engine: Engine, jobs: list[NewJob]) -> list[str]:
     for kind, alike in groupby(jobs, itemgetter(0)):
         _, texts, nonces = zip(*alike, strict=True)
         series.append({**kind, "payloads": BETWEEN.join(texts), "nonces": to_array(nonces)})
+    return [namespace, engine.value, to_json(series), _to_wake(namespace, jobs)]
+
+
+def _to_wake(namespace: str, jobs: list[NewJob]) -> str:
     queues = {kind["queue"] for kind, _, _ in jobs}
-    wake = [queue for queue in queues if _should_wake(namespace, queue)]
-    return [namespace, engine.value, to_json(series), to_json(wake)]
+    return to_json([queue for queue in queues if _should_wake(namespace, queue)])
 
 
 def _should_wake(namespace: str, queue: str) -> bool:

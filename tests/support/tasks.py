@@ -154,3 +154,15 @@ def count_namespaces():
 
 def not_a_task(log):
     note(log, "ran")
+
+
+@task(group=lambda group: group, group_limit=1)
+def in_group(log, group, number):
+    note(log, f"{group} {number} began")
+    note(log, f"{group} {number} ended")
+
+
+@task(max_attempts=3, backoff=timedelta(0), retry_on=OSError)
+async def async_retried_once(log):
+    note(log, "ran")
+    raise ConnectionError if len(lines(log)) == 1 else KeyError

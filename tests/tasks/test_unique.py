@@ -217,6 +217,19 @@ def test_bulks_in_opposite_orders_do_not_deadlock(monkeypatch, batch):
     assert Job.objects.count() == 3
 
 
+def test_a_bulk_that_waits_to_bring_a_job_forward_has_added_none_with_a_later_key():
+    def key(product):
+        return reindex.get_backend().prepare(reindex, [product], {})[1]["unique_key"]
+
+    first, last = sorted([1, 2], key=key)
+    in_hours(5).enqueue(first)
+    with transaction.atomic():
+        in_hours(1).enqueue(first)
+        waiting = blocked(bulk, first, last)
+        added = reindex.enqueue(last)
+    assert waiting.result(30)[1] == added.id
+
+
 @pytest.mark.usefixtures("no_statistics")
 def test_an_enqueue_is_one_statement_that_reads_only_its_twin(django_assert_num_queries):
     def each_way(product):
@@ -226,8 +239,10 @@ def test_an_enqueue_is_one_statement_that_reads_only_its_twin(django_assert_num_
     rows("ANALYZE deck_job")
     forget_plans()
     each_way("first")  # A function keeps the plans of its first call.
+    bulk("first", "other")
     bulk(*range(300))
     before = rows_read()
     with django_assert_num_queries(2, connection):
         each_way("second")
-    assert rows_read() - before < 10
+    bulk("first", "third")
+    assert rows_read() - before < 20

@@ -59,17 +59,80 @@ BEGIN
     twin_priority := twin.priority;
 END $$;
 
--- The same for each of a JSON list of jobs, in order. See `queues.dispatch.enqueue.enqueue_unique`.
-CREATE OR REPLACE FUNCTION deck_enqueue_each_unique(ns text, job_engine text, jobs json, moment timestamptz)
-RETURNS TABLE (
+-- A JSON list of `queues.dispatch.enqueue.Kind`, each with one job's own values. Inlined.
+CREATE OR REPLACE FUNCTION deck_listed_jobs(jobs json) RETURNS TABLE (
+    queue text, task text, payload text, nonce bigint, priority smallint, options jsonb,
+    run_after timestamptz, grp text, group_limit integer, unique_key uuid, id bigint
+) LANGUAGE sql STABLE AS $$
+    SELECT queue, task, payload, nonce, coalesce(priority, 0::smallint), options, run_after, "group",
+        group_limit, unique_key, id
+    FROM json_to_recordset(jobs) AS job (
+        queue text, task text, payload text, nonce bigint, priority smallint, options jsonb,
+        run_after timestamptz, "group" text, group_limit integer, unique_key uuid, id bigint
+    )
+$$;
+
+-- For speed, adds those that have no twin in one statement, and returns their ids. It adds none if any
+-- of the others might then wait for a caller, which out of the keys' order could be a deadlock.
+CREATE OR REPLACE FUNCTION deck_enqueue_twinless(ns text, job_engine text, jobs json, at timestamptz)
+RETURNS bigint[] LANGUAGE plpgsql
+SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    ids bigint[];
+    expected integer;
+BEGIN
+    WITH asked AS MATERIALIZED (
+        SELECT job.*, twin.must_change FROM deck_listed_jobs(jobs) job LEFT JOIN LATERAL (
+            SELECT NOT deck_may_go_on(j, clock_timestamp())
+                OR j.state = 'scheduled' AND j.ready_at > greatest(job.run_after, at) AS must_change
+            FROM deck_job j WHERE j.unique_key = job.unique_key FOR KEY SHARE
+        ) twin ON true
+    ), twinless AS MATERIALIZED (
+        SELECT DISTINCT ON (unique_key, CASE WHEN unique_key IS NULL THEN id END) * FROM asked
+        WHERE must_change IS NULL AND NOT EXISTS (SELECT FROM asked WHERE must_change)
+        ORDER BY unique_key, CASE WHEN unique_key IS NULL THEN id END, id
+    ), added AS (
+        INSERT INTO deck_job (
+            id, namespace, engine, queue, task, payload, nonce, priority, options, run_after,
+            group_name, group_limit, unique_key, enqueued_at, ready_at, state, close_by, overdue_at
+        )
+        SELECT id, ns, job_engine, queue, task, payload, nonce, priority, options, run_after,
+            grp, group_limit, unique_key, at, initial.*
+        FROM twinless, deck_initial_state(options, run_after, at) initial
+        ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL DO NOTHING
+        RETURNING id
+    )
+    SELECT ARRAY(SELECT id FROM added), count(*) INTO ids, expected FROM twinless;
+    IF cardinality(ids) < expected THEN
+        RAISE unique_violation;  -- Another caller added a twin meanwhile. This undoes the insert.
+    END IF;
+    RETURN ids;
+EXCEPTION WHEN unique_violation THEN
+    RETURN '{}';
+END $$;
+
+-- deck_enqueue_unique for each of the jobs, which are in the order of their keys.
+CREATE OR REPLACE FUNCTION deck_enqueue_each_unique(
+    ns text, job_engine text, jobs json, wake json, moment timestamptz
+) RETURNS TABLE (
     job_id bigint, at timestamptz, twin_nonce bigint, twin_payload text, twin_priority smallint,
     twin_after timestamptz
-) LANGUAGE sql AS $$
-    SELECT added.* FROM json_to_recordset(jobs) AS job (
-        queue text, task text, payload text, nonce bigint, wake boolean, priority smallint, options jsonb,
-        run_after timestamptz, "group" text, group_limit integer, unique_key uuid, id bigint
-    ), deck_enqueue_unique(
-        ns, job_engine, queue, task, payload, nonce, wake, coalesce(priority, 0), options, run_after,
-        "group", group_limit, unique_key, id, moment
-    ) added
-$$;
+) LANGUAGE plpgsql AS $$
+DECLARE
+    added bigint[] := deck_enqueue_twinless(ns, job_engine, jobs, moment);
+    job record;
+BEGIN
+    FOR job IN SELECT * FROM deck_listed_jobs(jobs) LOOP
+        IF job.id = ANY (added) THEN
+            job_id := job.id;
+            at := moment;
+            RETURN NEXT;
+        ELSE
+            RETURN QUERY SELECT * FROM deck_enqueue_unique(
+                ns, job_engine, job.queue, job.task, job.payload, job.nonce, false, job.priority,
+                job.options, job.run_after, job.grp, job.group_limit, job.unique_key, job.id, moment
+            );
+        END IF;
+    END LOOP;
+    PERFORM deck_wake(ns, queue) FROM json_array_elements_text(wake) queue;
+END $$;
