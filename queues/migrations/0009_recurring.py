@@ -8,7 +8,7 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "d026bbb47068b65d"
+    functions_checksum = "3b2847178824eab7"
 
     dependencies = [("queues", "0008_job_progress")]
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, cast
+
+from django.utils.module_loading import import_string
 
 from queues.dispatch.enqueue import LONGEST_TIMEOUT, Options
 from queues.tasks import options, recurring
@@ -43,6 +45,20 @@ class DeckTask(AnyTask):
             if isinstance(value := getattr(self, name), list):
                 object.__setattr__(self, name, tuple(value))
         AnyTask.__post_init__(self)
+
+    if "__reduce__" in vars(Task):  # From Django 6.1 a task can be pickled, but a lambda cannot.
+
+        def __reduce__(self) -> Any:
+            if not (callable(self.unique) or callable(self.group)):
+                return AnyTask.__reduce__(self)
+            values = {one.name: getattr(self, one.name) for one in fields(self)}
+            plain = {name: value for name, value in values.items() if not callable(value)}
+            return _unpickle, (self.module_path, plain)
+
+
+def _unpickle(path: str, values: dict[str, Any]) -> AnyTask:
+    task: AnyTask = replace(import_string(path), **values)
+    return task
 
 
 def check(task: AnyTask) -> None:

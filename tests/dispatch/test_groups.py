@@ -259,6 +259,7 @@ def test_claims_take_what_a_plain_reading_of_the_rule_takes(seed):
             waiting = [one for one in waiting if one[1] not in expected]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("analysed", ["never", "when empty", "when full", "when set aside"])
 def test_neither_a_huge_group_nor_many_busy_ones_are_read_again(no_statistics, analysed):
     def analyse(when):

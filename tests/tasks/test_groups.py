@@ -1,5 +1,8 @@
 """A task's `group` and `group_limit` reach its jobs."""
 
+import pickle
+
+import django
 import pytest
 
 from queues.errors import Invalid
@@ -56,6 +59,12 @@ def test_a_group_function_may_query_in_a_large_bulk(monkeypatch):
     monkeypatch.setattr("queues.dispatch.enqueue.BATCH_JOBS", 2)
     enqueue_many([(ask_the_database, [], {})] * 7)
     assert groups() == [("default", None)] * 7
+
+
+@pytest.mark.skipif(django.VERSION < (6, 1), reason="No task can be pickled before Django 6.1.")
+def test_a_result_can_be_pickled_though_its_task_has_a_lambda():
+    result = sync.using(priority=3).enqueue(7)
+    assert pickle.loads(pickle.dumps(result)) == result
 
 
 def test_run_jobs_runs_every_job_of_a_limited_group():
