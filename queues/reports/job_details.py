@@ -12,6 +12,7 @@ from queues import names
 from queues.access import Permission, Principal
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target
+from queues.dispatch.groups import waits_for_group
 from queues.dispatch.known_tasks import QueuedTask, who_knows
 from queues.errors import NotFound
 from queues.models import BuildDrain, FinishedJob, Job, State
@@ -21,7 +22,6 @@ from queues.reports.queues import queue_state
 from queues.reports.stopping import Stop, stop_of
 from queues.reports.unknown_tasks import remedy
 
-WAITS_FOR_GROUP = "SELECT deck_waits_for_group(job) FROM deck_job job WHERE id = %s"
 MAX_ATTEMPTS = """
     SELECT deck_max_attempts(%(options)s::jsonb, %(queue)s::integer),
         deck_max_attempts(NULL, %(queue)s::integer)
@@ -142,7 +142,7 @@ def _obstacles(job: Job, queue: QueueState) -> list[str]:
         "overdue": job.overdue_at is not None and job.overdue_at <= queue.at,
         "held": bool(queue.holds),
         "scheduled": not due,
-        "group": job.group_limit is not None and rows(WAITS_FOR_GROUP, [job.id]) == [(True,)],
+        "group": job.group_limit is not None and waits_for_group(job.id),
         "at_limit": due and queue.at_limit,
         "rate_limited": due and limits.rate_limit is not None,
         "no_worker": not workers,
