@@ -21,6 +21,8 @@ ARRIVALS: list[tuple[float, Callable[[int], object]]] = [
     (2.2, tasks.resize_image.enqueue),  # More than its cap lets through.
     (1.6, lambda serial: tasks.capture_payment.enqueue(order=serial, cents=serial % 9_000 + 500)),
     (0.4, tasks.index_product.enqueue),
+    # Every other one is for customer 7, who so has jobs in line most of the time.
+    (0.55, lambda serial: tasks.sync_customer.enqueue(7 if serial % 2 else serial % 90 + 10)),
 ]
 _TIDE_SECONDS = 180
 

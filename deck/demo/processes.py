@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _WORKERS = (
-    ("emails", "payments", "webhooks", "search-index"),
+    ("emails", "payments", "webhooks", "search-index", "crm"),
     ("emails", "reports", "thumbnails", "webhooks"),
-    ("reports", "thumbnails", "payments"),
+    ("reports", "thumbnails", "payments", "crm"),
 )
 
 

@@ -63,6 +63,8 @@ def _enqueue_first_jobs() -> None:
     for number in range(1, 6):
         tasks.export_ledger.enqueue(number)  # No worker serves its queue.
         tasks.build_sales_report.using(run_after=now() + timedelta(hours=number)).enqueue(number)
+    for _ in range(12):
+        tasks.sync_customer.enqueue(7)
     for image in range(150):
         tasks.resize_image.enqueue(image)
 

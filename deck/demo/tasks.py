@@ -4,7 +4,7 @@ import random
 import threading
 from typing import Any
 
-from queues.tasks import task
+from queues.tasks import report_progress, task
 
 stopping = threading.Event()
 
@@ -29,8 +29,17 @@ def send_receipt(order: int) -> str:
 
 @task(queue_name="reports")
 def build_sales_report(store: int) -> dict[str, int]:
-    _work(8, 16)
-    return {"store": store, "rows": random.randrange(1_000, 50_000)}
+    rows = random.randrange(1_000, 50_000)
+    for week in range(1, 53):
+        _work(0.15, 0.3)
+        report_progress(rows * week // 52, rows, f"Adding up week {week}")
+    return {"store": store, "rows": rows}
+
+
+@task(queue_name="crm", group=lambda customer: f"customer:{customer}", group_limit=1)
+def sync_customer(customer: int) -> str:
+    _work(2, 4)
+    return f"Customer {customer} is up to date"
 
 
 @task(queue_name="payments", schedule="* * * * *")

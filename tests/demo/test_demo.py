@@ -46,7 +46,7 @@ def test_the_demo_does_real_work_and_its_printed_commands_paste(
             query = f"SELECT DISTINCT queue FROM {FinishedJob._meta.db_table} WHERE state = %s"
             return {queue for (queue,) in connection.execute(query, [state])}
 
-        running = {"emails", "reports", "webhooks", "thumbnails", "payments"}
+        running = {"emails", "reports", "webhooks", "thumbnails", "payments", "crm"}
         wait_until(lambda: finished("succeeded") == running, timeout=150)
         wait_until(lambda: "webhooks" in finished("failed"), timeout=150)
 
@@ -54,6 +54,8 @@ def test_the_demo_does_real_work_and_its_printed_commands_paste(
     wait_until(lambda: "exports has work and no worker" in viewer.get("/").text)
     assert "build_sales_report" in viewer.get("/jobs/?state=scheduled&queue=reports").text
     assert "release_expired_reservations" in viewer.get("/schedules/").text
+    assert "sync_customer" in viewer.get("/jobs/?state=succeeded&group=customer:7").text
+    wait_until(lambda: "<progress" in viewer.get("/jobs/?state=running&queue=reports").text, 150)
 
     commands = demo.output()[demo.output().index("# In another terminal") :]
     terminal = spawn("bash", "-ec", commands.partition("# Ctrl-C")[0], cwd=tmp_path)
