@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
-from chaos import timeline, worker_checks
+from chaos import group_checks, timeline, worker_checks
 from chaos.gated import checks as gate_checks
 from chaos.handler import stamp
 from chaos.plan import MAX_ATTEMPTS
@@ -136,6 +136,7 @@ PROPERTIES: dict[str, Callable[[Evidence], Iterator[str]]] = {
     "No code ran outside its lease": worker_checks.code_runs_in_its_lease,
     "No claim fell inside a pause": no_claim_in_a_pause,
     "No cap was exceeded": no_cap_exceeded,
+    "No group ran more jobs than its limit": group_checks.limits_hold,
     "No gated job began in a confirmed pause": gate_checks.pauses_hold,
     "Gates kept to each confirmed cap": gate_checks.caps_hold,
     "Gates kept to each confirmed rate": gate_checks.rates_hold,

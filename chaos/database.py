@@ -13,6 +13,7 @@ from deck.postgres.cluster import Cluster
 # The text to take out of each function that has the safeguard.
 SAFEGUARDS = {
     "lock": {"deck_claim": r"PERFORM deck_lock\(.*?\);"},
+    "group-check": {"deck_choose": r"(?s)IF any_limited THEN.*?END IF;"},
     "attempt-check": {
         "deck_finish": r"AND j\.attempt = r\.attempt",
         "deck_move_to_history": r"AND j\.attempt = attempts\[.*?\]",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from chaos import timeline
+from chaos import group_checks, plan, timeline
 from chaos.gated import checks as gate_checks
 from chaos.records import Evidence
 
@@ -24,6 +24,7 @@ LEAST = {
     "deactivations": 1,
     "holds that stopped a busy queue": 5,
     "claims that reached a cap": 5,
+    "starts that reached a group's limit above 1": 5,
     "Celery jobs run": 20,
     "RQ jobs run": 10,
     "answers that a gated queue was paused and drained": 1,
@@ -53,6 +54,7 @@ def figures(evidence: Evidence) -> dict[str, int]:
         for error in job.errors
         if error["type"] in ("worker_crashed", "worker_killed")
     }
+    in_groups = list(group_checks.starts(evidence))
     unanswered = {request.actor for request in evidence.requests if request.outcome is None}
     return {
         "seconds": round(evidence.seconds),
@@ -87,6 +89,10 @@ def figures(evidence: Evidence) -> dict[str, int]:
             claim.running == request.value
             for request, start, end in timeline.caps(evidence)
             for claim in claims.between(request.queue, start, end)
+        ),
+        "starts in a limited group": len(in_groups),
+        "starts that reached a group's limit above 1": sum(
+            1 < len(running) == plan.GROUP_LIMITS[group] for group, running in in_groups
         ),
         **_gated(evidence),
         **{FAULT + name: times for name, times in evidence.faults.items()},

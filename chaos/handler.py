@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from chaos import plan
 
@@ -15,6 +15,7 @@ class Order(TypedDict):
     number: int
     seconds: float
     failures: int  # So many of its first attempts fail.
+    group: NotRequired[str]
 
 
 class PlannedFailure(Exception):

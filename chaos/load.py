@@ -17,6 +17,7 @@ from queues.tasks.declared import AnyTask
 
 # An HTTP job takes three requests, where a Django job takes part of a batch.
 HTTP_SHARE = 0.03
+HTTP_GROUPED_SHARE = 0.2
 HTTP_FEEDERS = ("first", "second", "third", "fourth")
 LARGEST_BATCH = 200
 SECONDS = {0: 9000, 0.02: 900, 0.3: 90, 2.5: 9, plan.ZOMBIE_TIMEOUT + 2: 1}  # With their weights.
@@ -54,22 +55,41 @@ class Load:
         while not stopping.wait(0 if self._due(feeder) else 0.03):
             if self._due(feeder):
                 queue, order = random.choice(plan.HTTP_QUEUES), self._order(random, HTTP_SECONDS)
-                body = {
+                body: dict[str, object] = {
                     "activity_id": f"job-{order['number']}",
                     "activity_type": "chaos",
                     "task_queue": queue,
                     "input": order,
                 }
-                self.submitted[order["number"]] = Submitted(queue, "http", accepted=False)
+                sent = Submitted(queue, "http", accepted=False)
+                if random.random() < HTTP_GROUPED_SHARE:
+                    group, limit = random.choice(list(plan.GROUP_LIMITS.items()))
+                    body |= {"group": group, "group_limit": limit}
+                    sent = sent._replace(group=group)
+                self.submitted[order["number"]] = sent
                 # 409: an earlier try got through, and its answer did not.
                 expect(api.insist(token, "activities", body), 201, 409)
-                self.submitted[order["number"]] = Submitted(queue, "http", accepted=True)
+                self.submitted[order["number"]] = sent._replace(accepted=True)
                 self.accepted[feeder] += 1
 
     def feed_shared(self, stopping: threading.Event) -> None:
         task = tasks.on_thread.using(queue_name=plan.SHARED_QUEUE)
         while not stopping.wait(0.5):
             self.enqueue([(task, {**self.plain_order(), "seconds": plan.GATED_SECONDS})])
+
+    def feed_groups(self, stopping: threading.Event) -> None:
+        """In bursts over all the queues, so that their claims compete for one group."""
+        random = Random(f"{self.seed} groups")
+        while not stopping.wait(1):
+            group, limit = random.choice(list(plan.GROUP_LIMITS.items()))
+            calls: list[tuple[AnyTask, Order]] = [
+                (
+                    tasks.BY_GROUP_LIMIT[limit].using(queue_name=queue),
+                    {**self._order(random, {plan.GROUPED_SECONDS: 1}), "group": group},
+                )
+                for queue in plan.DJANGO_QUEUES * limit
+            ]
+            self.enqueue(calls)
 
     def enqueue(self, calls: Sequence[tuple[AnyTask, Order]]) -> bool:
         """Never repeated: the commit may have happened, and the jobs would then exist twice."""
@@ -81,7 +101,7 @@ class Load:
         connection.close()
         for task, order in calls:
             self.submitted[order["number"]] = Submitted(
-                task.queue_name, "django", accepted, task.name
+                task.queue_name, "django", accepted, task.name, order.get("group", "")
             )
         return accepted
 

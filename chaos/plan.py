@@ -16,6 +16,10 @@ SHARED_QUEUE = "imports"  # Django workers serve it too, under the same limits.
 GATED_SECONDS = 0.2
 CELERY_SLOTS = 3
 
+# Each group has jobs in every controlled queue, on both kinds of worker.
+GROUP_LIMITS = {"customer:1": 1, "customer:2": 1, "region:1": 2, "region:2": 2}
+GROUPED_SECONDS = 0.1
+
 MAX_ATTEMPTS = {
     "emails": 3,
     "reports": 2,

@@ -11,6 +11,7 @@ class Submitted(NamedTuple):
     engine: str
     accepted: bool  # If not, the answer was lost, and the job may or may not exist.
     task: str = ""
+    group: str = ""
 
 
 @dataclass

@@ -69,6 +69,7 @@ class Storm:
             api = Api(self.fleet.urls, first)
             self._start(partial(self.load.feed_http, feeder, api, producer, self.stopping))
         self._start(partial(self.load.feed_shared, self.stopping))
+        self._start(partial(self.load.feed_groups, self.stopping))
         self._start(partial(self.gates.load.feed, self.stopping))
         for operator in (*self.operators, *self.gates.operators):
             self._start(partial(operator.work, self.stopping))

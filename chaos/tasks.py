@@ -36,6 +36,27 @@ async def on_loop(context: Any, order: Order) -> str:
 PLAIN: list[AnyTask] = [on_thread, on_loop]
 
 
+def _group(order: Order) -> str:
+    return order["group"]
+
+
+@task(takes_context=True, group=_group, group_limit=1)
+def one_at_a_time(context: Any, order: Order) -> str:
+    with recorded(order, context.attempt) as result:
+        time.sleep(order["seconds"])
+    return result
+
+
+@task(takes_context=True, group=_group, group_limit=2)
+async def two_at_a_time(context: Any, order: Order) -> str:
+    with recorded(order, context.attempt) as result:
+        await asyncio.sleep(order["seconds"])
+    return result
+
+
+BY_GROUP_LIMIT: dict[int, AnyTask] = {1: one_at_a_time, 2: two_at_a_time}
+
+
 @task(takes_context=True)
 def until_released(context: Any, order: Order) -> str:
     """Says which process has each attempt, and ends only when told to."""

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from chaos.checks import PROPERTIES
+from chaos.database import SAFEGUARDS
 from tests.support import wait_until
 from tests.support.machine import require_program
 from tests.support.processes import is_gone
@@ -42,10 +43,11 @@ def test_every_property_holds_under_every_kind_of_fault(chaos, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_checker_fails_without_the_lock_and_without_the_attempt_check(chaos):
-    output = chaos("--without=lock", "--without=attempt-check").finish(timeout=700, status=1)
+def test_the_checker_fails_without_each_safeguard(chaos):
+    output = chaos(*(f"--without={name}" for name in SAFEGUARDS)).finish(timeout=700, status=1)
 
     assert verdicts(output, "FAILED") >= {"No claim fell inside a pause", "No cap was exceeded"}
+    assert "No group ran more jobs than its limit" in verdicts(output, "FAILED")
     assert re.search(r"FAILED  Each job has one final state.*\n +Attempt .* was ended by", output)
     assert verdicts(output, "ok") >= {"No accepted job was lost", "The counters equal a real count"}
 

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import pytest
 
-from chaos import checks, worker_checks
+from chaos import checks, group_checks, worker_checks
 from chaos.exercise import LEAST, figures, shortfalls
 from chaos.gated import checks as gate_checks
 from chaos.handler import stamp
@@ -73,6 +73,28 @@ def add_bad_day(evidence):
 
     evidence.harms.append(Harm(6, "killed", 161))
     add_failed_job(evidence, 15, 160, 166, "zombie", pid=6)
+
+
+def add_grouped(evidence, number, claimed, ended, group, queue="emails", **options):
+    add_job(evidence, number, claimed, ended, queue, **options)
+    put_in_group(evidence, group, number)
+
+
+def put_in_group(evidence, group, *numbers):
+    for number in numbers:
+        evidence.submitted[number] = evidence.submitted[number]._replace(group=group)
+
+
+def add_groups(evidence):
+    add_grouped(evidence, 20, 500, 502, "customer:1")
+    add_grouped(evidence, 21, 502.1, 503, "customer:1", "reports", pid=8)
+    add_grouped(evidence, 22, 500, 503, "customer:2")
+    add_grouped(evidence, 23, 500, 503, "region:1")
+    add_grouped(evidence, 24, 501, 504, "region:1")
+    put_in_group(evidence, "customer:1", 10, 12, 14)
+    add_grouped(evidence, 25, 101.2, 101.8, "customer:1")  # While job 10 is snoozed.
+    add_grouped(evidence, 26, 111.2, 111.8, "customer:1")  # Job 12 has died.
+    add_grouped(evidence, 27, 149, 152, "customer:1")  # Job 14 is a zombie.
 
 
 def add_change(evidence, at, action, outcome, queue="payments", key="", value=None):
@@ -153,6 +175,7 @@ def evidence():
     add_change(evidence, 40, "deactivate", "changed")
     add_change(evidence, 45, "activate", "changed")
     add_bad_day(evidence)
+    add_groups(evidence)
     add_gates(evidence)
     add_gated_limits(evidence)
     return evidence
@@ -231,6 +254,18 @@ BREACHES = {
         "a claim while inactive": lambda e: add_job(e, 3, 41, 42),
     },
     checks.no_cap_exceeded: {"one over the cap": lambda e: add_job(e, 3, 6, 7)},
+    group_checks.limits_hold: {
+        "a second, from another queue": lambda e: add_grouped(
+            e, 3, 501, 501.5, "customer:1", "reports", pid=8
+        ),
+        "a third under a limit of two": lambda e: add_grouped(e, 3, 502, 502.5, "region:1"),
+        "one beside a run that then snoozed": lambda e: add_grouped(
+            e, 3, 100.2, 100.8, "customer:1"
+        ),
+        "one that started too many and then died": lambda e: add_grouped(
+            e, 3, 109, 110.5, "customer:1"
+        ),
+    },
     gate_checks.pauses_hold: {
         "one more than was running": lambda e: add_gated(e, 302, 302.2),
         "a start once it was drained": lambda e: add_gated(e, 309, 309.2),
