@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from queues import durations
 from queues.reports.queue_state import QueueState
+from queues.reports.verdict import BEHIND_SECONDS
 from queues.web.formats import NOTHING, UNKNOWN, ago, count
 
 
@@ -21,8 +22,9 @@ def figures(queue: QueueState) -> Figures:
     waiting, running = count(backlog), count(queue.running)
     workers = count(len(queue.able_workers))
     oldest = durations.rough(wait) if wait is not None else NOTHING if queue.wait_known else UNKNOWN
-    if queue.group_wait_seconds is not None:
-        oldest += _note(f"{durations.rough(queue.group_wait_seconds)} for a group")
+    # Short waits for a group come and go, and the note would keep moving the rows below.
+    if (group_wait := queue.group_wait_seconds or 0) >= BEHIND_SECONDS:
+        oldest += _note(f"groups: {durations.rough(group_wait)}")
     if not backlog.known and (last := queue.last_waiting):
         waiting += _note(f"was {last.jobs:,}, {ago(last.at, queue.at)}")
     if cap := queue.against_cap:

@@ -50,8 +50,7 @@ def test_jobs_behind_their_group_make_no_queue_fall_behind(me, api, line, set_as
     overview = me.open()
     assert "behind" not in overview.text("#verdict")
     assert "Waiting for groups" in overview.text("#queue-default .state")
-    assert overview.text('#queue-default [data-label="Oldest"]').startswith("– 1h")
-    assert overview.text('#queue-default [data-label="Oldest"]').endswith("for a group")
+    assert overview.text('#queue-default [data-label="Oldest"]').startswith("– groups: 1h")
     assert {(one.waiting, one.oldest_wait_seconds) for one in Minute.objects.all()} == {(2, 0)}
     assert obstacles(me, line[1][0]) == (
         "It waits for its group. At most 1 job of customer:7 may run at once, and others are "
