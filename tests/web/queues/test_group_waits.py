@@ -3,10 +3,12 @@
 import pytest
 
 from queues.controls.pauses import pause
+from queues.db.queries import rows
 from queues.models import Job, Minute
 from queues.sweep import counts, steps
 from tests.support.api import queue_path
 from tests.support.deck import add_jobs, backdate, operator, state, succeed, take, target
+from tests.support.plans import forget_plans, rows_read
 from tests.support.visitor import Seen, add_worker
 
 GROUP = {"group": "customer:7", "group_limit": 1}
@@ -109,6 +111,26 @@ def test_a_long_line_that_no_free_worker_has_looked_at_is_not_read_to_its_end(li
 
     take()
     assert waits() == (None, 2)
+
+
+@pytest.mark.parametrize("analysed", [False, True])
+def test_reading_the_waits_does_not_read_the_backlog(no_statistics, analysed):
+    def read():
+        forget_plans()
+        before = rows_read()
+        rows("SELECT * FROM deck_waits('default', 'default', 'default')")
+        return rows_read() - before
+
+    add_jobs(2000, queue="other")
+    add_jobs(2000, priority=-1)
+    if analysed:
+        rows("ANALYZE deck_job")
+    assert read() < 10
+    add_jobs(2000, **GROUP)
+    take()
+    assert read() < 300
+    take()
+    assert read() < 50
 
 
 def test_the_estimate_before_a_resume_warns_of_group_limits(me):
