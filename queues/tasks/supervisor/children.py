@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from queues.conf import CHILD_VARIABLE
@@ -36,16 +36,20 @@ def program(*, from_command_line: bool) -> Program:
 
 class Child:
     def __init__(self, program: Program, options: Options) -> None:
-        self.shared = Shared.create(options)
-        theirs, self.pipe = os.pipe()
-        given = child.Inherited(self.shared.descriptor, theirs, secrets.randbits(24))
-        self.process = subprocess.Popen(
-            program.argv,
-            env={**program.environment, CHILD_VARIABLE: " ".join(map(str, given))},
-            pass_fds=[given.shared, given.pipe],
-            start_new_session=True,  # Its own process group, so that a kill reaches subprocesses.
-        )
-        os.close(theirs)
+        with ExitStack() as on_error, ExitStack() as always:
+            self.shared = Shared.create(options)
+            on_error.callback(self.shared.close)
+            theirs, self.pipe = os.pipe()
+            on_error.callback(os.close, self.pipe)
+            always.callback(os.close, theirs)
+            given = child.Inherited(self.shared.descriptor, theirs, secrets.randbits(24))
+            self.process = subprocess.Popen(
+                program.argv,
+                env={**program.environment, CHILD_VARIABLE: " ".join(map(str, given))},
+                pass_fds=[given.shared, given.pipe],
+                start_new_session=True,  # Its own process group, so a kill reaches subprocesses.
+            )
+            on_error.pop_all()
         self.name = child.name_of(self.process.pid, given.token)
         self.started_at = time.monotonic()
         self.asked_to_stop = False

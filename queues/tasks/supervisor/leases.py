@@ -44,11 +44,19 @@ class Leases(threading.Thread):
         return [name for name, death in self.unsettled.copy().items() if death.had_served]
 
     def ask_which_should_stop(
-        self, worker: str, running: set[Begun], answer: Callable[[list[int]], None]
+        self,
+        worker: str,
+        running: set[Begun],
+        answer: Callable[[list[int]], None],
+        *,
+        shutting_down: bool,
     ) -> None:
         """For a frozen child, which cannot ask. A job that has lost its lease should stop too."""
 
         def ask() -> None:
+            if shutting_down:  # Its silence would soon be taken for its death.
+                for namespace in self.namespaces:
+                    workers.announce_shutdown(namespace, worker)
             fine = {(one.id, one.attempt) for one in self._leases(worker) if not one.stop}
             answer(sorted(one.job for one in running - fine))
             self.asking.remove(worker)

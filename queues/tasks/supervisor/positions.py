@@ -54,9 +54,12 @@ class Position:
         elif not child.asked_to_stop and (
             child.phase == Phase.STARTING or _age(child) < SETTLED_IN_SECONDS
         ):
-            wait = 2**self.failed_starts - 1 if self.failed_starts < 5 else LONGEST_WAIT_SECONDS
-            self.failed_starts += 1
-            self.start_at = time.monotonic() + wait
+            self.note_failed_start()
+
+    def note_failed_start(self) -> None:
+        wait = 2**self.failed_starts - 1 if self.failed_starts < 5 else LONGEST_WAIT_SECONDS
+        self.failed_starts += 1
+        self.start_at = time.monotonic() + wait
 
 
 def _age(child: Child) -> float:

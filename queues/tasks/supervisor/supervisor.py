@@ -25,7 +25,7 @@ FROZEN_AFTER_SECONDS = 1
 STUCK_AFTER_SECONDS = 5
 STUCK_AFTER_FAILED_STARTS = 3
 # Once time is up: how long children have to cancel their SQL, and the database to answer.
-KILL_AFTER_SECONDS, GIVE_UP_AFTER_SECONDS = 2, 5
+KILL_AFTER_SECONDS, GIVE_UP_AFTER_SECONDS = 2, 8
 
 
 class Supervisor:
@@ -63,9 +63,10 @@ class Supervisor:
         for position in self.positions:
             for child in list(position.children):
                 ended = child.has_ended()  # First, so that what follows reads its last words.
-                self.has_served |= child.phase not in (Phase.STARTING, Phase.SCHEMA_CHANGED)
                 if child.phase == Phase.SCHEMA_CHANGED:
                     self._stop("the schema has changed", status=1)
+                elif child.phase != Phase.STARTING and not child.asked_to_stop:
+                    self.has_served = True
                 if ended:
                     self._remove(position, child)
         if time.monotonic() - self.checked_at >= 1:
@@ -88,15 +89,27 @@ class Supervisor:
                 and position.last_dead not in self.leases.unsettled
                 and self._is_wanted(position)
             ):
-                options = self.options
-                if position.alone:
-                    options = replace(options, concurrency=1, alone=True)
-                position.children.append(Child(self.program, options))
+                self._start_child(position)
             position.share_slots()
         at_work = {child for position in self.positions for child in position.at_work()}
         for position in self.positions:
             if not position.alone and (child := position.serving()):
                 child.shared.others_at_work = bool(at_work - {child} or self.leases.unsettled)
+
+    def _start_child(self, position: Position) -> None:
+        options = self.options
+        if position.alone:
+            options = replace(options, concurrency=1, alone=True)
+        try:
+            position.children.append(Child(self.program, options))
+        except OSError as error:  # As when memory is short. To exit would kill the other children.
+            log.error("worker_not_started", error=str(error))
+            position.note_failed_start()
+            self._stop_unless_served()
+
+    def _stop_unless_served(self) -> None:
+        if not (self.has_served or self.options.reload):
+            self._stop("its first process could not start", status=1)
 
     def _is_wanted(self, position: Position) -> bool:
         if not position.alone:
@@ -120,18 +133,20 @@ class Supervisor:
             if self.options.reload and child.process.returncode > 0:
                 position.start_at = math.inf
                 log.warning("waiting_for_a_change")
-            elif not self.has_served:
-                self._stop("its first process could not start", status=1)
+            self._stop_unless_served()
         child.close()
 
     def _kill_frozen(self) -> None:
         for child in self._children():
-            if child.frozen_for() < FROZEN_AFTER_SECONDS:
+            frozen = child.frozen_for() >= FROZEN_AFTER_SECONDS
+            if not (running := child.shared.running() if frozen else None):
                 child.frozen_on = None
-            elif child.frozen_on is None:
-                if running := child.shared.running():
-                    answer = partial(self._note_should_stop, child)
-                    self.leases.ask_which_should_stop(child.name, running, answer)
+            elif not child.frozen_on or all(one.job != child.frozen_on[0] for one in running):
+                child.frozen_on = None
+                answer = partial(self._note_should_stop, child)
+                self.leases.ask_which_should_stop(
+                    child.name, running, answer, shutting_down=child.asked_to_stop
+                )
             elif time.monotonic() - child.frozen_on[1] >= STOP_WITHIN_SECONDS:
                 child.killed_frozen = True
                 child.kill()
@@ -145,6 +160,7 @@ class Supervisor:
             position.failed_starts >= STUCK_AFTER_FAILED_STARTS
             and position.last_dead not in self.leases.unsettled  # Else the database is away.
             for position in self.positions
+            if not position.alone  # It may never be wanted again, and so never recover.
         )
         if self.options.liveness_file and not stuck:
             with suppress(OSError):  # The probe will fail, and running jobs go on until it acts.

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from queues.controls.limits import set_limits
-from queues.db.queries import rows
+from queues.db.queries import now, rows
 from queues.errors import WorkerShutdown
 from queues.models import FinishedJob, Job, Worker
 from queues.sweep import steps
@@ -59,14 +59,18 @@ def test_grace_ends_what_still_runs_and_records_it_before_the_exit(worker, log):
     wait_until(lambda: not rows(SLEEPING))
 
 
-def test_a_second_ctrl_c_does_so_at_once_even_to_a_frozen_child(worker, log, release):
+@pytest.mark.slow
+def test_a_frozen_child_is_not_taken_for_dead_in_a_shutdown_until_a_second_ctrl_c(
+    worker, log, release
+):
     set_limits(operator, target(), {"max_attempts": 2})
     supervisor = worker()
     bad_day.freeze.enqueue(log, str(release))
     wait_until(lambda: tasks.lines(log))
     release.touch()
     supervisor.send_signal(signal.SIGINT)
-    supervisor.wait_for_output("supervisor_stopping")
+    for _ in range(2):  # The first may be the child's last word.
+        wait_until(Worker.objects.filter(shutdown_at__isnull=False, last_seen_at__gt=now()).exists)
     supervisor.send_signal(signal.SIGINT)
     supervisor.finish(status=130)
 
@@ -83,7 +87,8 @@ def test_sigkill_after_sigterm_frees_a_cap_long_before_the_zombie_timeout(worker
     supervisor.terminate()
     wait_until(lambda: Worker.objects.get().shutdown_at)
     supervisor.kill_all()
-    backdate("deck_worker", 10, "last_seen_at")
+    backdate("deck_worker", 15, "last_seen_at")
+    backdate("deck_job", 15, "heartbeat_at")
 
     wait_until(lambda: steps.run_all() or state().running == 0, timeout=90)
     assert FinishedJob.objects.get().error_type == "zombie"
