@@ -2,6 +2,7 @@
 
 import faulthandler
 import fcntl
+import io
 import os
 import signal
 import socket
@@ -52,6 +53,8 @@ def serve(given: Inherited) -> None:
         os.set_inheritable(descriptor, False)
     _end_with_supervisor(given.pipe)
     faulthandler.enable()  # After a segfault, the log shows where each thread was.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A kill would lose what healthy jobs printed.
+        sys.stdout.reconfigure(line_buffering=True)
     logs.shorten_tracebacks()
     shared = Shared(given.shared)
     options = shared.options()

@@ -8,6 +8,7 @@ import asyncio
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
@@ -26,19 +27,38 @@ from queues.tasks.worker.starts import Starts
 EAGER: dict[str, Any] = {"eager_start": True} if sys.version_info >= (3, 12) else {}
 
 STALLED_AFTER_SECONDS = 0.1
+LOOK_SECONDS = 0.05
 
 _release = sync_to_async(partial(connections.release, close_all=True))
-_executors_used: ContextVar[set[object]] = ContextVar("deck_executors_used")
+
+
+class _Threads:
+    """What one job has done on threads."""
+
+    def __init__(self) -> None:
+        self.used_own = False
+        self.shared_calls: list[None] = []  # One for each that is running. A list needs no lock.
+
+    def call_shared(self, function: Callable[..., Any], *args: Any) -> Any:
+        self.shared_calls.append(None)
+        try:
+            return connections.call_and_release(function, *args)
+        finally:
+            self.shared_calls.pop()
+
+
+_threads: ContextVar[_Threads] = ContextVar("deck_threads")
 
 
 class _Loop(uvloop.Loop):
     """Notes which jobs have used a thread. To release the others' connections would start one."""
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
+        threads = _threads.get(_Threads())
         if executor is not None:  # None is the loop's shared one, which is no job's own.
-            _executors_used.get(set()).add(executor)
+            threads.used_own = True
         else:
-            func = partial(connections.call_and_release, func)
+            func = partial(threads.call_shared, func)
         return super().run_in_executor(executor, func, *args)
 
 
@@ -117,7 +137,7 @@ class LoopRunner:
             self.running.pop(run, None)
             self.signal_threads.call(run.send_given_back)
             return
-        _executors_used.set(executors := set[object]())
+        _threads.set(threads := _Threads())
         try:
             # As in a request, its `sync_to_async` calls get a thread and connections of their own.
             async with ThreadSensitiveContext():
@@ -128,7 +148,10 @@ class LoopRunner:
                     value = await run.call()
                 finally:
                     self.calling.discard(run)
-                    dropped = await _release() if executors else None
+                    # A cancel leaves these running. So the job has not stopped, and may be killed.
+                    while run.stop and threads.shared_calls:
+                        await asyncio.sleep(LOOK_SECONDS)
+                    dropped = await _release() if threads.used_own else None
                     connections.close_caches()
             if dropped:
                 raise dropped

@@ -13,16 +13,12 @@ class Limits:
     def __init__(self, options: Options) -> None:
         self.most_jobs = options.max_jobs or sys.maxsize
         self.most_bytes = None if options.max_memory is None else size(options.max_memory)
-        self.jobs = 0
 
-    def jobs_left(self) -> int:
-        return self.most_jobs - self.jobs
-
-    def reached(self) -> str | None:
+    def reached(self, jobs: int) -> str | None:
         """The option that says to stop claiming. Never before a first job, or none might run."""
-        if self.jobs >= self.most_jobs:
+        if jobs >= self.most_jobs:
             return "--max-jobs"
-        if self.jobs and self.most_bytes and _peak_bytes() > self.most_bytes:
+        if jobs and self.most_bytes and _peak_bytes() > self.most_bytes:
             return "--max-memory"
         return None
 

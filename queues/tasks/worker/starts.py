@@ -18,6 +18,7 @@ class Starts:
         self.slots, self.on_end = slots, on_end
         self.waiting: set[Run] = set()  # Whichever thread removes a run decides whether it begins.
         self.most_waiting = float(slots)
+        self.jobs = 0  # All that were leased, less those that went back.
         self.claim_was_slow = self.closed = False
 
     def room(self) -> int:
@@ -32,6 +33,7 @@ class Starts:
         self.claim_was_slow = slow
         for run in runs:
             run.begin_by, run.entry = claimed_at + BEGIN_WITHIN_SECONDS, self.free_entries.pop()
+        self.jobs += len(runs)
         self.waiting.update(runs)
 
     def begin(self, run: Run) -> bool:
@@ -89,5 +91,6 @@ class Starts:
         return True
 
     def _give_back(self, run: Run) -> None:
+        self.jobs -= 1
         run.give_back()
         self.on_end(run)

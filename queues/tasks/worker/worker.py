@@ -146,7 +146,10 @@ class Worker:
         if self.unanswered is None:
             if self.leaving or stopping.Process.shutting_down:
                 return wakeups.TICK
-            if reached := self.limits.reached():
+            some_may_go_back, jobs = bool(self.starts.waiting), self.starts.jobs
+            if reached := self.limits.reached(jobs):
+                if some_may_go_back:  # A new child would be as late with them, for ever.
+                    return NO_ROOM_SECONDS
                 self._leave(f"it reached {reached}")
                 return 0
             connection.ensure_connection()
@@ -158,7 +161,7 @@ class Worker:
             if (turn := self.turns.next(free)) is None:
                 return 0 if self._found_nothing() else self.turns.seconds_to_next_look()
             self.requests += 1
-            slots = min(turn[1], room, self.limits.jobs_left(), LARGEST_CLAIM)
+            slots = min(turn[1], room, self.limits.most_jobs - jobs, LARGEST_CLAIM)
             self.unanswered = Request(f"{self.requests:012x}", turn[0], slots, time.monotonic())
         self._claim(self.unanswered)
         return 0
@@ -178,7 +181,6 @@ class Worker:
     def _start(self, request: Request, leases: list[Lease]) -> None:
         self.free -= len(leases)
         self.unreported += len(leases)
-        self.limits.jobs += len(leases)
         runs = [Run(lease, request.source, self.name) for lease in leases]
         self.starts.expect(runs, request.sent_at)
         self.reporter.add_leased(runs)

@@ -1,5 +1,6 @@
 """Tasks that crash, hang and snooze. Each notes its start in the file `log`."""
 
+import asyncio
 import ctypes
 import multiprocessing
 import os
@@ -28,6 +29,7 @@ def wait_for(path):
 
 @task
 def neighbour(log, name, release):
+    print(f"{name} is running")
     note(log, f"{name} {os.getpid()}")
     wait_for(release)
 
@@ -45,6 +47,11 @@ def segfault(log, after_lines=0):
 def sleep_for_ever(log):
     note(log, f"sleeper {os.getpid()}")
     time.sleep(3600)
+
+
+@task
+async def sleep_on_a_shared_thread(log):
+    await asyncio.to_thread(sleep_for_ever.func, log)
 
 
 @task
@@ -71,9 +78,9 @@ def freeze(log, go, seconds=3600):
 
 
 @task
-async def block_the_loop(log, seconds):
-    note(log, time.time())
-    time.sleep(seconds)
+async def block_the_loop(log, release):
+    note(log, f"blocker {os.getpid()}")
+    wait_for(release)
 
 
 @task(takes_context=True)

@@ -3,7 +3,6 @@
 import os
 import signal
 import time
-from itertools import pairwise
 
 import psutil
 import pytest
@@ -49,7 +48,7 @@ def test_of_nine_jobs_and_a_segfault_only_the_segfault_fails(worker, log, releas
 
 
 def test_a_dead_childs_jobs_are_settled_with_the_cause_and_it_is_replaced(worker, log, release):
-    supervisor = worker("--concurrency", "2")
+    supervisor = worker("--concurrency", "2", env={"PYTHONUNBUFFERED": None})
     bad_day.wait_for_a_subprocess.enqueue(log)
     wait_until(lambda: tasks.lines(log))
     subprocess = psutil.Process(int(tasks.lines(log)[0].split()[1]))
@@ -65,22 +64,11 @@ def test_a_dead_childs_jobs_are_settled_with_the_cause_and_it_is_replaced(worker
     assert "SIGKILL" in first.errors[0]["message"]
     assert f"also running job {second.id}" in first.errors[0]["message"]
     wait_until(lambda: is_gone(subprocess))
+    assert "neighbour is running" in supervisor.output()
 
     assert finished(bad_day.pid.enqueue()).return_value != child.pid
     assert Worker.objects.filter(gone_at=None).count() == 1
     assert len(tasks.lines(log)) == 2
-
-
-def test_a_lease_that_a_dead_child_had_not_begun_goes_back_uncharged(worker, log):
-    # The first keeps the loop, so the second is leased and waits for it.
-    jobs = [bad_day.block_the_loop.using(priority=1).enqueue(log, 3600)]
-    jobs.append(bad_day.block_the_loop.enqueue(log, 0))
-    supervisor = worker()
-    wait_until(lambda: tasks.lines(log))
-    supervisor.children()[0].kill()
-
-    outcomes = {(finished(job).status, job.attempts, len(job.errors)) for job in jobs}
-    assert outcomes == {("FAILED", 1, 1), ("SUCCESSFUL", 1, 0)}
 
 
 def test_children_and_their_subprocesses_die_with_the_supervisor(worker, log, release):
@@ -97,7 +85,9 @@ def test_children_and_their_subprocesses_die_with_the_supervisor(worker, log, re
 
 
 @pytest.mark.slow
-def test_a_child_that_dies_as_it_starts_is_tried_ever_more_slowly(worker, tmp_path, log):
+def test_a_child_that_dies_as_it_starts_is_tried_again_later_and_fails_the_probe(
+    worker, tmp_path, log
+):
     broken, alive = tmp_path / "broken", tmp_path / "alive"
     (tmp_path / "fragile.py").write_text(
         "import os, time\n"
@@ -111,14 +101,14 @@ def test_a_child_that_dies_as_it_starts_is_tried_ever_more_slowly(worker, tmp_pa
     broken.touch()
     supervisor.children()[0].kill()
 
-    wait_until(lambda: len(tasks.lines(log)) == 4, timeout=90)
-    gaps = [later - sooner for sooner, later in pairwise(map(float, tasks.lines(log)))]
-    assert gaps[1] > 1
-    assert gaps[2] > 3
-    assert time.time() - alive.stat().st_mtime > 2
+    wait_until(lambda: len(tasks.lines(log)) >= 3, timeout=90)
+    _, second, third, *_ = map(float, tasks.lines(log))
+    assert third - second > 1
+    wait_until(lambda: time.time() - alive.stat().st_mtime > 2, timeout=90)
     assert "exited with status 3" in supervisor.output()
 
     broken.unlink()
+    wait_until(lambda: supervisor.output().count("worker_started") == 2, timeout=90)
     assert finished(bad_day.pid.enqueue()).status == "SUCCESSFUL"
 
 

@@ -30,18 +30,20 @@ def cancel(*names):
 
 @pytest.mark.slow
 def test_hung_jobs_that_take_every_slot_are_ended_and_the_others_run(worker, log):
-    enqueue_many([(bad_day.sleep_for_ever, [log], {})] * 8)
+    enqueue_many([(bad_day.sleep_for_ever, [log], {})] * 7)
+    bad_day.sleep_on_a_shared_thread.enqueue(log)
     bad_day.sleep_in_the_database.enqueue(log)
     bad_day.wait_for_a_subprocess.enqueue(log)
     behind = tasks.echo.enqueue()
     worker()
     wait_until(lambda: len(tasks.lines(log)) == 10 and rows(SLEEPING))
     subprocess = psutil.Process(started(log)["subprocess"])
-    cancel("database", "subprocess")
+    cancel("thread", "database", "subprocess")
 
     wait_until(lambda: not Job.objects.exists(), timeout=90)
     ends = sorted(job.error_type or job.state for job in FinishedJob.objects.all())
-    assert ends == ["cancelled"] * 2 + ["start_to_close_timeout"] * 8 + ["succeeded"]
+    assert ends == ["cancelled"] * 3 + ["start_to_close_timeout"] * 7 + ["succeeded"]
+    assert "was killed" in FinishedJob.objects.get(task__endswith="thread").errors[0]["message"]
     assert finished(behind).attempts == 1
     wait_until(lambda: is_gone(subprocess) and not rows(SLEEPING))
 
@@ -96,8 +98,9 @@ def test_a_frozen_child_is_killed_only_once_a_job_should_have_stopped(
 @pytest.mark.slow
 def test_an_async_task_that_keeps_the_loop_is_killed_after_its_sync_neighbour(worker, log, release):
     healthy = bad_day.neighbour.enqueue(log, "healthy", str(release))
-    blocker = bad_day.block_the_loop.enqueue(log, 3600)
     supervisor = worker()
+    wait_until(lambda: tasks.lines(log))
+    blocker = bad_day.block_the_loop.enqueue(log, f"{release}.never")
     wait_until(lambda: len(tasks.lines(log)) == 2)
     cancel("block_the_loop")
     supervisor.wait_for_output("stop_ignored")
@@ -106,17 +109,16 @@ def test_an_async_task_that_keeps_the_loop_is_killed_after_its_sync_neighbour(wo
     assert (finished(healthy).status, finished(blocker).status) == ("SUCCESSFUL", "FAILED")
 
 
-@pytest.mark.slow
-def test_async_jobs_that_block_the_loop_do_not_begin_late_and_lose_no_attempt(worker, log):
-    results = enqueue_many([(bad_day.block_the_loop, [log, 2], {})] * 4)
+def test_jobs_behind_a_blocked_loop_go_back_and_do_not_begin_after_a_pause(worker, log, release):
+    results = enqueue_many([(bad_day.block_the_loop, [log, str(release)], {})] * 4)
     worker()
     wait_until(lambda: tasks.lines(log))
     pause(operator, target())
+    wait_until(lambda: state().running == 1)
+    release.touch()
     wait_until(lambda: state().running == 0)
-    assert state().waiting == 4 - len(tasks.lines(log)) > 0
+    assert (len(tasks.lines(log)), state().waiting) == (1, 3)
 
     resume(operator, target())
     assert {(finished(one).status, one.attempts) for one in results} == {("SUCCESSFUL", 1)}
-    claims = sorted(job.started_at.timestamp() for job in FinishedJob.objects.all())
-    # With no give-back the waits are 0, 2, 4 and 6 s.
-    assert max(float(began) - at for began, at in zip(tasks.lines(log), claims, strict=True)) < 1.9
+    assert len(tasks.lines(log)) == 4

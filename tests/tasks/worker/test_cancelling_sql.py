@@ -78,6 +78,7 @@ def test_no_other_job_gets_a_connection_that_a_cancel_was_sent_for(threads, own_
     wait_for_blocked(1)
     connections.cancel_sql(run)
     assert_cancelled(culprit)
+    assert run.saw_stop  # So if it swallows the error, it is not recorded as done.
     [pool] = own_pools.values()
     assert not pool.idle
 

@@ -116,7 +116,7 @@ def test_an_alias_that_is_pointed_elsewhere_gets_no_old_connection(
     assert start(backend).result() != start(in_another_database).result()
 
 
-def test_a_job_waits_beyond_the_pools_timeout_and_can_be_stopped(configure, start, release):
+def test_a_job_waits_beyond_the_pools_timeout_and_can_be_stopped(configure, start, release, caplog):
     configure(options=ONE)
     keeper = start(keep, release)
     wait_until(lent)
@@ -124,7 +124,7 @@ def test_a_job_waits_beyond_the_pools_timeout_and_can_be_stopped(configure, star
     cleaning.stop, cleaning.saw_stop = "cancelled", True
     ended = [start(backend, run=run) for run in (stopped, cleaning)]
     patient = start(backend)
-    wait_until(lambda: waiting() == 3)
+    wait_until(lambda: waiting() == 3 and caplog.messages)
 
     stopped.stop = "cancelled"
     with pytest.raises(OperationalError, match="stopped while it waited"):
@@ -137,6 +137,7 @@ def test_a_job_waits_beyond_the_pools_timeout_and_can_be_stopped(configure, star
     release.set()
     assert keeper.result(30)
     assert patient.result(30)
+    assert "jobs_wait_for_connections database=jobs limit=1" in caplog.messages
 
 
 def test_jobs_that_take_two_databases_in_opposite_orders_do_not_deadlock(configure, start):

@@ -28,6 +28,7 @@ class Loan:
             connection = self.connection
             if connection and connection.info.transaction_status == TransactionStatus.ACTIVE:
                 self.expires = 0.0  # A cancel may arrive late, so no other job gets it.
+                self.run.saw_stop = True  # Whatever it returns now, its work is not done.
                 connection.cancel_safe(timeout=CANCEL_SECONDS)
         self.lock.release()
 

@@ -4,7 +4,6 @@ psycopg's pool cannot do this: it has a fixed limit and a timeout, a wait in it 
 and it closes one idle connection in ten minutes.
 """
 
-import logging
 import math
 import sys
 import threading
@@ -23,8 +22,7 @@ from queues.db.connections import has_unread
 from queues.tasks.stopping import Stoppable
 from queues.tasks.worker.connections import server
 from queues.tasks.worker.connections.loan import Loan
-
-logger = logging.getLogger("queues.worker")
+from queues.tasks.worker.logs import log
 
 Connection = psycopg.Connection[Any]
 
@@ -243,8 +241,7 @@ class Pool:
     def _log_wait(self) -> None:
         if self._size() >= self.limit - 1 and time.monotonic() - self.logged_at > LOG_EVERY_SECONDS:
             self.logged_at = time.monotonic()
-            fields = {"database": self.rules.alias, "limit": self.limit}
-            logger.warning("jobs_wait_for_connections", extra={"fields": fields})
+            log.warning("jobs_wait_for_connections", database=self.rules.alias, limit=self.limit)
 
 
 def _is_idle(connection: Connection) -> bool:
