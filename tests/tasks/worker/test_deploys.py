@@ -27,7 +27,7 @@ def test_an_old_worker_leaves_the_500_jobs_of_a_new_task_to_a_new_worker(worker,
     add_jobs(250, task="release.new")
     wait_until(lambda: FinishedJob.objects.filter(task="release.new").count() == 500, 120)
 
-    ran = FinishedJob.objects.filter(task="release.new").values_list("state", "attempt", "worker")
+    ran = FinishedJob.objects.filter(task="release.new").values_list("state", "spent", "worker")
     assert set(ran) == {("succeeded", 1, Worker.objects.get(build="new").name)}
 
 
@@ -58,4 +58,4 @@ def elsewhere(): pass
     spawn("python", "-m", "django", "deck_worker", "--import", "early", env=env)
 
     wait_until(lambda: FinishedJob.objects.count() == 4)
-    assert set(FinishedJob.objects.values_list("state", "attempt")) == {("succeeded", 1)}
+    assert set(FinishedJob.objects.values_list("state", "spent")) == {("succeeded", 1)}
