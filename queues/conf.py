@@ -16,8 +16,8 @@ LONGEST_ZOMBIE_TIMEOUT = durations.DAY
 SHUTDOWN_TIMEOUT = 15
 # How long a Django task may ignore a stop before its process is killed.
 STOP_WITHIN_SECONDS = 10
-# A worker's supervisor sets it for its children.
-CHILD_VARIABLE = "DECK_WORKER_CHILD"
+# A worker's supervisor sets it for its children. It is no setting.
+CHILD_VARIABLE = "_DECK_WORKER_CHILD"
 # Left to itself, TCP takes up to two hours to notice a database host that has vanished. A worker
 # would sit on the dead connection while the sweep, on a new one, took its jobs for zombies.
 CONNECTION_DEFAULTS = {

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from queues.tasks import compat, declared
 from queues.tasks.declared import AnyTask, DeckTask
 
-DECK_OPTIONS = {one.name for one in fields(DeckTask)} - {one.name for one in fields(compat.Task)}
+OUR_OPTIONS = {one.name for one in fields(DeckTask)} - {one.name for one in fields(compat.Task)}
 DEFAULTS: dict[str, Any] = {
     "backend": compat.DEFAULT_TASK_BACKEND_ALIAS,
     "priority": 0,
@@ -24,7 +24,7 @@ def _build(function: Callable[..., Any], options: dict[str, Any]) -> AnyTask:
     if task_class is compat.Task:
         task_class = DeckTask  # The options stay, for `using(backend=...)` and `override_settings`.
     elif not issubclass(task_class, DeckTask):
-        unknown = DECK_OPTIONS - {one.name for one in fields(task_class)}
+        unknown = OUR_OPTIONS - {one.name for one in fields(task_class)}
         options = {name: value for name, value in options.items() if name not in unknown}
     built: AnyTask = task_class(func=function, run_after=None, **options)
     declared.deadlines(built)  # So that tests under another backend find a bad one too.

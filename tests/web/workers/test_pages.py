@@ -83,11 +83,9 @@ def test_limits_are_not_offered_where_they_would_do_nothing(me):
     report_gate("one", "mail")
     pauses.pause(colleague, target("mail"))
     page = me.open("queue", queue="mail")
-    assert "cannot enforce limits" in page.text("#limits") and "Change limits" not in page.text()
-    assert me.open("limits", queue="mail").status == 409
-    step = page.follow("Resume")
-    assert not step.html.select("#throttles")
-    step.press("Resume queue")
+    assert page.texts("#limits dt") == ["Max workers", "Rate limit", "Zombie timeout"]
+    assert not page.follow("Change limits").html.select("[name=max_attempts]")
+    page.follow("Resume").press("Resume queue")
     assert not state("mail").holds
 
 
@@ -96,7 +94,9 @@ def test_a_shared_name_is_one_row_whose_limits_say_what_they_cover(me):
     add_jobs(2)
     assert me.open().texts("tbody th") == ["default Celery, Django"]
     assert me.open().text("[data-label=Waiting]") == "12"
-    assert "only the jobs that Deck stores" in me.open("queue", queue="default").text("#limits")
+    limits = me.open("queue", queue="default")
+    assert "Deck cannot enforce max attempts in Celery." in limits.text("#limits")
+    assert limits.follow("Change limits").html.select("[name=max_attempts]")
 
 
 def test_kafka_shows_which_cause_holds_which_partitions(me):
