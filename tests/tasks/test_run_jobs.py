@@ -171,3 +171,8 @@ def test_a_job_that_missed_its_start_fails_and_says_when_the_clock_began(begin):
     result.refresh()
     assert result.errors[0].exception_class is Overdue
     assert "even if the transaction that enqueued it committed later" in result.errors[0].traceback
+
+
+def test_a_bare_number_for_ahead_is_refused_by_name():
+    with pytest.raises(TypeError, match="`ahead` takes a timedelta, not int"):
+        run_jobs(ahead=5)

@@ -64,7 +64,7 @@ class Supervisor:
             for child in list(position.children):
                 ended = child.has_ended()  # First, so that what follows reads its last words.
                 if child.phase == Phase.SCHEMA_CHANGED:
-                    self._stop("the schema has changed", status=1)
+                    self._stop("the schema is not the one that it needs", status=1)
                 elif child.phase != Phase.STARTING and not child.asked_to_stop:
                     self.has_served = True
                 if ended:

@@ -42,6 +42,8 @@ def run_jobs(
     once it is recorded. `ahead` also runs what would become due in that time, without waiting.
     After `limit` attempts, it raises if yet another job is due.
     """
+    if not isinstance(ahead, timedelta):
+        raise TypeError(f"`ahead` takes a timedelta, not {type(ahead).__name__}.")
     aliases = _aliases()
     results: list[TaskResult[Any]] = []
     for number, run in enumerate(_claims(list(aliases), ahead)):
