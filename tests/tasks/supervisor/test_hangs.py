@@ -18,6 +18,8 @@ from tests.support.results import finished
 from tests.tasks.supervisor import bad_day
 from tests.tasks.supervisor.bad_day import SLEEPING
 
+IMPATIENT = "--import=tests.tasks.supervisor.impatient"
+
 
 def started(log):
     return {name: int(pid) for name, pid in map(str.split, tasks.lines(log))}
@@ -54,7 +56,7 @@ def test_a_kill_waits_for_healthy_neighbours_while_a_new_child_serves(worker, lo
     healthy = bad_day.neighbour.enqueue(log, "healthy", str(release))
     hung = bad_day.sleep_for_ever.using(queue_name="capped").enqueue(log)
     behind = tasks.echo.using(queue_name="capped").enqueue()
-    worker("--queue", "default", "capped")
+    worker(IMPATIENT, "--queue", "default", "capped")
     wait_until(lambda: Worker.objects.exclude(retiring_since=None), timeout=90)
 
     assert finished(bad_day.pid.enqueue()).return_value != started(log)["healthy"]
@@ -66,6 +68,26 @@ def test_a_kill_waits_for_healthy_neighbours_while_a_new_child_serves(worker, lo
     [error] = FinishedJob.objects.get(state="failed").errors
     assert "was killed, because a job ignored a stop" in error["message"]
     assert finished(behind).status == "SUCCESSFUL"
+
+
+@pytest.mark.slow
+def test_while_two_children_wait_to_be_killed_a_third_goes_on_with_the_slots_it_has_left(
+    worker, log, release
+):
+    supervisor, healthy = worker(IMPATIENT, "--concurrency=5"), []
+    for number in (1, 2, 3):
+        wait_until(lambda n=number: supervisor.output().count("worker_started") == n)
+        healthy.append(bad_day.neighbour.enqueue(log, number, str(release)))
+        wait_until(lambda n=number: str(n) in started(log))
+        bad_day.sleep_for_ever.enqueue(log)
+        wait_until(lambda n=number: supervisor.output().count("stop_ignored") == n)
+
+    assert finished(bad_day.pid.enqueue()).return_value == started(log)["3"]
+    assert len(supervisor.children()) == 3
+
+    release.touch()
+    assert {(finished(one).status, one.attempts) for one in healthy} == {("SUCCESSFUL", 1)}
+    wait_until(lambda: FinishedJob.objects.filter(error_type="start_to_close_timeout").count() == 3)
 
 
 @pytest.mark.slow
@@ -98,7 +120,7 @@ def test_a_frozen_child_is_killed_only_once_a_job_should_have_stopped(
 @pytest.mark.slow
 def test_an_async_task_that_keeps_the_loop_is_killed_after_its_sync_neighbour(worker, log, release):
     healthy = bad_day.neighbour.enqueue(log, "healthy", str(release))
-    supervisor = worker()
+    supervisor = worker(IMPATIENT)
     wait_until(lambda: tasks.lines(log))
     blocker = bad_day.block_the_loop.enqueue(log, f"{release}.never")
     wait_until(lambda: len(tasks.lines(log)) == 2)
