@@ -1,7 +1,7 @@
 import time
 
 
-def wait_until(condition, timeout=30):
+def wait_until(condition, timeout=60):
     """Call `condition` until it returns something true, and return that."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout

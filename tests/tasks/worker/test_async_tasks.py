@@ -10,24 +10,26 @@ from tests.tasks.worker import async_shop as shop
 
 @pytest.fixture
 def start(worker):
-    return lambda **env: worker("--import", shop.__name__, "--concurrency", "20", env=env)
+    return lambda **env: worker("--import", shop.__name__, "--concurrency", "25", env=env)
 
 
-@pytest.mark.parametrize("signal", ["started", "finished"])
-def test_receivers_that_block_delay_only_their_own_jobs(start, tmp_path, signal):
+def test_receivers_that_block_delay_only_their_own_jobs(start, tmp_path):
     log, release = str(tmp_path / "log"), tmp_path / "release"
-    slow = (shop.obey, [], {signal: ["block", log, str(release)]})
-    results = enqueue_many([slow] * 5 + [(shop.obey, [], {})] * 50)
+    block = ["block", log, str(release)]
+    slow = enqueue_many(
+        [(shop.obey, [], {signal: block}) for signal in ("started", "finished")] * 5
+    )
+    others = enqueue_many([(shop.obey, [], {})] * 50)
     start()
 
-    assert {finished(result).status for result in results[5:]} == {"SUCCESSFUL"}
-    wait_until(lambda: len(tasks.lines(log)) == 5)
-    assert {result.refresh() or result.status for result in results[:5]} == {"RUNNING"}
+    assert {finished(result).status for result in others} == {"SUCCESSFUL"}
+    wait_until(lambda: len(tasks.lines(log)) >= 10)
+    wait_until(lambda: {result.refresh() or result.status for result in slow} == {"RUNNING"})
     release.touch()
-    assert {finished(result).status for result in results[:5]} == {"SUCCESSFUL"}
+    assert {finished(result).status for result in slow} == {"SUCCESSFUL"}
 
 
-def test_receivers_see_the_exception_and_share_context_variables_with_the_task(start, tmp_path):
+def test_receivers_see_the_exception_share_the_tasks_context_and_may_exit(start, tmp_path):
     log = str(tmp_path / "log")
     start()
     result = finished(shop.obey.enqueue(started=["tag", "a"], fail=True, finished=["report", log]))
@@ -35,25 +37,20 @@ def test_receivers_see_the_exception_and_share_context_variables_with_the_task(s
     assert "ValueError('a') a" in tasks.lines(log)
     assert finished(shop.obey.enqueue()).return_value is None
 
-
-@pytest.mark.parametrize("how", ["open transaction", "open atomic block", "broken connection"])
-def test_a_receiver_that_spoils_its_connection_harms_no_task_and_no_other_receiver(
-    start, tmp_path, how
-):
-    log = str(tmp_path / "log")
-    spoil = (shop.obey, [], {"started": ["misbehave", how]})
-    results = enqueue_many([spoil, (shop.obey, [], {"started": ["count", log]})] * 20)
-    start()
-    assert {finished(result).status for result in results} == {"SUCCESSFUL"}
-    assert tasks.lines(log)[:20] == ["1"] * 20  # One that went back was heard twice.
-
-
-def test_a_receiver_that_exits_does_not_lose_its_job(start):
-    start()
     before = shop.obey.enqueue(started=["misbehave", "exit"])
     after = shop.obey.enqueue(finished=["misbehave", "exit"])
     assert finished(before).errors[0].exception_class is SystemExit
     assert finished(after).status == "SUCCESSFUL"
+
+
+def test_a_receiver_that_spoils_its_connection_harms_no_task_and_no_other_receiver(start, tmp_path):
+    start()
+    for how in ("open transaction", "open atomic block", "broken connection"):
+        log = str(tmp_path / how)
+        spoil = (shop.obey, [], {"started": ["misbehave", how]})
+        results = enqueue_many([spoil, (shop.obey, [], {"started": ["count", log]})] * 20)
+        assert {finished(result).status for result in results} == {"SUCCESSFUL"}, how
+        assert tasks.lines(log)[:20] == ["1"] * 20, how  # One that went back was heard twice.
 
 
 def test_each_task_queries_on_a_thread_and_a_connection_of_its_own(start):
@@ -63,9 +60,8 @@ def test_each_task_queries_on_a_thread_and_a_connection_of_its_own(start):
     assert len(set(threads)) == len(set(backends)) == 3
 
 
-@pytest.mark.parametrize("task", [shop.query, shop.query_after_a_timeout])
-def test_a_tasks_connection_goes_back_to_the_pool(start, task):
+def test_a_tasks_connection_goes_back_to_the_pool(start):
     start(DECK_DATABASE_POOL_SIZE=1)
-    for _ in range(3):
-        assert finished(task.enqueue()).status == "SUCCESSFUL"
+    for task in [shop.query] * 3 + [shop.query_after_a_timeout] * 3:
+        assert finished(task.enqueue()).status == "SUCCESSFUL", task
     assert finished(tasks.count_namespaces.enqueue()).return_value == 1

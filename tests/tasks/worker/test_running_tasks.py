@@ -112,21 +112,21 @@ def test_receivers_hear_each_attempt_and_may_use_the_database(worker, tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("before", "after", "status"), [(1, 2, "READY"), (2, 1, "FAILED")])
-def test_a_receiver_hears_of_a_retry_by_the_limit_that_the_database_applies(
-    worker, tmp_path, before, after, status
-):
-    log = tmp_path / "log"
-    set_limits(operator, target(), {"max_attempts": before})
-    worker("--import", "tests/tasks/worker/receivers.py", env={"SIGNAL_LOG": log})
-    tasks.until_stopped.enqueue(str(tmp_path / "task"))
-    wait_until(lambda: tasks.lines(log))
-    set_limits(operator, target(), {"max_attempts": after})
-    pause(operator, target())
-    Job.objects.update(overdue_at=Now())
-    wait_until(lambda: state().running == 0)
-    assert tasks.lines(log)[1].split()[0] == status
-    assert Job.objects.exists() == (status == "READY")
+def test_a_receiver_hears_of_a_retry_by_the_limit_that_the_database_applies(worker, tmp_path):
+    log, receivers = tmp_path / "log", "tests/tasks/worker/receivers.py"
+    worker("--import", receivers, "--queue", "raised", "lowered", env={"SIGNAL_LOG": log})
+    for queue, before, after, status in [("raised", 1, 2, "READY"), ("lowered", 2, 1, "FAILED")]:
+        log.unlink(missing_ok=True)
+        jobs = Job.objects.filter(queue=queue)
+        set_limits(operator, target(queue), {"max_attempts": before})
+        tasks.until_stopped.using(queue_name=queue).enqueue(str(tmp_path / "task"))
+        wait_until(lambda: tasks.lines(log))
+        set_limits(operator, target(queue), {"max_attempts": after})
+        pause(operator, target(queue))
+        jobs.update(overdue_at=Now())
+        wait_until(lambda: not Job.objects.filter(state="running"))
+        assert tasks.lines(log)[1].split()[0] == status
+        assert jobs.exists() == (status == "READY")
 
 
 @pytest.mark.parametrize(
