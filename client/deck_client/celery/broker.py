@@ -1,7 +1,10 @@
 """What differs between Celery's brokers: cancelling a consumer and handing messages back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from amqp import RecoverableConnectionError  # type: ignore[import-untyped]
 from celery import Celery
 from kombu import Consumer, Queue
 from kombu.exceptions import ChannelError
@@ -32,6 +35,18 @@ class RabbitMQ:
     def keep_order(self, queues: list[str]) -> None:
         """RabbitMQ has no order among queues."""
 
+    def can_fetch(self, queue: str) -> bool:
+        return not self._arguments(queue).get("x-single-active-consumer")
+
+    def count(self, queue: str) -> int:
+        with _reconnecting():
+            return int(self._channel.queue_declare(queue, passive=True).message_count)
+
+    def fetch(self, queue: str) -> Any:
+        """One unacknowledged message, or None."""
+        with _reconnecting():
+            return self._channel.basic_get(queue)
+
     def hand_back(self, queue: str, messages: list[Any]) -> None:
         """Removes each message from the list once the broker has it."""
         while messages:
@@ -56,14 +71,24 @@ class RabbitMQ:
         One that Celery did not declare as such, as by the virtual host's default, shows itself by
         the count on a redelivery.
         """
-        arguments = (self._queues[queue].queue_arguments if queue in self._queues else None) or {}
-        return arguments.get("x-queue-type") == "quorum" or DELIVERY_COUNT in (
-            message.headers or {}
-        )
+        declared = self._arguments(queue).get("x-queue-type") == "quorum"
+        return declared or DELIVERY_COUNT in (message.headers or {})
+
+    def _arguments(self, queue: str) -> dict[str, Any]:
+        return (self._queues[queue].queue_arguments if queue in self._queues else None) or {}
 
     def close(self) -> None:
         while self._republishers:
             self._republishers.popitem()[1].abandon()
+
+
+@contextmanager
+def _reconnecting() -> Iterator[None]:
+    """An error, as for a deleted queue, closes the channel and so ends every queue's consumer."""
+    try:
+        yield
+    except ChannelError as error:
+        raise RecoverableConnectionError(str(error)) from error
 
 
 class Redis:
@@ -86,6 +111,16 @@ class Redis:
         rank = {name: place for place, name in enumerate(queues)}
         self._channel._active_queues.sort(key=lambda name: rank.get(name, len(rank)))
         self._channel._update_queue_cycle()
+
+    def can_fetch(self, queue: str) -> bool:
+        return True
+
+    def count(self, queue: str) -> int:
+        return int(self._channel._size(queue))
+
+    def fetch(self, queue: str) -> Any:
+        """One unacknowledged message, or None."""
+        return self._channel.basic_get(queue)
 
     def hand_back(self, queue: str, messages: list[Any]) -> None:
         """Empties the list once the broker has them."""

@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterator
 from concurrent.futures import Future
+from time import time
 from typing import Any
 from weakref import WeakSet
 
@@ -18,7 +19,8 @@ from deck_client.celery.scheduled import Scheduled
 class Requests:
     def __init__(self, consumer: Any, awaiting_greenlet: deque[Request]) -> None:
         self._consumer = consumer
-        self._awaiting_greenlet = awaiting_greenlet
+        self.lines = [awaiting_greenlet]  # Where the gate keeps tasks until the pool has room.
+        self._fetched: list[tuple[Request, Any]] | None = None
         self.scheduled = Scheduled(consumer)
         self._delivering: tuple[str | None, Any] = (None, None)
         # Messages that will not start here and that the broker has yet to take back, by queue.
@@ -51,6 +53,26 @@ class Requests:
         # The message as the broker sent it: Kombu's own has been decompressed.
         request.deck_queue, request.deck_message = self._delivering
         request.deck_arrival = next(self._arrivals)
+        if self._fetched is not None and request.eta and request.eta.timestamp() <= time():
+            self._fetched.append((request, request.eta))
+            request._eta = None
+
+    def deliver(self, queue: str, message: Any) -> None:
+        """Give Celery a fetched message. A past ETA is hidden, or it would wait for the timer."""
+        self._delivering, self._fetched = (queue, message), []
+        try:
+            self._consumer.task_consumer._receive_callback(message)
+        finally:
+            for request, eta in self._fetched:
+                request._eta = eta
+            self._fetched = None
+
+    def give_up(self, request: Request) -> None:
+        """Add to `withdrawn` a task that Celery had cleared to start."""
+        state.task_ready(request)
+        self.withdrawn[request.deck_queue].append(request.deck_message)
+        if bucket := self._consumer.task_buckets[request.name]:
+            bucket.can_consume(-1)  # Or Celery's own rate limit would delay it all over again.
 
     def _keep_futures(self, pool: ThreadPool) -> None:
         """The thread pool is given every prefetched task at once, and drops the futures."""
@@ -68,18 +90,32 @@ class Requests:
     def in_pool(self, queue: str) -> tuple[int, int]:
         """How many of a queue's tasks are about to start, and how many run. For any thread."""
         # A task is reserved before it is active, so this order cannot miss one.
-        given = _members(state.reserved_requests, queue)
-        given.update(each for each in self._futures.copy() if each.deck_queue == queue)
+        given = self._reserved(queue)
         running = _members(state.active_requests, queue)
         return len(given - running), len(running)
 
+    def given_to_pool(self, queue: str) -> set[Request]:
+        """Both kinds together."""
+        return self._reserved(queue) | _members(state.active_requests, queue)
+
+    def _reserved(self, queue: str) -> set[Request]:
+        reserved = _members(state.reserved_requests, queue)
+        return reserved | {each for each in self._futures.copy() if each.deck_queue == queue}
+
+    def is_in_pool(self, request: Request) -> bool:
+        places = state.reserved_requests, self._futures, state.active_requests
+        return any(request in place for place in places)
+
+    def in_buckets(self, queue: str) -> int:
+        """How many wait for a task's own `rate_limit`."""
+        return sum(each.deck_queue == queue for bucket in self._buckets() for each, _ in bucket)
+
     def any_from(self, queue: str) -> bool:
-        limited = (request for bucket in self._buckets() for request, _ in bucket)
         return bool(
             any(self.in_pool(queue))
             or self.withdrawn.get(queue)
             or self.scheduled.any_from(queue)
-            or any(request.deck_queue == queue for request in limited)
+            or self.in_buckets(queue)
         )
 
     def withdraw(self, queue: str) -> None:
@@ -101,7 +137,8 @@ class Requests:
                 yield request
         if consumer.controller.semaphore:  # prefetched, and waiting for a free process
             yield from _take(consumer.controller.semaphore._waiting, queue, lambda w: w[1][0])
-        yield from _take(self._awaiting_greenlet, queue, lambda request: request)
+        for line in self.lines:
+            yield from _take(line, queue, lambda request: request)
         for bucket in self._buckets():
             yield from _take(bucket, queue, lambda entry: entry[0])
         yield from self.scheduled.take(queue)

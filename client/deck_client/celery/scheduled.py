@@ -26,6 +26,9 @@ class Scheduled:
         entry = self._entries[args[0]] = self._call_at(eta, due, args, *more, **options)
         return entry
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def any_from(self, queue: str) -> bool:
         return any(request.deck_queue == queue for request in self._entries)
 

@@ -15,8 +15,9 @@ from deck_client.celery.greenlets import Greenlets
 from deck_client.celery.outcomes import count_outcomes
 from deck_client.celery.requests import Requests
 from deck_client.celery.support import check_supported
+from deck_client.celery.throttling import Throttling
 from deck_client.celery.versions import adapt
-from deck_client.gate import Gate, Status, switched_off
+from deck_client.gate import MAX_WORKERS, RATE_LIMIT, Gate, Status, switched_off
 from deck_client.gate.totals import Totals
 
 log = logging.getLogger("deck_client.celery")
@@ -43,14 +44,21 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
         totals = Totals()
         count_outcomes(consumer.pool, totals)
         self._gate = Gate(
-            "celery", self, name=consumer.hostname, totals=totals, figures=self._figures
+            "celery",
+            self,
+            name=consumer.hostname,
+            totals=totals,
+            figures=self._figures,
+            enforces=(MAX_WORKERS, RATE_LIMIT),
         )
         greenlets = Greenlets(consumer) if consumer.pool.is_green else None
         self._call_repeatedly = (greenlets or consumer.timer).call_repeatedly
         self._requests = Requests(consumer, greenlets.waiting if greenlets else deque())
+        self._throttling = Throttling(consumer, self._requests, self._gate.throttle, self._attempt)
         self._backlogs = Backlogs(consumer.app)
         self._served: list[str] = []
         self._open: frozenset[str] = frozenset()  # queues whose messages may reach the pool
+        self._unthrottled: frozenset[str] = frozenset()  # those that may do so without asking
         self._cancelled: set[str] = set()
         self._retry_at: dict[str, float] = {}  # queues that the gate has failed to stop or start
         self._out_of_order = False
@@ -71,11 +79,13 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
         self._requests.follow(consumer.task_consumer.channel, self._cancelled)
         # Start-up, a reconnect and `celery control add_consumer` all come through here.
         self._consume, consumer.task_consumer.consume = consumer.task_consumer.consume, self._apply
+        self._throttling.start(self._broker)
         self._timer = self._call_repeatedly(TICK_SECONDS, self._tick)
 
     def stop(self, consumer: Any) -> None:
         if self._timer:
             self._timer.cancel()
+            self._throttling.stop()
             self._requests.scheduled.clear()
             self._broker.close()
         self._open = frozenset()
@@ -93,11 +103,12 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
             self._apply()
 
     def _apply(self) -> None:
-        """Consume exactly the selected queues that are not held."""
+        """Consume exactly the selected queues that are neither held nor throttled."""
         with self._attempt("list Celery's queues"):
             selected = self._selected()
             dropped = [name for name in self._served if name not in selected]
             self._served = [*selected, *filter(self._lingers, dropped)]
+            self._throttling.follow(self._served, selected)
         for name in self._served:
             if monotonic() >= self._retry_at.get(name, 0):
                 with self._attempt(f"stop and start the queue {name!r}"):
@@ -137,12 +148,17 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def _follow_hold(self, name: str) -> None:
         """Each step may be repeated, so a failure in one is retried by running all again."""
-        task_consumer = self._consumer.task_consumer
-        if name in self._cancelled and self._gate.held(name):
+        task_consumer, throttling = self._consumer.task_consumer, self._throttling
+        held = name in self._cancelled and self._gate.held(name)
+        throttled = not held and name in throttling and throttling.needed(name)
+        if not throttled:
+            throttling.remove(name)
+        if held or throttled:
             task_consumer.cancel_by_queue(name)  # in case add_consumer has put it back
         else:
             self._open |= {name}  # before asking the gate: see Engine
-            if self._gate.held(name):
+            self._unthrottled |= {name}
+            if self._gate.held(name) or throttling.needed(name):
                 self._broker.cancel(name)
                 self._cancelled.add(name)
             elif name in self._cancelled:
@@ -150,13 +166,23 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
                     task_consumer.add_queue(queue)
                 self._cancelled.remove(name)
                 self._out_of_order = True
-        stopping = name in self._cancelled and name in self._open
+        stopping = name in self._cancelled and name in self._open and not throttled
         if stopping:
             self._requests.withdraw(name)
         if messages := self._requests.withdrawn.get(name):
             self._broker.hand_back(name, messages)
         if stopping:
             self._open -= {name}
+        if name in self._cancelled and not throttled:
+            self._throttle_once_stopped(name)
+
+    def _throttle_once_stopped(self, name: str) -> None:
+        if name in self._unthrottled and self._requests.in_pool(name)[0]:
+            return  # a task is on its way into the pool
+        self._unthrottled -= {name}
+        if self._throttling.needed(name) and not self._gate.held(name):
+            self._open |= {name}  # each start asks the gate again
+            self._throttling.add(name)
 
     def _consumed(self) -> dict[str, Queue]:
         return {queue.name: queue for queue in self._consumer.app.amqp.queues.consume_from.values()}
@@ -168,9 +194,10 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
         return self._served
 
     def status(self, queue: str) -> Status:
-        closed = queue not in self._open
+        closed, throttled = queue not in self._open, queue not in self._unthrottled
+        self._throttling.count_unthrottled(queue)
         starting, running = self._requests.in_pool(queue)
-        return Status(stopped=closed and not starting, running=running)
+        return Status(stopped=closed and not starting, running=running, throttled=throttled)
 
     def backlog(self, queue: str) -> int:
         return self._backlogs.of(queue)

@@ -16,6 +16,11 @@ def check_versions() -> None:
         require_version(library, OLDEST, NEWEST)
 
 
+def pool_size(pool: Any) -> int:
+    """Before 5.7, the gevent pool's `num_processes` counts only the greenlets that are running."""
+    return int(pool._pool.size if pool.is_green else pool.num_processes)
+
+
 def adapt(consumer: Any) -> None:
     """Make an older worker keep the records that the gate reads. Call it once, before consuming."""
     if version(celery) < (5, 7):

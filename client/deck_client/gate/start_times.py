@@ -58,6 +58,7 @@ class StartTimes:
     def __init__(self) -> None:
         self._runs: deque[_Run] = deque()
         self._last_used_us: int | None = None
+        self.used_closes = -inf  # The last moment for the one most recently used.
 
     def add(self, starts: dict[str, Any], clock: DeckClock) -> None:
         if starts["count"]:
@@ -81,6 +82,7 @@ class StartTimes:
     def use(self) -> None:
         """Only just after `due_in` was 0."""
         self._last_used_us = self._runs[0].next_us
+        self.used_closes = self._last_used_us / 1e6 + self._runs[0].closes
         self._runs[0].skip(1)
 
     def count(self, now: float) -> int:

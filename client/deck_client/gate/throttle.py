@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from deck_client.gate.demand import Demand
-from deck_client.gate.start_times import DeckClock, StartTimes
+from deck_client.gate.start_times import SHORTEST_USABLE_SECONDS, DeckClock, StartTimes
 
 MAX_WORKERS = "max_workers"
 RATE_LIMIT = "rate_limit"
@@ -108,6 +108,10 @@ class Throttle:
         """Whether a limit that this engine enforces applies to the queue."""
         return queue in self._limited
 
+    @property
+    def any_limited(self) -> bool:
+        return bool(self._limited)
+
     def start(self, queue: str) -> bool:
         """Whether one task may start now. If so, it counts as running until `ended`."""
         if self._held(queue):
@@ -117,10 +121,8 @@ class Throttle:
             demand = state.demand
             if state.version is not None:
                 now = self._now()
-                if (ready_in := state.ready_in(now)) != 0:
-                    if ready_in is None and not demand.waiting(now):
-                        self._wake()
-                    demand.refused_at = now
+                if state.ready_in(now) != 0:
+                    self._refuse(state, now)
                     return False
                 demand.note(now, started=1)
                 demand.refused_at = -inf
@@ -130,6 +132,24 @@ class Throttle:
             if demand.said:
                 demand.said -= 1
             return True
+
+    def start_by(self, queue: str) -> float:
+        """When the task that `start` has just allowed must have begun, on the monotonic clock."""
+        with self._lock:
+            state = self._queues[queue]
+            if state.spacing is None:
+                return inf
+            return max(state.start_times.used_closes, self._now() + SHORTEST_USABLE_SECONDS)
+
+    def want_briefly(self, queue: str) -> None:
+        """A demand of one that ends by itself, as after a refusal."""
+        with self._lock:
+            self._refuse(self._queues[queue], self._now())
+
+    def _refuse(self, state: _Queue, now: float) -> None:
+        if state.ready_in(now) is None and not state.demand.waiting(now):
+            self._wake()
+        state.demand.refused_at = now
 
     def ended(self, queue: str) -> None:
         """Once for each task that `start` allowed, even if it never began."""

@@ -9,12 +9,13 @@ from typing import Any, cast
 from confluent_kafka import Consumer, Message, TopicPartition
 
 from deck_client.errors import SettingsError
-from deck_client.gate import Gate, NoGate, Status, switched_off
+from deck_client.gate import RATE_LIMIT, Gate, NoGate, Status, switched_off
 from deck_client.gate.totals import DELIVERED, Totals
 from deck_client.kafka.causes import Causes, Partition
 from deck_client.kafka.config import stores_offsets
 from deck_client.kafka.intake import Intake
 from deck_client.kafka.lag import Lag
+from deck_client.kafka.pacing import PAUSE_AT, RESUME_AT, Pacing
 from deck_client.settings import Settings
 
 log = logging.getLogger("deck_client.kafka")
@@ -56,8 +57,12 @@ class GatedConsumer(Consumer):
         self._delivered = 0
         engine = _Engine(self)
         self._gate = (
-            NoGate() if switched_off() else Gate("kafka", engine, settings, totals=engine.totals)
+            NoGate()
+            if switched_off()
+            else Gate("kafka", engine, settings, totals=engine.totals, enforces=(RATE_LIMIT,))
         )
+        self._limited = self._gate.throttle.limited
+        self._pacing = Pacing(self._gate.throttle, self._queue)
         self._intake = Intake(
             cast(Consumer, super()), self._gate.faults, stores_offsets=self._stores_offsets
         )
@@ -73,7 +78,8 @@ class GatedConsumer(Consumer):
         # What `consume` would do for a record that nothing stops, at a fraction of the cost.
         if self._intake.empty and (message := _poll(self, 0)) is not None:
             self._handed = 1  # before asking the gate: see Engine
-            if not (self._gate.held(self._queue) or self._causes.any or message.error()):
+            stopped = self._gate.held(self._queue) or self._limited(self._queue)
+            if not (stopped or self._causes.any or message.error()):
                 if self._stores_offsets:
                     _store_offsets(self, message)
                 self._delivered += 1
@@ -91,7 +97,12 @@ class GatedConsumer(Consumer):
 
     def _gather(self, wanted: int, timeout: float | None) -> list[Message]:
         deadline = inf if timeout is None or timeout < 0 else monotonic() + timeout
+        self._pacing.begin_call()
         while True:
+            if self._limited(self._queue):
+                if (paced := self._gather_paced(wanted, deadline)) is not None:
+                    return paced
+                continue
             self._fetch(wanted, until=min(deadline, monotonic() + SLICE_SECONDS))
             late = monotonic() >= deadline
             if late or self._intake.count_outside(self._stopped()) >= wanted:
@@ -99,13 +110,34 @@ class GatedConsumer(Consumer):
                 if batch or late:
                     return batch
 
-    def _fetch(self, wanted: int, until: float) -> None:
+    def _gather_paced(self, wanted: int, deadline: float) -> list[Message] | None:
+        """One look. Start times cannot be saved for a full batch, so any record ends the call."""
+        intake, pacing = self._intake, self._pacing
+        in_hand = intake.count_outside(self._stopped())
+        if not in_hand:
+            self._fetch(1, until=min(deadline, monotonic() + SLICE_SECONDS))
+        elif pacing.poll_due(missing=wanted - in_hand):
+            self._fetch(wanted, until=0, resume=in_hand < wanted + RESUME_AT)
+            if in_hand >= wanted + PAUSE_AT:
+                for partition in intake.next_records().keys() - intake.paused:
+                    intake.pause(partition)
+        in_hand = intake.count_outside(self._stopped())
+        pacing.want(min(wanted, in_hand))
+        batch, left = self._deliver(wanted), deadline - monotonic()
+        if batch or (left <= 0 and not (in_hand and pacing.overstays())):
+            pacing.end_call()
+            return batch
+        if in_hand:
+            pacing.wait(left if left > 0 else inf)
+        return None
+
+    def _fetch(self, wanted: int, until: float, *, resume: bool = True) -> None:
         """One record at a time, so that a rebalance callback finds every record in the intake.
 
         It polls even if enough are waiting: their partitions may be about to be revoked.
         """
         intake, stopped = self._intake, self._stopped()
-        intake.resume(intake.paused - stopped)
+        intake.resume(intake.paused - stopped if resume else ())
         missing = wanted - intake.count_outside(stopped)
         for _ in range(max(missing, 1)):
             message = _poll(self, max(0.0, until - monotonic()) if missing > 0 else 0)
@@ -122,7 +154,10 @@ class GatedConsumer(Consumer):
     def _deliver(self, wanted: int) -> list[Message]:
         self._handed, batch = _DELIVERING, []  # before asking the gate: see Engine
         try:
-            batch = self._intake.deliver(wanted, self._stopped())
+            stopped = self._stopped()
+            self._pacing.active = self._limited(self._queue)
+            may_start = self._pacing.start if self._pacing.active else None
+            batch = self._intake.deliver(wanted, stopped, may_start)
         finally:
             self._handed = sum(not message.error() for message in batch)
         self._delivered += self._handed
@@ -244,6 +279,7 @@ class _Engine:
             # The rest of a batch, and records queued for other threads, have yet to start.
             stopped=handed in (0, 1) and not in_flight,
             running=max(handed, in_flight, 0),
+            throttled=handed in (0, 1) or (handed > 1 and consumer._pacing.active),
             partitions={
                 cause: [f"{topic}:{number}" for topic, number in sorted(partitions)]
                 for cause, partitions in {**causes, "assigned": consumer._causes.assigned}.items()

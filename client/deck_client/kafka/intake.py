@@ -1,6 +1,6 @@
 """Takes records from librdkafka, and keeps each until the application may have it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from time import monotonic
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
@@ -48,11 +48,17 @@ class Intake:
     def count_outside(self, stopped: Collection[Partition]) -> int:
         return sum(partition not in stopped for partition, _ in self.waiting)
 
-    def deliver(self, most: int, stopped: Collection[Partition]) -> list[Message]:
+    def deliver(
+        self, most: int, stopped: Collection[Partition], may_start: Callable[[], bool] | None
+    ) -> list[Message]:
+        """`may_start` is asked for each record, until it refuses one."""
         batch: list[Message] = []
-        left, last = [], {}
+        left, last, refused = [], {}, False
         for partition, message in self.waiting:
-            if len(batch) >= most or partition in stopped:
+            stays = len(batch) >= most or partition in stopped
+            if may_start and partition and not stays:
+                stays = refused = refused or not (message.error() or may_start())
+            if stays:
                 left.append((partition, message))
                 continue
             batch.append(message)

@@ -13,10 +13,11 @@ from rq import Queue, SimpleWorker, Worker
 from rq.exceptions import DequeueTimeout
 from rq.job import Job
 
-from deck_client.gate import Gate, Status, switched_off
+from deck_client.gate import MAX_WORKERS, RATE_LIMIT, Gate, Status, switched_off
 from deck_client.gate.libraries import require_version
 from deck_client.gate.totals import Totals
 from deck_client.rq.outcomes import CountingMixin, figures
+from deck_client.rq.throttling import Throttling
 
 OLDEST, NEWEST = "2", "3"
 # A blocking pop cannot be called back, and a pause is confirmed only once it has ended.
@@ -84,13 +85,22 @@ class _Engine:
         self._plain = queue_class
         self._popping: Sequence[Queue] = ()
         self._taken_from: str | None = None
-        self._overtaken: tuple[Job, Queue] | None = None  # popped as a pause arrived
+        self._unthrottled: str | None = None  # the same, if it had no limit then
+        self._overtaken: tuple[Job, Queue] | None = None  # popped as a pause or a limit arrived
         self._receipt = ""  # a key that exists once that job is back in its queue
         self._started = mmap.mmap(-1, 1)  # shared memory: the forked work horse sets it
         self.queue_class: type[Queue] = type(
             queue_class.__name__, (queue_class,), {"dequeue_any": self._dequeue}
         )
-        self.gate = Gate("rq", self, name=name, totals=totals, figures=self._figures)
+        self.gate = Gate(
+            "rq",
+            self,
+            name=name,
+            totals=totals,
+            figures=self._figures,
+            enforces=(MAX_WORKERS, RATE_LIMIT),
+        )
+        self._throttling = Throttling(self.gate.throttle, list(self._queues))
 
     def queues(self) -> list[str]:
         return list(self._queues)
@@ -101,7 +111,11 @@ class _Engine:
         overtaken = self._overtaken is not None
         taken = self._taken_from == queue
         starting = taken and not self._started[0]
-        return Status(stopped=not (popping or overtaken or starting), running=int(taken))
+        return Status(
+            stopped=not (popping or overtaken or starting),
+            running=int(taken),
+            throttled=self._unthrottled != queue or bool(self._started[0]),
+        )
 
     def backlog(self, queue: str) -> int:
         return self._queues[queue].count
@@ -119,14 +133,17 @@ class _Engine:
         self._started[0] = 1
 
     def job_ended(self) -> None:
-        self._taken_from = None
+        if self._taken_from is not None:
+            self.gate.throttle.ended(self._taken_from)
+        self._taken_from = self._unthrottled = None
         self._started[0] = 0
 
     def _dequeue(
         self, queues: Sequence[Queue], timeout: int | None, **options: Any
     ) -> tuple[Job, Queue] | None:
         """`Queue.dequeue_any` over the queues that are not held, looking at the gate often."""
-        deadline = time.monotonic() + (timeout or 0)
+        # A burst waits for jobs that a limit delays. After a timeout RQ beats, and calls again.
+        deadline = time.monotonic() + (timeout or 1)
         while True:
             try:
                 self._put_back()
@@ -136,7 +153,7 @@ class _Engine:
             found = self._pop(queues, POP_SECONDS if timeout else None, options)
             if self._overtaken:
                 continue  # the other queues may have work, even for a burst
-            if found or not timeout:
+            if found or not (timeout or self._throttling.saw_jobs):
                 return found
             if time.monotonic() >= deadline:
                 raise DequeueTimeout(timeout, [queue.key for queue in queues])
@@ -144,10 +161,11 @@ class _Engine:
     def _pop(
         self, queues: Sequence[Queue], seconds: Any, options: dict[str, Any]
     ) -> tuple[Job, Queue] | None:
-        self._taken_from = None  # RQ drops a job if Redis fails just after the pop
+        self.job_ended()  # RQ drops a job if Redis fails just after the pop
         try:
             self._popping = queues  # before asking the gate: see Engine
             self._popping = free = [queue for queue in queues if not self.gate.held(queue.name)]
+            free, seconds = self._throttling.narrow(free, seconds)
             if not free:
                 time.sleep(seconds or 0)
                 return None
@@ -156,19 +174,25 @@ class _Engine:
             if len(free) == 1 < len(queues):
                 free = free * 2
             found = self._plain.dequeue_any(free, seconds, **options)
-            if found and self.gate.held(found[1].name):
+            if found and not self._start(found[1].name):
                 self._overtaken, self._receipt = found, f"rq:deck:put-back:{uuid.uuid4().hex}"
                 return None
-            if found:
-                self._taken_from = found[1].name
             return found
         except DequeueTimeout:
             return None
         finally:
             self._popping = ()
 
+    def _start(self, queue: str) -> bool:
+        self._unthrottled = queue  # before asking the gate: see Engine
+        if self.gate.throttle.limited(queue):
+            self._unthrottled = None
+        if self._throttling.start(queue):
+            self._taken_from = queue
+        return self._taken_from is not None
+
     def _put_back(self) -> None:
-        """Undo a pop that a pause overtook. The job is kept until Redis has taken it."""
+        """Undo a pop that a pause or a limit overtook. The job is kept until Redis has taken it."""
         if not self._overtaken:
             return
         job, queue = self._overtaken

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from deck_client.settings import Settings
 
-from queues.controls import pauses
+from queues.controls import limits, pauses
 from queues.reports.queues import overview
 from tests.support import wait_until
 from tests.support.deck import operator, state, target
@@ -37,6 +37,11 @@ class Deck:
 
     def resume(self, queue, **options):
         pauses.resume(operator, target(queue), **options)
+
+    def limit(self, queue, **values):
+        """Return once every worker has confirmed."""
+        limits.set_limits(operator, target(queue), values)
+        wait_until(lambda: not (now := state(queue).limit_progress) or now.in_force, timeout=90)
 
     def row(self, queue):
         found = state(queue)

@@ -33,7 +33,7 @@ def names(prefix, count):
 class Engine:
     def __init__(self, broker, spawn, deck, folder, libraries=()):
         self.broker = broker
-        self._path = os.pathsep.join(map(str, [WORKERS, *map(library, libraries)]))
+        self._libraries = libraries
         self._spawn = spawn
         self._deck = deck
         self._journal = folder / "journal"
@@ -42,8 +42,9 @@ class Engine:
     def queue(self):
         return f"q-{uuid.uuid4().hex[:8]}"
 
-    def spawn(self, *arguments, cwd=WORKERS, **env):
-        env = {**self._deck.env, "JOURNAL": self._journal, "PYTHONPATH": self._path, **env}
+    def spawn(self, *arguments, cwd=WORKERS, libraries=(), **env):
+        path = os.pathsep.join(map(str, [WORKERS, *map(library, libraries or self._libraries)]))
+        env = {**self._deck.env, "JOURNAL": self._journal, "PYTHONPATH": path, **env}
         env.setdefault("DJANGO_SETTINGS_MODULE", None)  # Celery would load Django
         return self._spawn("python", *arguments, env=env, cwd=cwd)
 
@@ -90,9 +91,9 @@ class Engine:
         wait_until(lambda: Counter(self.started()) >= Counter(expected), timeout=90)
         assert Counter(self.started()) == Counter(expected)
 
-    def release(self):
-        """Let the jobs named long-* finish."""
-        self._journal.with_name("release").touch()
+    def release(self, prefix="release"):
+        """Let the jobs named long-* finish, or those with a prefix that begins with "stay"."""
+        self._journal.with_name(prefix).touch()
 
     def mend(self):
         """End the failures that SABOTAGE asked for."""
@@ -139,9 +140,9 @@ class Celery(Engine):
         self.app = celery.Celery(broker=self.broker.url, set_as_current=False, fixups=[])
         self.app.conf.update(self.broker.celery_options)
 
-    def worker(self, *queues, name=None, options=None, **env):
+    def worker(self, *queues, name=None, options=None, pool=None, **env):
         name = name or f"{uuid.uuid4().hex}@test"
-        argv = ["worker", "-P", self.pool, "-c", "2", "-n", name, "-l", "INFO"]
+        argv = ["worker", "-P", pool or self.pool, "-c", "2", "-n", name, "-l", "INFO"]
         argv += ["--without-mingle", "--without-gossip"]
         argv += ["-Q", ",".join(queues)] if queues else []
         options = json.dumps(self.broker.celery_options | (options or {}))

@@ -5,6 +5,7 @@ import sys
 import deck_client.celery
 import hurry  # noqa: F401
 import journal
+import permits  # noqa: F401
 import sabotage
 import troubled
 from celery import Celery, Task
@@ -23,6 +24,9 @@ if version := os.environ.get("CLAIMED_VERSION"):
 if topic := os.environ.get("TOPIC_QUEUES"):
     names = topic.split(",")
     app.conf.task_queues = [Queue(name, Exchange(names[0], "topic"), "#") for name in names]
+if single := os.environ.get("SINGLE_CONSUMER_QUEUE"):
+    arguments = {"x-single-active-consumer": True}
+    app.conf.task_queues = [Queue(single, routing_key=single, queue_arguments=arguments)]
 if broadcast := os.environ.get("BROADCAST_QUEUE"):
     app.conf.task_queues = [Queue(os.environ["PLAIN_QUEUE"]), Broadcast(broadcast)]
 troubled.add_to(app)
@@ -31,6 +35,13 @@ troubled.add_to(app)
 @app.task(name="handle", bind=True)
 def handle(self, name):
     journal.handle(name, retries=self.request.retries)
+
+
+@app.task(name="retried", bind=True)
+def retried(self, name):
+    journal.handle(name)
+    if not self.request.retries:
+        self.retry(countdown=0.3)
 
 
 @app.task(name="forward")

@@ -8,7 +8,9 @@ from pathlib import Path
 
 def note(event, **facts):
     with open(os.environ["JOURNAL"], "a") as journal:
-        journal.write(json.dumps({"event": event, "pid": os.getpid(), **facts}) + "\n")
+        journal.write(
+            json.dumps({"event": event, "pid": os.getpid(), "worker": os.getsid(0), **facts}) + "\n"
+        )
 
 
 def handle(name, **facts):
@@ -18,3 +20,9 @@ def handle(name, **facts):
         time.sleep(0.02)
     if name.startswith("busy"):
         time.sleep(0.02)
+    if name.startswith("call"):
+        time.sleep(0.1)
+    while name.startswith("stay") and not release.with_name(name.partition("-")[0]).exists():
+        time.sleep(0.02)
+    if name.startswith(("call", "stay")):
+        note("end", name=name, at=time.time())

@@ -5,6 +5,7 @@ import sys
 
 import hurry  # noqa: F401
 import journal
+import permits  # noqa: F401
 from confluent_kafka import Consumer, TopicPartition
 from deck_client.kafka import GatedConsumer
 

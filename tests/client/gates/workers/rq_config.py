@@ -1,4 +1,5 @@
 import hurry  # noqa: F401
+import permits  # noqa: F401
 from redis.client import PubSub
 
 run_in_thread = PubSub.run_in_thread
