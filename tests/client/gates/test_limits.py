@@ -75,7 +75,8 @@ def test_a_fleet_keeps_to_its_limits_whatever_befalls_its_workers_and_deck(engin
     queue, celery = fleet.queue, engine.name == "celery"
     fleet.join(kinds[:3])
     fleet.wait_complete()
-    deck.limit(queue, max_workers=1)
+    # From the start, since a lower timeout shortens no share that was already given.
+    deck.limit(queue, max_workers=1, zombie_timeout_seconds=8)
 
     # Workers join, and the one that has the share leaves.
     fleet.join(kinds[3:])
@@ -99,7 +100,6 @@ def test_a_fleet_keeps_to_its_limits_whatever_befalls_its_workers_and_deck(engin
     fleet.workers.remove(leaving)
 
     # The share of a frozen worker lapses. Its task is a zombie.
-    deck.limit(queue, zombie_timeout_seconds=5)
     frozen = fleet.occupy("stayfrozen")
     frozen.signal_all(signal.SIGSTOP)
     fleet.send("call1frozen", 8)
