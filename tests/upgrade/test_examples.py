@@ -171,7 +171,7 @@ def test_its_gate_is_paused_and_resumed_by_its_deckctl(
 
         client.start("deckctl", "pause", "orders", "--wait").finish()
         orders.enqueue("tasks.handle", "order-2")
-        wait_until(lambda: tasks_in(operator, "orders") == (0, 1, 0), timeout=90)
+        wait_until(lambda: tasks_in(operator, "orders") == (None, 1, 0), timeout=90)
         assert "handled order-2" not in worker.output()
 
         limited = operator.limit("orders", max_workers=1)["limit_progress"]
