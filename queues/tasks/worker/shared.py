@@ -106,7 +106,8 @@ class Shared:
 
 
 def _nameless_file() -> int:
-    if sys.platform == "linux":  # A container may have no folder to write in.
+    # A container may have no folder to write in. macOS and conda's Python lack the call.
+    if hasattr(os, "memfd_create"):
         return os.memfd_create("deck-worker")
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
