@@ -4,13 +4,18 @@ A pool that seems to have room may not: its process may be about to be replaced,
 Only the process that would run the task can tell.
 """
 
+import logging
 from collections.abc import Callable
 from math import inf
 from time import monotonic
 from types import MethodType
 from typing import Any
 
+from celery.worker import state
 from celery.worker.request import Request
+from kombu.serialization import registry
+
+log = logging.getLogger("deck_client.celery")
 
 TOO_LATE = "too late"  # In place of the tuple that Celery's tracer returns.
 
@@ -37,6 +42,20 @@ def keep_deadlines(pool: Any, on_late: Callable[[Request], None]) -> None:
         return on_apply(_run_by, (deadline, target, *args), *more, **options)
 
     pool.on_apply = apply
+
+
+def sent_again(request: Request) -> bool:
+    """For one that was acknowledged a moment before it was late. As a retry does, but uncharged."""
+    queue = request.deck_queue
+    try:
+        copy = request.task.signature_from_request(request._context, queue=queue)
+        serializer = registry.type_to_name[request.content_type]
+        copy.apply_async(exchange="", routing_key=queue, serializer=serializer)
+    except Exception:
+        log.exception("Deck could not send %s again, so it starts late.", request.id)
+        return False
+    state.task_ready(request)
+    return True
 
 
 def _run_by(deadline: float, target: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -12,7 +12,7 @@ from celery.worker import state
 from celery.worker.request import Request
 
 from deck_client.celery.broker import RabbitMQ, Redis
-from deck_client.celery.deadlines import keep_deadlines
+from deck_client.celery.deadlines import keep_deadlines, sent_again
 from deck_client.celery.requests import Requests
 from deck_client.celery.throttled_queue import Attempt, ThrottledQueue
 from deck_client.celery.turns import EventLoopTurns, GreenTurns
@@ -120,7 +120,9 @@ class Throttling:
             self._to_pool(request)
 
     def _note_late(self, request: Request) -> None:
-        self._late.append(request)
+        """For any thread, and during a shutdown, when no turn follows."""
+        if not (request.acknowledged and sent_again(request)):
+            self._late.append(request)
         self._turns.wake()
 
     def _turn(self) -> bool:
@@ -177,11 +179,11 @@ class Throttling:
         return any(queue.patience.waits() for queue in passed if queue and queue.waiting)
 
     def _settle_late(self, request: Request) -> None:
-        if request.time_start is None:
-            self._requests.give_up(request)
-        else:  # Accepted in time, a moment before, so its message may be gone.
+        if request.acknowledged:  # And the broker took no copy. Better late than lost.
             request.deck_start_by = inf
             self._to_pool(request)
+        else:
+            self._requests.give_up(request)
 
     def _pool_size(self) -> int:
         autoscaler = getattr(self._consumer.controller, "autoscaler", None)

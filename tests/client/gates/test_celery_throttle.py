@@ -85,6 +85,23 @@ def test_a_task_whose_process_misses_the_start_time_goes_back_unstarted(engine, 
     engine.assert_handled_once(jobs)
 
 
+@on("celery-redis-prefork", "celery5.3-rabbitmq-threads")
+def test_a_task_that_is_acknowledged_and_then_misses_its_start_outlasts_a_shutdown(engine, deck):
+    queue = engine.queue()
+    worker = engine.worker(queue, STALL_ONCE_ACCEPTED="1")
+    worker.wait_for_output("ready.")
+    deck.limit(queue, rate_limit=1, rate_period_seconds=1)
+    engine.send(queue, ["job"])
+    worker.wait_for_output("accepted and stalled")
+    worker.terminate()
+    worker.finish()
+    assert engine.started() == []
+
+    engine.worker(queue)
+    engine.assert_handled_once(["job"])
+    assert [start["retries"] for start in engine.events("start")] == [0]
+
+
 @on("celery-rabbitmq-threads")
 def test_a_queue_with_a_single_active_consumer_confirms_no_limit(engine, deck):
     queue = engine.queue()

@@ -7,6 +7,7 @@ import hurry  # noqa: F401
 import journal
 import permits  # noqa: F401
 import sabotage
+import stall
 import troubled
 from celery import Celery, Task
 from kombu import Exchange, Queue
@@ -18,6 +19,8 @@ if os.environ.get("GATED") != "False":
     deck_client.celery.install(app)
 if method := os.environ.get("SABOTAGE"):
     sabotage.install(method)
+if os.environ.get("STALL_ONCE_ACCEPTED"):
+    stall.install()
 if version := os.environ.get("CLAIMED_VERSION"):
     sys.modules["celery"].__version__ = version
 
