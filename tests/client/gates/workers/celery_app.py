@@ -5,7 +5,9 @@ import sys
 import deck_client.celery
 import hurry  # noqa: F401
 import journal
+import permits  # noqa: F401
 import sabotage
+import stall
 import troubled
 from celery import Celery, Task
 from kombu import Exchange, Queue
@@ -17,12 +19,17 @@ if os.environ.get("GATED") != "False":
     deck_client.celery.install(app)
 if method := os.environ.get("SABOTAGE"):
     sabotage.install(method)
+if os.environ.get("STALL_ONCE_ACCEPTED"):
+    stall.install()
 if version := os.environ.get("CLAIMED_VERSION"):
     sys.modules["celery"].__version__ = version
 
 if topic := os.environ.get("TOPIC_QUEUES"):
     names = topic.split(",")
     app.conf.task_queues = [Queue(name, Exchange(names[0], "topic"), "#") for name in names]
+if single := os.environ.get("SINGLE_CONSUMER_QUEUE"):
+    arguments = {"x-single-active-consumer": True}
+    app.conf.task_queues = [Queue(single, routing_key=single, queue_arguments=arguments)]
 if broadcast := os.environ.get("BROADCAST_QUEUE"):
     app.conf.task_queues = [Queue(os.environ["PLAIN_QUEUE"]), Broadcast(broadcast)]
 troubled.add_to(app)
@@ -31,6 +38,13 @@ troubled.add_to(app)
 @app.task(name="handle", bind=True)
 def handle(self, name):
     journal.handle(name, retries=self.request.retries)
+
+
+@app.task(name="retried", bind=True)
+def retried(self, name):
+    journal.handle(name)
+    if not self.request.retries:
+        self.retry(countdown=0.3)
 
 
 @app.task(name="forward")
