@@ -54,6 +54,7 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
     each = durations.exact(history.period.bucket.total_seconds())
     each = "minute" if each == "1m" else each
     columns: list[list[str]] = []
+    untimed_backlog = any(each.waiting and each.wait_seconds is None for each in history.buckets)
 
     def chart(title: str, unit: str, values: Sequence[float | None], note: str = "") -> Chart:
         worded = durations.rough if title == "Wait" else "{:,}".format
@@ -66,6 +67,8 @@ def context(page: Page, state: QueueState) -> dict[str, Any]:
         else:
             summary, (area, line) = f"peak {worded(peak)}", plots.steps(values, scale)
         readouts = mark_safe("".join(map(READOUT.format, range(len(times)), times, columns[-1])))
+        if title == "Wait" and untimed_backlog:
+            summary = f"peak at least {worded(peak)}" if peak else "unknown"
         summary = summary if known else "unknown"
         return Chart(title, unit, summary, scale.lines, area, line, plots.gaps(values), readouts)
 

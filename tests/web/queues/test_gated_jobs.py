@@ -1,7 +1,6 @@
 """What the pages and the metrics say of jobs that gates report."""
 
 from datetime import timedelta
-from unittest.mock import ANY
 
 import pytest
 from prometheus_client import generate_latest
@@ -67,7 +66,7 @@ def test_a_failing_celery_queue_shows_everywhere(gate, me):
         "Finished": "6 in all",
         "Failed": "12 in all, 75.0% of all attempts",
         "Backlog": "peak 7",
-        "Wait": ANY,
+        "Wait": "unknown",
     }
     backlogs = [row.select("td")[2:4] for row in page.html.select("#chart-rows tr")]
     assert {wait.text for backlog, wait in backlogs if backlog.text == "7"} == {"unknown"}
@@ -121,6 +120,21 @@ def test_zeros_are_known_only_from_when_a_gate_reports_them(gate, me):
     assert (metrics()["failed"], metrics()["deck_jobs_finished_unknown"]) == (0, 0)
     backdate("deck_worker", 60, "last_seen_at")
     assert metrics()["deck_jobs_finished_unknown"] == 1
+
+
+@pytest.mark.parametrize(("wait", "summary"), [(0, "unknown"), (5, "peak at least 5s")])
+def test_other_minutes_do_not_give_the_peak_wait_of_an_untimed_backlog(gate, me, wait, summary):
+    gate.send(backlog=200)
+    sweep()
+    Minute.objects.create(
+        namespace="default",
+        queue="default",
+        minute=now().replace(second=0, microsecond=0) - timedelta(minutes=30),
+        waiting=int(wait > 0),
+        oldest_wait_seconds=wait,
+        knew_wait=True,
+    )
+    assert charts(me.open("queue", queue="default"))["Wait"] == summary
 
 
 def test_a_shared_name_counts_decks_jobs_and_the_gates_together(gate, me):
