@@ -63,6 +63,8 @@ def _wait(gates: list[Gate]) -> float | None:
     """Of one engine's gates. None if they do not know."""
     trusted = [gate.report for gate in _newest(gates) if gate.trusted]
     for report in trusted:
+        if report["backlog"] == 0:
+            break  # An earlier report's oldest job has gone.
         if (seconds := report.get("oldest_wait_seconds")) is not None:
             return seconds
     return None

@@ -137,6 +137,14 @@ def test_other_minutes_do_not_give_the_peak_wait_of_an_untimed_backlog(gate, me,
     assert charts(me.open("queue", queue="default"))["Wait"] == summary
 
 
+def test_an_emptied_queue_keeps_no_wait_from_another_gates_earlier_report(api):
+    first = Reporter(api("worker"), "one", "rq")
+    first.send(backlog=1, oldest_wait_seconds=900)
+    assert metrics()["deck_oldest_wait_seconds"] >= 900
+    Reporter(first.api, "two", "rq").send(backlog=0)
+    assert metrics()["deck_oldest_wait_seconds"] == 0
+
+
 def test_a_shared_name_counts_decks_jobs_and_the_gates_together(gate, me):
     add_worker()
     add_jobs(3)
