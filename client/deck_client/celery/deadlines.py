@@ -32,6 +32,7 @@ def keep_deadlines(pool: Any, on_late: Callable[[Request], None]) -> None:
         accept, finish = options["accept_callback"], options["callback"]
 
         def accepted(_: Request, pid: int, at: float) -> None:
+            request.deck_pid = pid
             if at <= deadline:  # Accepting may acknowledge the message.
                 accept(pid, at)
 

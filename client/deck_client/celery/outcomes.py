@@ -15,7 +15,11 @@ from deck_client.gate.totals import FAILED, RETRIED, SUCCEEDED, Error, Totals
 log = logging.getLogger("deck_client.celery")
 
 # Celery writes a task's arguments into the message of MaxRetriesExceededError.
-ARGUMENTS = re.compile(r"(Can't retry \S+\[[^\]\n]*\]) args:.*")
+# They may take several lines, and another error may quote that message. `{}` is Celery's source.
+ARGUMENTS = re.compile(
+    r"(Can\\*'t retry (?!{})[^\n]*?\]) args:.*?(?=\n\n(?:During handling|The above) |\Z)",
+    re.DOTALL,
+)
 
 
 def count_outcomes(pool: Any, totals: Totals) -> None:

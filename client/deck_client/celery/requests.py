@@ -13,6 +13,7 @@ from celery.concurrency.thread import TaskPool as ThreadPool
 from celery.worker import state
 from celery.worker.request import Request
 
+from deck_client.celery.processes import Processes
 from deck_client.celery.scheduled import Scheduled
 
 
@@ -22,6 +23,7 @@ class Requests:
         self.lines = [awaiting_greenlet]  # Where the gate keeps tasks until the pool has room.
         self._fetched: list[tuple[Request, Any]] | None = None
         self.scheduled = Scheduled(consumer)
+        self.processes = Processes(consumer.pool)
         self._delivering: tuple[str | None, Any] = (None, None)
         # Messages that will not start here and that the broker has yet to take back, by queue.
         self.withdrawn: defaultdict[str, list[Any]] = defaultdict(list)
@@ -91,12 +93,16 @@ class Requests:
         """How many of a queue's tasks are about to start, and how many run. For any thread."""
         # A task is reserved before it is active, so this order cannot miss one.
         given = self._reserved(queue)
-        running = _members(state.active_requests, queue)
+        running = self._running(queue)
         return len(given - running), len(running)
 
     def given_to_pool(self, queue: str) -> set[Request]:
         """Both kinds together."""
-        return self._reserved(queue) | _members(state.active_requests, queue)
+        return self._reserved(queue) | self._running(queue)
+
+    def _running(self, queue: str) -> set[Request]:
+        active = _members(state.active_requests, queue)
+        return active | {each for each in self.processes.running() if each.deck_queue == queue}
 
     def _reserved(self, queue: str) -> set[Request]:
         reserved = _members(state.reserved_requests, queue)
@@ -104,7 +110,7 @@ class Requests:
 
     def is_in_pool(self, request: Request) -> bool:
         places = state.reserved_requests, self._futures, state.active_requests
-        return any(request in place for place in places)
+        return any(request in place for place in places) or request in self.processes.running()
 
     def in_buckets(self, queue: str) -> int:
         """How many wait for a task's own `rate_limit`."""

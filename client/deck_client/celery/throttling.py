@@ -121,6 +121,7 @@ class Throttling:
 
     def _note_late(self, request: Request) -> None:
         """For any thread, and during a shutdown, when no turn follows."""
+        self._requests.processes.note_late(request.deck_pid)
         if not (request.acknowledged and sent_again(request)):
             self._late.append(request)
         self._turns.wake()
@@ -135,6 +136,7 @@ class Throttling:
         queues, size = list(self._queues.values()), self._pool_size()
         for queue in queues:
             queue.recount(room=self._room(size), pool_size=size)
+        self._requests.processes.pass_over_spent()
         started = self._fill(size)
         room = self._room(size)
         for queue in queues:
@@ -192,4 +194,5 @@ class Throttling:
     def _room(self, size: int) -> int:
         here = len(self._others) + sum(len(queue.due) for queue in self._queues.values())
         # After a reconnect, an older Celery lists what still runs as active but not as reserved.
-        return size - max(len(state.reserved_requests) - here, len(state.active_requests))
+        taken = max(len(state.reserved_requests) - here, len(state.active_requests))
+        return size - self._requests.processes.unready() - taken

@@ -2,8 +2,10 @@
 
 import signal
 import time
+from types import SimpleNamespace
 
 import pytest
+from deck_client.celery import processes
 from kombu import Queue
 
 from queues.controls.limits import set_limits
@@ -100,6 +102,68 @@ def test_a_task_that_is_acknowledged_and_then_misses_its_start_outlasts_a_shutdo
     engine.worker(queue)
     engine.assert_handled_once(["job"])
     assert [start["retries"] for start in engine.events("start")] == [0]
+
+
+@on("celery-redis-prefork", "celery5.3-redis-prefork")
+def test_a_process_that_is_being_replaced_is_given_no_task(engine, deck):
+    queue = engine.queue()
+    options = {"worker_max_tasks_per_child": 1, "worker_proc_alive_timeout": 600}
+    worker = engine.worker(queue, options=options, SLOW_REPLACEMENT="1")
+    worker.wait_for_output("ready.")
+    deck.limit(queue, max_workers=1)
+    engine.send(queue, jobs := names("job", 3))
+    for stage in ("stayleaving", "staystarting"):
+        wait_until(lambda stage=stage: len(engine.started(stage)) == 2, timeout=90)
+        for _ in range(3):
+            deck.wait_for_a_report(queue)
+        assert (engine.received(worker), engine.waiting(queue)) == (2, 1)
+        engine.release(stage)
+    engine.wait_for(jobs)
+
+
+def test_a_process_that_was_late_is_left_alone_while_it_may_be_leaving_for_its_memory(monkeypatch):
+    inner = SimpleNamespace(_maxtasksperchild=None, _on_ready_counters={})
+    inner._fileno_to_inq = {pid: SimpleNamespace(pid=pid) for pid in (1, 2)}
+    options = {"max_memory_per_child": 1000}
+    pool = SimpleNamespace(uses_semaphore=True, options=options, num_processes=2, _pool=inner)
+    monkeypatch.setattr(processes, "monotonic", lambda: 0)
+    watched = processes.Processes(pool)
+    watched.note_late(1)
+    assert watched.unready() == 1
+    monkeypatch.setattr(processes, "monotonic", lambda: processes.LEAVING_SECONDS)
+    assert watched.unready() == 0
+
+
+@on("celery-redis-prefork", "celery5.3-redis-prefork")
+def test_a_revoked_task_counts_as_running_until_it_has_really_ended(engine, deck):
+    queue = engine.queue()
+    worker = engine.probed_worker(queue)
+    worker.wait_for_output("ready.")
+    deck.limit(queue, max_workers=1)
+    engine.send(queue, ["staytidying"], task="tidy", task_id="revoked")
+    engine.wait_for(["long-staytidying"])
+    engine.send(queue, ["callnext"])
+    engine.control("revoke", worker, task_id="revoked", terminate=True, signal="SIGUSR1")
+    engine.wait_for(["staytidying"])
+    engine.probe(worker)
+    assert engine.started("callnext") == []
+
+    deck.pause(queue)
+    assert deck.wait_confirmed(queue, workers=1).running == 1
+    engine.release("staytidying")
+    deck.wait_drained(queue)
+    deck.resume(queue)
+    engine.wait_for(["callnext"])
+
+    # One that the signal ends gives its share back.
+    engine.send(queue, ["long-ended"], task_id="ended")
+    engine.wait_for(["long-ended"])
+    engine.control("revoke", worker, task_id="ended", terminate=True)
+    engine.send(queue, ["calllast"])
+    engine.wait_for(["calllast"])
+    worker.terminate()
+    worker.finish()
+    assert "broken" not in worker.output()
 
 
 @on("celery-rabbitmq-threads")

@@ -4,8 +4,12 @@ import signal
 import time
 from datetime import timedelta
 
+import celery
 import pytest
 import rq
+from billiard.einfo import ExceptionInfo
+from celery.exceptions import MaxRetriesExceededError
+from deck_client.celery.outcomes import _error
 
 from queues.models import GateFailure
 from tests.client.gates.engines import names, on
@@ -76,6 +80,35 @@ def test_celery_reports_how_each_attempt_ended(engine):
     assert failures(queue) == expected
     assert finished(queue) == {"succeeded": 8, "failed": sum(n for n, _ in expected.values())}
     assert_examples(queue, "charge")
+
+
+class Table:
+    def __repr__(self):
+        return f'name\n"{CARD}"\n\n{CARD}'
+
+
+@pytest.mark.parametrize("name", ["shop.poll", "poll the vendor"])
+@pytest.mark.parametrize("quoted", [False, True])
+def test_the_arguments_that_celery_quotes_are_removed_in_any_form(name, quoted):
+    with celery.Celery(set_as_current=False, fixups=[]) as app:
+
+        @app.task(name=name, max_retries=0, shared=False)
+        def task(table, quote):
+            pass
+
+        task.push_request(id="1", args=[Table(), "'"], kwargs={}, called_directly=False)
+        try:
+            try:
+                task.retry()
+            except MaxRetriesExceededError as error:
+                if quoted:
+                    raise RuntimeError(f"gave up: {error!r}") from error
+                raise
+        except Exception as error:
+            sent = _error(error, ExceptionInfo())
+    assert CARD not in str(sent)
+    assert f"retry {name}[1]" in sent.message
+    assert f"retry {name}[1]" in sent.traceback.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import deck_client.celery
 import hurry  # noqa: F401
@@ -9,7 +10,8 @@ import permits  # noqa: F401
 import sabotage
 import stall
 import troubled
-from celery import Celery, Task
+from celery import Celery, Task, signals
+from celery.exceptions import SoftTimeLimitExceeded
 from kombu import Exchange, Queue
 from kombu.common import Broadcast
 
@@ -34,6 +36,17 @@ if broadcast := os.environ.get("BROADCAST_QUEUE"):
     app.conf.task_queues = [Queue(os.environ["PLAIN_QUEUE"]), Broadcast(broadcast)]
 troubled.add_to(app)
 
+if os.environ.get("SLOW_REPLACEMENT"):
+
+    @signals.worker_process_shutdown.connect
+    def leave(**_):
+        journal.handle("stayleaving")
+
+    @signals.worker_process_init.connect
+    def replace(**_):
+        if Path(os.environ["JOURNAL"]).with_name("stayleaving").exists():
+            journal.handle("staystarting")
+
 
 @app.task(name="handle", bind=True)
 def handle(self, name):
@@ -45,6 +58,14 @@ def retried(self, name):
     journal.handle(name)
     if not self.request.retries:
         self.retry(countdown=0.3)
+
+
+@app.task(name="tidy")
+def tidy(name):
+    try:
+        journal.handle(f"long-{name}")
+    except SoftTimeLimitExceeded:
+        journal.handle(name)
 
 
 @app.task(name="forward")
