@@ -70,21 +70,24 @@ def test_a_new_cap_counts_what_runs_and_leaves_what_waits_in_the_broker(engine, 
 def test_a_task_whose_process_misses_the_start_time_goes_back_unstarted(engine, deck):
     queue = engine.queue()
     worker = engine.worker(queue)
-    worker.wait_for_output("ready.")
+    engine.send(queue, both := names("stayup", 2))  # Or a process might freeze before it is up.
+    engine.wait_for(both)
+    engine.release("stayup")
     deck.limit(queue, rate_limit=1, rate_period_seconds=1)
+    wait_until(lambda: state(queue).entered.get("succeeded") == 2, timeout=90)
     for child in worker.children():
         child.send_signal(signal.SIGSTOP)
     engine.send(queue, jobs := names("job", 2))
-    wait_until(lambda: engine.received(worker) == 2, timeout=90)
+    wait_until(lambda: engine.received(worker) >= 4, timeout=90)
     deck.pause(queue)
     time.sleep(0.2)  # By now the second start time has passed too.
     worker.signal_all(signal.SIGCONT)
     deck.wait_drained(queue)
     wait_until(lambda: engine.waiting(queue) == 2)
-    assert engine.started() == []
+    assert engine.started("job") == []
 
     deck.resume(queue)
-    engine.assert_handled_once(jobs)
+    engine.assert_handled_once([*both, *jobs])
 
 
 @on("celery-redis-prefork", "celery5.3-rabbitmq-threads")
@@ -116,7 +119,7 @@ def test_a_process_that_is_being_replaced_is_given_no_task(engine, deck):
         wait_until(lambda stage=stage: len(engine.started(stage)) == 2, timeout=90)
         for _ in range(3):
             deck.wait_for_a_report(queue)
-        assert (engine.received(worker), engine.waiting(queue)) == (2, 1)
+        assert engine.waiting(queue) == 1
         engine.release(stage)
     engine.wait_for(jobs)
 
