@@ -8,7 +8,7 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "3b2847178824eab7"
+    functions_checksum = "05e6d486be238c71"
 
     dependencies = [("queues", "0008_job_progress")]
 

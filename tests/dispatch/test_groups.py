@@ -1,19 +1,21 @@
 """A group's limit holds across queues, keeps the group's order, and delays no other job."""
 
 import json
+from datetime import timedelta
 from random import Random
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
 from queues.controls.jobs import cancel_job
 from queues.controls.pauses import pause
-from queues.db.queries import rows
+from queues.db.queries import now, rows
 from queues.dispatch import finish, wakeups, workers
 from queues.dispatch.groups import waits_for_group
 from queues.models import Engine, FinishedJob, Job, Namespace
 from queues.repairs import job_actions
 from queues.sweep import groups, recovery, steps
+from tests.support import wait_until
 from tests.support.deck import (
     add_jobs,
     backdate,
@@ -28,7 +30,7 @@ from tests.support.deck import (
     target,
 )
 from tests.support.plans import forget_plans, rows_read
-from tests.support.races import blocked, connect, uncommitted, uncommitted_claim
+from tests.support.races import blocked, connect, in_thread, uncommitted, uncommitted_claim
 
 
 def add(count=1, group="a", limit=1, **fields):
@@ -208,6 +210,47 @@ def test_a_claim_sets_nothing_aside_behind_a_job_that_is_finishing():
     assert ids(take()) == second
 
 
+def add_job_behind_a_running_one():
+    """A claim that sets it aside waits there for anyone who has locked the table."""
+    add(group="busy", queue="other")
+    take(queue="other")
+    add(group="busy")
+
+
+def test_a_job_that_is_committed_in_the_middle_of_a_claim_adds_no_slot():
+    first = add(limit=2)
+    add_job_behind_a_running_one()
+    add(2, "busy")
+    with transaction.atomic():
+        late = add(limit=2)
+        in_thread(add, limit=2).result(30)
+        rows("LOCK deck_job IN SHARE MODE")
+        claiming = blocked(take, 3)
+    assert ids(claiming.result(30)) == first + late
+
+
+def test_a_deadline_that_passes_in_the_middle_of_a_claim_adds_no_slot():
+    [first] = add()
+    add_job_behind_a_running_one()
+    add()
+    Job.objects.filter(id=first).update(overdue_at=(deadline := now() + timedelta(seconds=1)))
+    with transaction.atomic():
+        rows("LOCK deck_job IN SHARE MODE")
+        claiming = blocked(take, 3)
+        wait_until(lambda: now() > deadline)
+    assert len(claiming.result(30)) == 1
+
+
+def test_nor_does_it_for_jobs_that_run_alone():
+    add()
+    take()
+    add(options={"schedule_to_start": 600})
+    Job.objects.update(alone=True)
+    backdate("deck_job", 601, "ready_at", "overdue_at")
+    admits = "SELECT deck_group_admits(job, ready_at) FROM deck_job job WHERE state = 'waiting'"
+    assert rows(admits) == [(False,)]
+
+
 @pytest.mark.parametrize("finder", ["sweep", "claim"])
 def test_a_slot_that_two_finishes_both_missed_is_filled(finder):
     added = add(4, limit=2)
@@ -306,6 +349,22 @@ def test_neither_a_huge_group_nor_many_busy_ones_are_read_again(no_statistics, a
     assert max(read.values()) < 100, read
     groups.advance()
     assert rows_read() - before < 5 * 301
+
+
+@pytest.mark.slow
+def test_ten_thousand_groups_cost_a_claim_no_more_than_a_few(no_statistics):
+    kinds = [{"queue": "default", "task": "t", "group": n, "group_limit": 1} for n in range(10_000)]
+    series = [kind | {"payloads": "1\x1e1", "nonces": "{1,1}"} for kind in kinds]
+    rows("SELECT deck_enqueue_many('default', 'django', %s, '[]')", [json.dumps(series)])
+    forget_plans()
+    for _ in range(3):
+        before = rows_read()
+        leases = take(20)
+        assert rows_read() - before < 20 * 30
+        assert len({job.group for job in Job.objects.filter(id__in=ids(leases))}) == 20
+        before = rows_read()
+        succeed(*leases)
+        assert rows_read() - before < 20 * 30
 
 
 def test_a_job_with_no_group_takes_no_lock_and_adds_no_index_entry():

@@ -68,7 +68,7 @@ CREATE OR REPLACE FUNCTION deck_choose_in_groups(
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     chosen bigint[] := '{}';
-    startable bigint[] := '{}';
+    startable bigint[];
     passed text[] := '{}';  -- Groups that have nothing more for this claim.
     may_set_aside integer := 5000;
     last deck_job;
@@ -78,6 +78,8 @@ BEGIN
     last.ready_at := '-infinity';
     last.id := 0;
     WHILE cardinality(chosen) < most LOOP
+        -- Each pass may see jobs that were committed since the last, and that take others' turns.
+        startable := '{}';
         -- Two ranges of the index, because priorities fall while times rise.
         FOR last IN
             SELECT * FROM (
@@ -102,7 +104,8 @@ BEGIN
                     passed := last.group_name || passed;
                     CONTINUE;
                 END IF;
-                SELECT * INTO turn FROM deck_group_turn(ns, last.group_name, q, worker_engine, last.group_limit);
+                SELECT * INTO turn
+                FROM deck_group_turn(ns, last.group_name, q, worker_engine, last.group_limit, at);
                 startable := startable || turn.startable;
                 IF turn.set_aside IS NOT NULL THEN
                     PERFORM deck_bring_back_to_group(turn.set_aside);
@@ -110,7 +113,7 @@ BEGIN
                 IF last.id <> ALL (turn.startable) THEN
                     passed := last.group_name || passed;
                     IF may_set_aside > 0 THEN
-                        may_set_aside := may_set_aside - deck_set_group_aside(last, turn.ahead, may_set_aside);
+                        may_set_aside := may_set_aside - deck_set_group_aside(last, turn.ahead, may_set_aside, at);
                     END IF;
                     CONTINUE;
                 END IF;
@@ -237,7 +240,7 @@ BEGIN
             SELECT id FROM deck_job job
             WHERE namespace = ns AND queue = q AND engine = worker_engine AND deck_awaits_alone(alone, state)
                 AND ready_at <= moment AND (overdue_at IS NULL OR overdue_at > moment)
-                AND deck_obstacle(job, known) IS NULL AND (group_limit IS NULL OR deck_group_admits(job))
+                AND deck_obstacle(job, known) IS NULL AND (group_limit IS NULL OR deck_group_admits(job, moment))
             ORDER BY priority DESC, ready_at, id LIMIT startable FOR UPDATE SKIP LOCKED
         ) first;
     ELSE

@@ -29,12 +29,12 @@ $$;
 -- Whose turn it is, under the limit `most`. `ahead` has the jobs that take up that limit, running or
 -- due. `startable` has the due ones, unless their own limit is lower, and `set_aside` those of them
 -- that a claim would not find. A due job counts even if it has yet to be moved to waiting.
+-- A claim gives one `at` throughout, or a job that it has chosen could become overdue and stop counting.
 CREATE OR REPLACE FUNCTION deck_group_turn(
-    ns text, grp text, q text, job_engine text, most integer,
+    ns text, grp text, q text, job_engine text, most integer, at timestamptz,
     OUT ahead bigint[], OUT startable bigint[], OUT set_aside bigint[]
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    moment timestamptz := clock_timestamp();
     free integer;
 BEGIN
     ahead := ARRAY(
@@ -48,7 +48,7 @@ BEGIN
         INTO ahead, startable, set_aside FROM (
             SELECT * FROM unnest(ARRAY['queued', 'aside']) place, LATERAL (
                 SELECT id, priority, ready_at, group_limit
-                FROM deck_due_in_group(place, ns, grp, q, job_engine, moment)
+                FROM deck_due_in_group(place, ns, grp, q, job_engine, at)
                 ORDER BY priority DESC, ready_at, id LIMIT free
             ) job
             ORDER BY priority DESC, ready_at, id LIMIT free
@@ -58,17 +58,16 @@ BEGIN
 END $$;
 
 -- Whether the job is due, and its group's limit keeps it from starting. It takes no lock.
-CREATE OR REPLACE FUNCTION deck_waits_for_group(job deck_job) RETURNS boolean LANGUAGE plpgsql STABLE
+CREATE OR REPLACE FUNCTION deck_waits_for_group(job deck_job, at timestamptz DEFAULT clock_timestamp())
+RETURNS boolean LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    IF job.group_limit IS NULL OR job.state = 'running' OR job.ready_at > clock_timestamp()
-        OR job.overdue_at <= clock_timestamp()
-    THEN
+    IF job.group_limit IS NULL OR job.state = 'running' OR job.ready_at > at OR job.overdue_at <= at THEN
         RETURN false;
     END IF;
     RETURN job.id <> ALL (
-        (deck_group_turn(job.namespace, job.group_name, job.queue, job.engine, job.group_limit)).startable
+        (deck_group_turn(job.namespace, job.group_name, job.queue, job.engine, job.group_limit, at)).startable
     );
 END $$;
 
@@ -91,30 +90,29 @@ CREATE OR REPLACE FUNCTION deck_try_lock_group(ns text, grp text) RETURNS boolea
 $$;
 
 -- For a claim that takes few jobs, and sets none aside.
-CREATE OR REPLACE FUNCTION deck_group_admits(job deck_job) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION deck_group_admits(job deck_job, at timestamptz) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT deck_try_lock_group(job.namespace, job.group_name) THEN
         RETURN false;
     END IF;
-    RETURN NOT deck_waits_for_group(job);
+    RETURN NOT deck_waits_for_group(job, at);
 END $$;
 
 -- Sets aside a job that waits for its group, and those behind it, `most` in all. Returns how many.
 -- It first locks the jobs that are `ahead`, so that none can end without seeing these. If one is
 -- ending already, nothing is set aside.
-CREATE OR REPLACE FUNCTION deck_set_group_aside(job deck_job, ahead bigint[], most integer)
+CREATE OR REPLACE FUNCTION deck_set_group_aside(job deck_job, ahead bigint[], most integer, at timestamptz)
 RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
-    moment timestamptz := clock_timestamp();
     locked bigint[] := ARRAY(SELECT id FROM deck_job WHERE id = ANY (ahead) FOR KEY SHARE SKIP LOCKED);
     behind bigint[];
 BEGIN
-    ahead := (deck_group_turn(job.namespace, job.group_name, job.queue, job.engine, job.group_limit)).ahead;
+    ahead := (deck_group_turn(job.namespace, job.group_name, job.queue, job.engine, job.group_limit, at)).ahead;
     IF cardinality(ahead) < job.group_limit OR NOT ahead <@ locked THEN
         RETURN 0;
     END IF;
     behind := ARRAY(
-        SELECT id FROM deck_due_in_group('queued', job.namespace, job.group_name, job.queue, job.engine, moment)
+        SELECT id FROM deck_due_in_group('queued', job.namespace, job.group_name, job.queue, job.engine, at)
         WHERE priority = job.priority AND (ready_at, id) >= (job.ready_at, job.id)
             AND group_limit <= job.group_limit AND state <> 'scheduled' AND NOT aside
         ORDER BY ready_at, id LIMIT most
@@ -161,7 +159,7 @@ BEGIN
                 AND (queue, engine) > (q, job_engine)
             ORDER BY queue, engine, priority DESC, ready_at, id LIMIT 1;
             EXIT WHEN NOT FOUND;
-            ids := ids || (deck_group_turn(ns, grp, q, job_engine, most)).set_aside;
+            ids := ids || (deck_group_turn(ns, grp, q, job_engine, most, clock_timestamp())).set_aside;
         END LOOP;
     END LOOP;
     IF ids IS NOT NULL THEN
