@@ -34,6 +34,8 @@ class Turns:
         self.limited: set[Source] = set()
         self.draining: set[Source] = set()
         self.soon: dict[Source, tuple[float, float]] = {}  # When to look, and the wait after that.
+        # The wait after an empty claim. It grows, since an open transaction can keep a job locked.
+        self.after_empty: dict[Source, float] = {}
         self.tick_at = 0.0
 
     def wake(self, namespace: str = "", queue: str | None = None) -> None:
@@ -43,6 +45,7 @@ class Turns:
                 self.tick_at = 0.0
         elif (source := Source(namespace, queue)) in self.wants:
             self.ready.setdefault(source)
+            self.after_empty.pop(source, None)
 
     def next(self, free: int) -> tuple[Source, int] | None:
         """The ready queue with the fewest jobs running here, and its share of the free slots.
@@ -61,10 +64,14 @@ class Turns:
         self.ready.pop(source, None)
         self.limited.discard(source)
         self.draining.discard(source)
+        wait = self.after_empty.pop(source, wakeups.FIRST_CHECK)
         if won == asked:
             self.ready[source] = None
         elif status == Status.DRAINING:
             self.draining.add(source)
+        elif status == Status.EMPTY:
+            self.soon[source] = (time.monotonic() + wait, wait)
+            self.after_empty[source] = min(wait * 2, wakeups.TICK)
         else:
             if status in (Status.LIMITED, Status.LEASED):
                 self.limited.add(source)
