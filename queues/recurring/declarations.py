@@ -6,7 +6,7 @@ undoes nothing during a deploy, even if it restarts, and a rollback is a new app
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -68,12 +68,18 @@ class Declared(NamedTuple):
     payload: str
 
 
-def store(namespace: str, declared: Iterable[Declared]) -> dict[str, Any]:
-    """Returns the `details` with which the worker must then register."""
-    if not (in_lock_order := sorted(declared, key=lambda one: one.kind["task"])):
-        return {}
-    with short_transaction():
-        return {"declarations": [_store(namespace, one) for one in in_lock_order]}
+def store(
+    namespace: str, declared: Iterable[Declared], failed: Collection[str] = ()
+) -> dict[str, Any]:
+    """Returns the `details` with which the worker must then register.
+
+    `failed` has the tasks and modules that it could not load, whose schedules were not taken out.
+    """
+    details: dict[str, Any] = {"failed_to_load": sorted(failed)} if failed else {}
+    if in_lock_order := sorted(declared, key=lambda one: one.kind["task"]):
+        with short_transaction():
+            details["declarations"] = [_store(namespace, one) for one in in_lock_order]
+    return details
 
 
 def _store(namespace: str, declared: Declared) -> int:

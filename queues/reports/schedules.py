@@ -21,13 +21,25 @@ OVERDUE_AFTER = timedelta(minutes=1)
 DORMANT_LISTED_FOR = timedelta(days=30)
 
 FACTS = f"""
-    SELECT s.id, winner.id IS NULL,
-        winner.id IS NULL AND EXISTS (
-            SELECT FROM {LIVE_WORKERS} AND w.namespace = s.namespace AND w.tasks ? s.task
-        ),
+    SELECT s.id,
+        CASE
+            WHEN winner.id IS NOT NULL THEN NULL
+            WHEN EXISTS (
+                SELECT FROM {LIVE_WORKERS} AND w.namespace = s.namespace AND EXISTS (
+                    SELECT FROM jsonb_array_elements_text(w.details -> 'failed_to_load') path
+                    WHERE starts_with(s.task || '.', path || '.')
+                )
+            ) THEN 'failed'
+            WHEN EXISTS (
+                SELECT FROM {LIVE_WORKERS} AND w.namespace = s.namespace
+                    AND (w.tasks ? s.task OR w.queues ? (d.kind ->> 'queue'))
+            ) THEN 'removed'
+            ELSE 'no_worker'
+        END,
         coalesce(later.id, s.outcome_job_id), coalesce(later.state, s.outcome),
         coalesce(later.finished_at, s.outcome_at)
-    FROM deck_task_schedule s LEFT JOIN ({WINNERS}) winner USING (namespace, task)
+    FROM deck_task_schedule s JOIN deck_declaration d ON d.id = s.declaration_id
+    LEFT JOIN ({WINNERS}) winner ON winner.namespace = s.namespace AND winner.task = s.task
     LEFT JOIN LATERAL ({jobs.LATER_OUTCOME}) later ON true
     WHERE s.namespace = %s
 """
@@ -43,8 +55,7 @@ class Outcome(NamedTuple):
 class ScheduleState:
     schedule: TaskSchedule
     at: datetime
-    dormant: bool  # No live worker declares it.
-    dropped: bool  # Dormant, though a live worker has the task: the option was taken out.
+    why_dormant: Literal["failed", "removed", "no_worker"] | None
     outcome: Outcome | None
     job: jobs.LiveJob | None  # Its last, unless that has ended.
     held: bool  # Its queue is.
@@ -60,6 +71,11 @@ class ScheduleState:
     @property
     def cron(self) -> Cron:
         return Cron.of(self.schedule.declaration)
+
+    @property
+    def dormant(self) -> bool:
+        """No live worker declares it."""
+        return self.why_dormant is not None
 
     @property
     def off(self) -> bool:
@@ -97,8 +113,10 @@ class ScheduleState:
             said.append([f"Switched off by {who} ", ago(schedule.off_at, self.at), reason])
         if self._missed:
             said.append(["It was due ", ago(schedule.next_at, self.at), ", and has made no job."])
-        if self.dropped:
-            said.append(["Live workers have the task, but none gives it a schedule."])
+        if self.why_dormant == "removed":
+            said.append(["The workers that run now do not have this schedule in their code."])
+        elif self.why_dormant == "failed":
+            said.append(["A worker failed to load it. That worker logged the error at its start."])
         elif self.dormant:
             said.append(["No live worker declares it."])
             if self._missed:
@@ -127,7 +145,9 @@ class ScheduleState:
 
     @property
     def _missed(self) -> bool:
-        return not (self.off or self.dropped) and self._age(self.schedule.next_at) >= OVERDUE_AFTER
+        if self.off or self.why_dormant == "removed":
+            return False
+        return self._age(self.schedule.next_at) >= OVERDUE_AFTER
 
     @property
     def _stuck(self) -> bool:
@@ -153,9 +173,13 @@ def schedule(principal: Principal, namespace: str, task: str) -> ScheduleState:
     raise advancing.no_schedule(task)
 
 
+def overdue_tasks(principal: Principal, namespace: str) -> list[str]:
+    return [one.task for one in schedules(principal, namespace) if one.overdue]
+
+
 def overdue_in_words(principal: Principal, namespace: str) -> str:
     """A clause for the verdict. Empty if none is overdue."""
-    tasks = [one.task for one in schedules(principal, namespace) if one.overdue]
+    tasks = overdue_tasks(principal, namespace)
     if len(tasks) > MOST_NAMED:
         return f"{len(tasks):,} schedules are overdue"
     named = " and ".join(names.visible(task.rpartition(".")[2]) for task in tasks)
@@ -176,8 +200,8 @@ def _states(namespace: str, **only: str) -> list[ScheduleState]:
     states = []
     for one in listed:
         if one.id in facts:  # Else its namespace has just been deleted.
-            dormant, dropped, *ended = facts[one.id]
+            why_dormant, *ended = facts[one.id]
             outcome, job = Outcome(*ended) if ended[0] else None, live.get(one.id)
             is_held = not held.isdisjoint([None, job.queue if job else one.declaration.queue])
-            states.append(ScheduleState(one, at, dormant, dropped, outcome, job, is_held))
+            states.append(ScheduleState(one, at, why_dormant, outcome, job, is_held))
     return states

@@ -21,6 +21,8 @@ log = Events("queues.worker")
 # Importing these would run a script, or need what only a developer has installed.
 NOT_FOR_WORKERS = re.compile(r"__main__|conftest|testing|tests?|tests?_.*|.*_tests?")
 
+not_imported: set[str] = set()  # The modules that this process has gone on without.
+
 
 class Served(NamedTuple):
     namespace: str
@@ -84,6 +86,7 @@ def _import_inside(package: ModuleType) -> None:
         # Nobody asked for this module, so it must not keep the other tasks from running.
         except (Exception, SystemExit) as error:
             declared.forget_unimported()
+            not_imported.add(name)
             cause = f"{type(error).__name__}: {error}"
             log.error("module_not_imported", error, module=name, error=cause)
         else:

@@ -1,13 +1,15 @@
 """`schedule` and `time_zone` on a task, from its import to a real worker."""
 
 from datetime import UTC, datetime
+from importlib import import_module
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
 from django.forms.models import model_to_dict
 
 from queues.models import Declaration, FinishedJob, Job, TaskSchedule
-from queues.tasks import declared, task
+from queues.tasks import declared, discovery, task
 from queues.tasks.compat import InvalidTask
 from queues.tasks.recurring import cron_of
 from queues.tasks.worker import schedules
@@ -21,6 +23,7 @@ MODULE = "tests.recurring.nightly"
 @pytest.fixture(autouse=True)
 def _forget_these_tasks(monkeypatch):
     monkeypatch.setattr(declared, "_by_path", {})
+    monkeypatch.setattr(discovery, "not_imported", set())
 
 
 def plain():
@@ -77,7 +80,7 @@ def test_the_zone_defaults_to_the_projects_and_stray_spaces_do_not_matter(settin
 
 def test_the_pages_example_declares_what_it_says():
     exec(examples("docs/schedules.md", "python")[0], {"__name__": "shop"})
-    [(cron, kind, _)] = schedules.of_namespace("default")
+    [(cron, kind, _)], _ = schedules.of_namespace("default")
     assert (str(cron), kind["task"]) == (
         "at 03:00 every day (Europe/Berlin)",
         "shop.nightly_report",
@@ -88,6 +91,28 @@ def test_a_worker_declares_a_schedule_only_in_its_tasks_namespace():
     task(schedule="0 3 * * *")(plain)
     assert schedules.declare("eu") == {} and not Declaration.objects.exists()
     assert len(schedules.declare("default")["declarations"]) == 1
+
+
+@pytest.mark.parametrize("option", ["group", "unique"])
+def test_a_function_that_raises_costs_a_worker_only_that_schedule(option, caplog):
+    task(schedule="0 3 * * *", **{option: lambda: 1 / 0})(plain)
+    task(schedule="0 3 * * *", takes_context=True)(flexible)
+    assert schedules.declare("default") == {
+        "declarations": [Declaration.objects.get(task=f"{__name__}.flexible").id],
+        "failed_to_load": [f"{__name__}.plain"],
+    }
+    assert f"schedule_not_declared task={__name__}.plain" in caplog.text
+
+
+def test_a_worker_says_which_modules_it_failed_to_import(tmp_path, monkeypatch):
+    (package := tmp_path / "half_broken" / "tasks").mkdir(parents=True)
+    (package / "reports.py").write_text("1 / 0")
+    monkeypatch.syspath_prepend(tmp_path)
+    app = SimpleNamespace(name="half_broken", module=import_module("half_broken"))
+    monkeypatch.setattr(discovery, "apps", SimpleNamespace(get_app_configs=lambda: [app]))
+    task(plain)
+    discovery.import_tasks()
+    assert schedules.declare("default") == {"failed_to_load": ["half_broken.tasks.reports"]}
 
 
 def test_a_scheduled_job_is_the_job_that_an_enqueue_makes():
@@ -102,7 +127,7 @@ def test_a_scheduled_job_is_the_job_that_an_enqueue_makes():
 
     report.enqueue()
     ordinary = made()
-    start_worker("a", *schedules.of_namespace("default"))
+    start_worker("a", *schedules.of_namespace("default")[0])
     occur()
     assert made() == ordinary and ordinary["options"]["start_to_close"] == 300
     assert ordinary["unique_key"] and ordinary["group"] == "report:eu"

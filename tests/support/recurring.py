@@ -23,7 +23,7 @@ def declared(cron=None, task=TASK, zone="UTC", **kind):
     return Declared(Cron(cron or daily(), zone), kind, '{"args":[],"kwargs":{}}')
 
 
-def start_worker(name, *schedules, namespace="default", tasks=()):
+def start_worker(name, *schedules, namespace="default", tasks=(), failed=()):
     """Register it, and sweep."""
     workers.register(
         namespace,
@@ -32,7 +32,7 @@ def start_worker(name, *schedules, namespace="default", tasks=()):
         ["default"],
         silent_after_seconds=600,
         tasks=[*tasks, *(one.kind["task"] for one in schedules)],
-        details=declarations.store(namespace, schedules),
+        details=declarations.store(namespace, schedules, failed),
     )
     advancing.advance_all()
 

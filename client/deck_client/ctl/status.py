@@ -22,12 +22,12 @@ def _all(listing: Answer) -> list[str]:
         lines = wording.table([HEADINGS, *map(_row, listing["task_queues"])], left=2)
     holds = wording.holds(listing)[1:] + wording.queue_holds(listing)
     progress = [listing["progress"]] if listing["progress"] else []
-    lines += _troubles(listing["task_queues"])
+    lines += _troubles(listing["task_queues"], listing["overdue_schedules"])
     return [*lines, "", "Holds:" if holds else "Nothing is held.", *holds, *progress]
 
 
 def _one(queue: Answer) -> list[str]:
-    lines = [*wording.table([HEADINGS, _row(queue)], left=2), *_troubles([queue])]
+    lines = [*wording.table([HEADINGS, _row(queue)], left=2), *_troubles([queue], [])]
     lines += [
         f"  {gate['worker_id']}: {gate['broken']}" for gate in queue["gates"] if gate["broken"]
     ]
@@ -41,9 +41,13 @@ def _one(queue: Answer) -> list[str]:
     return lines + wording.unknown_name(queue)
 
 
-def _troubles(queues: list[Answer]) -> list[str]:
+def _troubles(queues: list[Answer], overdue_schedules: list[str]) -> list[str]:
     said = [
         f"  {one['visible_name']}: {each['sentence']}" for one in queues for each in one["troubles"]
+    ]
+    said += [
+        f"  The schedule of {task} is overdue. See deckctl schedules list."
+        for task in overdue_schedules
     ]
     return ["", "Needs attention:", *said] if said else []
 

@@ -18,6 +18,7 @@ from queues.reports.job_progress import JobProgress, progress_of
 from queues.reports.last_pauses import EndedPause, last_pauses
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview, queue_state
+from queues.reports.schedules import overdue_tasks
 from queues.wording.figures import Figure
 
 router = Router(tags=["Queues"], auth=auth.VIEWER)
@@ -35,6 +36,7 @@ def list_queues(request: Request) -> dict[str, Any]:
         "holds": holds.listed(whole.namespace_holds, whole.stopped),
         "drained": whole.drained,
         "progress": whole.progress,
+        "overdue_schedules": overdue_tasks(request.auth.principal, whole.namespace),
         "server_time": whole.at,
     }
 

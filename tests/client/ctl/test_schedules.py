@@ -2,7 +2,7 @@ import shlex
 
 from queues.models import AuditEntry, Job
 from tests.support.manual import examples
-from tests.support.recurring import declared, start_worker
+from tests.support.recurring import TASK, declared, make_due, start_worker
 
 
 def test_the_pages_commands_do_what_it_says(deckctl):
@@ -15,6 +15,13 @@ def test_the_pages_commands_do_what_it_says(deckctl):
     assert "(off)" in off and "the warehouse is being rebuilt" in off and "Next:" not in off
     assert "Switched on" in on and "Next:" in on
     assert AuditEntry.objects.filter(entrance="deckctl").count() == 3
+
+
+def test_status_names_a_schedule_that_is_overdue(deckctl):
+    start_worker("a", declared())
+    assert "Needs attention" not in deckctl("status").output
+    make_due(seconds_ago=90)
+    assert f"Needs attention:\n  The schedule of {TASK} is overdue." in deckctl("status").output
 
 
 def test_an_unknown_or_blank_task_is_refused(deckctl):

@@ -105,11 +105,23 @@ def test_a_dormant_schedule_is_overdue_once_it_misses_a_time_until_it_is_switche
     assert OVERDUE not in verdict(me)
 
 
-def test_a_schedule_that_was_taken_off_its_task_is_dormant_and_then_unlisted(me, nightly):
-    start_worker("b", tasks=[TASK])
+@pytest.mark.parametrize(
+    ("failed", "overdue"), [(TASK, True), ("shop.tasks", True), ("shop.tasks.rep", False)]
+)
+def test_one_that_the_new_workers_failed_to_load_is_overdue(me, nightly, failed, overdue):
+    start_worker("b", failed=[failed])
     stop_worker("a")
     occur(seconds_ago=90)
-    assert "none gives it a schedule" in row(me) and OVERDUE not in verdict(me)
+    assert ("failed to load it" in row(me)) == (OVERDUE in verdict(me)) == overdue
+
+
+@pytest.mark.parametrize(("queue", "tasks"), [("reports", [TASK]), ("default", [])])
+def test_one_that_was_taken_out_of_the_code_is_dormant_and_then_unlisted(me, queue, tasks):
+    start_worker("a", declared(queue=queue))
+    start_worker("b", tasks=tasks)
+    stop_worker("a")
+    occur(seconds_ago=90)
+    assert "do not have this schedule" in row(me) and OVERDUE not in verdict(me)
     make_due(seconds_ago=31 * 86400)
     assert not row(me)
 
