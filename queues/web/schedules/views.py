@@ -23,7 +23,15 @@ def schedules_page(page: Page) -> HttpResponse:
 
 @action_view()
 def run_now(page: Page) -> HttpResponse:
-    return _confirm(page, "Run now", "Run {} now?", controls.run_now, lambda s: not s.unstarted)
+    # Two people who press it together want one job, even if the first has started by then.
+    return _confirm(
+        page,
+        "Run now",
+        "Run {} now?",
+        controls.run_now,
+        applies=lambda s: not s.unstarted,
+        also_seen=lambda s: s.schedule.job_ids[-1:],
+    )
 
 
 @action_view()
@@ -42,6 +50,7 @@ def _confirm(
     title: str,
     control: Callable[[Principal, str, str, str], controls.Result],
     applies: Callable[[ScheduleState], bool],
+    also_seen: Callable[[ScheduleState], list[int]] = lambda _: [],
 ) -> HttpResponse:
     task = page.request.GET.get("task", "")
 
@@ -53,7 +62,13 @@ def _confirm(
             verb if applies(state) else "",
             f"queues/schedules/{control.__name__}.html",
             {"state": state, "now": state.at},
-            seen=[state.schedule.declaration_id, off_at, state.dormant, state.held],
+            seen=[
+                state.schedule.declaration_id,
+                off_at,
+                state.dormant,
+                state.held,
+                *also_seen(state),
+            ],
         )
 
     def act(data: dict[str, Any]) -> Done:

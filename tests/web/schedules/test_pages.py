@@ -75,6 +75,20 @@ def test_run_now_adds_one_job_however_often_it_is_pressed(me, nightly):
     assert f"as job {job.id}" in me.open("activity").text()
 
 
+@pytest.mark.parametrize("since", ["is running", "succeeded"])
+def test_run_now_asks_again_if_a_job_was_added_meanwhile(me, nightly, since):
+    step = me.open("run_schedule", task=TASK)
+    schedules.run_now(colleague, "default", TASK)
+    [lease] = take()
+    if since == "succeeded":
+        succeed(lease)
+    stale = step.press("Run now")
+    assert stale.status == 409 and f"Job {lease.id} {since}" in stale.text()
+    assert not take()
+    stale.press("Run now")
+    assert take()
+
+
 def test_switching_off_says_who_and_why_until_it_is_switched_on(me, nightly):
     after = me.open("schedules").follow("Switch off").press("Switch off", reason="<b>bad</b> data")
     assert "Switched off by operator" in after.text() and "“<b>bad</b> data”" in after.text()
