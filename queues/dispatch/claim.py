@@ -101,5 +101,5 @@ def claim(claimer: Claimer, queue: str, slots: int, request_id: str | None = Non
             if unreadable.fail_each(LEASES, params):
                 continue  # The same request gets the leases that are left.
             raise
-        if status != "again":  # What it had read changed while it waited for a lock.
+        if status != "again":  # What it had read changed while it waited, or it has more to read.
             return Claim(Status(status), list(map(Lease._make, leases)))

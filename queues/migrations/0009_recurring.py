@@ -8,7 +8,7 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "05e6d486be238c71"
+    functions_checksum = "e5e21e395055407d"
 
     dependencies = [("queues", "0008_job_progress")]
 

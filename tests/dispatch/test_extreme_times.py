@@ -59,4 +59,4 @@ def test_a_lease_that_cannot_be_read_fails_alone_with_the_cause(engine):
     assert Job.objects.count() == 2
     [[error]] = FinishedJob.objects.values_list("errors", flat=True)
     assert "cannot be read" in error["message"]
-    assert "infinity" in error["message"]
+    assert "timestamp too small" in error["message"]

@@ -10,7 +10,7 @@ from django.db import connection, transaction
 from queues.controls.jobs import cancel_job
 from queues.controls.pauses import pause
 from queues.db.queries import now, rows
-from queues.dispatch import finish, wakeups, workers
+from queues.dispatch import claim, finish, wakeups, workers
 from queues.dispatch.groups import waits_for_group
 from queues.models import Engine, FinishedJob, Job, Namespace
 from queues.repairs import job_actions
@@ -365,6 +365,26 @@ def test_ten_thousand_groups_cost_a_claim_no_more_than_a_few(no_statistics):
         before = rows_read()
         succeed(*leases)
         assert rows_read() - before < 20 * 30
+
+
+def test_a_pause_need_not_wait_while_a_claim_passes_every_busy_group(monkeypatch):
+    kinds = [{"queue": "default", "task": "t", "group": n, "group_limit": 1} for n in range(1100)]
+    series = json.dumps([kind | {"payloads": "1", "nonces": "{1}"} for kind in kinds])
+    rows("SELECT deck_enqueue_many('default', 'django', %s, '[]')", [series])
+    assert len(take(1100)) == 1100
+    rows("SELECT deck_enqueue_many('default', 'django', %s, '[]')", [series])
+    last = add_jobs(1)
+
+    commit, set_aside_at_each_commit = claim.commit_at_once, []
+
+    def watched(*arguments, **options):
+        answer = commit(*arguments, **options)
+        set_aside_at_each_commit.append(len(set_aside()))
+        return answer
+
+    monkeypatch.setattr(claim, "commit_at_once", watched)
+    assert ids(take(1)) == last
+    assert set_aside_at_each_commit == [500, 1000, 1100]
 
 
 def test_a_job_with_no_group_takes_no_lock_and_adds_no_index_entry():

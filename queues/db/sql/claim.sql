@@ -62,7 +62,8 @@ CREATE OR REPLACE FUNCTION deck_on_offer(
 $$;
 
 -- deck_choose, once it has met a job whose group has a limit. It reads the queue once, in claim order,
--- and sets aside up to 5,000 jobs that must wait. See groups.sql.
+-- and sets aside up to 5,000 jobs that must wait. See groups.sql. It has the queue's lock, so it stops once
+-- it has passed 500 groups, with an empty array if it has chosen nothing yet.
 CREATE OR REPLACE FUNCTION deck_choose_in_groups(
     ns text, q text, worker_engine text, known jsonb, takes_alone boolean, most integer, at timestamptz
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
@@ -114,6 +115,9 @@ BEGIN
                     passed := last.group_name || passed;
                     IF may_set_aside > 0 THEN
                         may_set_aside := may_set_aside - deck_set_group_aside(last, turn.ahead, may_set_aside, at);
+                    END IF;
+                    IF may_set_aside < 5000 AND cardinality(passed) >= 500 THEN
+                        RETURN chosen;
                     END IF;
                     CONTINUE;
                 END IF;
@@ -248,6 +252,8 @@ BEGIN
     END IF;
     IF chosen IS NULL THEN
         RETURN 'empty';
+    ELSIF chosen = '{}' THEN
+        RETURN 'again';  -- It set jobs aside, and lets a control in before it goes on.
     END IF;
 
     lease := coalesce(limits.zombie_timeout_seconds, default_zombie_timeout);
