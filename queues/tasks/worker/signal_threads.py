@@ -15,6 +15,8 @@ from queues.tasks.worker import connections
 
 # How long the threads at work have to make the waiting calls before another joins them.
 JOIN_AFTER_SECONDS = 0.002
+# If they make this many in that time, they are busy and not blocked. More would only contend.
+BUSY_CALLS = 10
 
 
 class _ThisThread(threading.local):
@@ -33,7 +35,7 @@ class SignalThreads:
         self.waiting: deque[tuple[Context, Callable[..., None], tuple[Any, ...]]] = deque()
         self.lock = threading.Lock()
         self.one_is_coming = False
-        self.threads = self.idle = 0
+        self.threads = self.idle = self.calls = 0
         self.woken: SimpleQueue[None] = SimpleQueue()
         self.this_thread = _ThisThread()
         connection_created.connect(self._note_connection)
@@ -59,7 +61,7 @@ class SignalThreads:
     def _serve(self) -> None:
         while True:
             if self.threads - self.idle > 1:
-                time.sleep(JOIN_AFTER_SECONDS)
+                self._wait_until_needed()
             self.one_is_coming = False  # Before reading the calls, so that none is missed.
             with suppress(IndexError):
                 while True:
@@ -69,7 +71,15 @@ class SignalThreads:
                 self.idle += 1
             self.woken.get()
 
+    def _wait_until_needed(self) -> None:
+        while True:
+            before = self.calls
+            time.sleep(JOIN_AFTER_SECONDS)
+            if self.calls - before < BUSY_CALLS:
+                return
+
     def _make(self, context: Context, function: Callable[..., None], args: tuple[Any, ...]) -> None:
+        self.calls += 1
         if self.waiting and not self.one_is_coming:
             self._add_a_thread()
         try:  # noqa: SIM105  `suppress` is slow, and this runs twice for every job.
