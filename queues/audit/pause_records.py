@@ -16,7 +16,7 @@ MOST_TARGETS = 100
 IN_FORCE_OR_EXPIRED = """
     SELECT pause.*, hold.pause_id IS NOT NULL AS in_force
     FROM dw_task_queue_pauses pause
-    LEFT JOIN deck_read_holds(%(at)s, '0', ARRAY[%(namespace)s], ARRAY[%(scope)s]) hold
+    LEFT JOIN deck_read_holds(%(at)s, '0', ARRAY[%(namespace)s], ARRAY[%(scope)s], false) hold
         ON hold.pause_id = pause.id
     WHERE pause.namespace = %(namespace)s AND coalesce(pause.queue, '') = %(scope)s
         AND pause.resumed_at IS NULL AND (hold.pause_id IS NOT NULL OR pause.deadline <= %(at)s)

@@ -4,20 +4,41 @@ from datetime import datetime
 
 from queues import names
 from queues.db.queries import rows
+from queues.errors import Invalid
 from queues.models import Queue
 
 
 @dataclass(frozen=True)
 class Target:
-    """One queue, or with `queue=None` a whole namespace. Building one validates the names."""
+    """A queue, a task or a group, or with none of them a whole namespace.
+
+    Building one validates the names.
+    """
 
     namespace: str
     queue: str | None = None
+    task: str | None = None
+    group: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "namespace", names.namespace(self.namespace))
         if self.queue is not None:
             names.queue(self.queue)
+        if self.task is not None:
+            object.__setattr__(self, "task", names.task(self.task))
+        if self.group is not None:
+            object.__setattr__(self, "group", names.group(self.group))
+        if [self.queue, self.task, self.group].count(None) < 2:
+            raise Invalid("queue", "Name only one of a queue, a task and a group.")
+
+    @property
+    def is_narrow(self) -> bool:
+        """A task or a group spans its namespace's queues, and so takes the namespace's lock."""
+        return self.task is not None or self.group is not None
+
+    @property
+    def is_namespace(self) -> bool:
+        return self.queue is None and not self.is_narrow
 
     def lock(self) -> datetime:
         """Wait for claims in flight and block new ones until the commit; then read the clock."""

@@ -11,7 +11,7 @@ from queues.access.principals import Actor
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target
 
-HOLDS = "SELECT * FROM deck_read_holds(%(at)s, %(ahead)s, %(namespaces)s, %(scopes)s)"
+HOLDS = "SELECT * FROM deck_read_holds(%(at)s, %(ahead)s, %(namespaces)s, %(scopes)s, %(narrow)s)"
 # A queue that was made inactive in SQL has no actor stored.
 UNKNOWN: Actor = {"type": "unknown", "id": "", "label": "someone unknown"}
 
@@ -20,7 +20,7 @@ UNKNOWN: Actor = {"type": "unknown", "id": "", "label": "someone unknown"}
 class Hold:
     at: datetime = field(compare=False)  # The database's clock when this was read.
     namespace: str
-    queue: str | None  # None holds the whole namespace.
+    queue: str | None  # With no task or group either, it holds the whole namespace.
     version: str  # Names this hold with this deadline.
     pause_id: int | None  # None, like `key`, for the inactive flag.
     key: str | None
@@ -34,6 +34,12 @@ class Hold:
     window_id: int | None
     settled: bool  # No claim from before it can still commit.
     in_force_from: datetime
+    task: str | None = None
+    group: str | None = None
+
+    @property
+    def target(self) -> Target:
+        return Target(self.namespace, self.queue, self.task, self.group)
 
     @property
     def kind(self) -> Literal["pause", "window", "inactive"]:
@@ -59,10 +65,12 @@ def read(
     *,
     at: datetime | None = None,
     ahead: timedelta = timedelta(0),
+    narrow: bool = False,
 ) -> tuple[datetime, list[Hold]]:
     """The database's time and the holds at it, oldest first. None means all.
 
-    Holds on a whole namespace are always included. `ahead` adds windows that open that soon.
+    Holds on a whole namespace are always included. `ahead` adds windows that open that soon, and
+    `narrow` the pauses of tasks and groups.
     """
     found = rows(
         HOLDS,
@@ -71,6 +79,7 @@ def read(
             "ahead": ahead,
             "namespaces": None if namespaces is None else list(namespaces),
             "scopes": None if queues is None else ["", *queues],
+            "narrow": narrow,
         },
     )
     holds = []

@@ -8,8 +8,6 @@ def row_id() -> models.BigAutoField:
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "e5e21e395055407d"
-
     dependencies = [("queues", "0008_job_progress")]
 
     operations = [

@@ -6,11 +6,13 @@ from queues.models.engines import Engine
 from queues.models.gate_totals import GateFailure, GateTotals
 from queues.models.job_progress import JobProgress
 from queues.models.jobs import FinishedJob, Job, LargePayload, State
+from queues.models.narrow_limits import NarrowLimit
 from queues.models.pauses import Pause, Window
 from queues.models.queues import Namespace, Queue
 from queues.models.recurring import Declaration, TaskSchedule
 from queues.models.repairs import Repair, RepairBatch
 from queues.models.shares import Share
+from queues.models.trials import Trial
 from queues.models.workers import BuildDrain, Worker
 
 __all__ = [
@@ -31,6 +33,7 @@ __all__ = [
     "LargePayload",
     "Minute",
     "Namespace",
+    "NarrowLimit",
     "Pause",
     "Person",
     "Queue",
@@ -42,6 +45,7 @@ __all__ = [
     "Sweep",
     "TaskSchedule",
     "Token",
+    "Trial",
     "Window",
     "Worker",
 ]

@@ -8,8 +8,8 @@ def name_field(max_length: int = 255, **options: Any) -> "models.CharField[str, 
     return models.CharField(max_length=max_length, db_collation="C", **options)
 
 
-def optional_name_field() -> "models.CharField[str | None, str | None]":
-    return models.CharField(max_length=255, db_collation="C", null=True, blank=True)
+def optional_name_field(**options: Any) -> "models.CharField[str | None, str | None]":
+    return models.CharField(max_length=255, db_collation="C", null=True, blank=True, **options)
 
 
 def unbounded_name_field() -> "models.TextField[str, str]":

@@ -44,7 +44,10 @@ class Pause(models.Model):
     """Whether a pause is live is decided by `deck_holds` in SQL, never from these fields."""
 
     namespace = name_field(128)
-    queue = optional_name_field()  # Null is the whole namespace.
+    # At most one of these three is set. With none, it is on the whole namespace.
+    queue = optional_name_field()
+    task = optional_name_field()
+    group = optional_name_field(db_column="group_name")
     key = name_field(64)
     reason = models.TextField(blank=True)
     paused_at = models.DateTimeField()
@@ -80,15 +83,25 @@ class Pause(models.Model):
                 fields=["window", "deadline"],
                 condition=Q(resumed_at__isnull=True, window__isnull=False),
             ),
+            models.Index(
+                name="deck_pause_narrow",
+                fields=["namespace"],
+                condition=Q(resumed_at__isnull=True) & ~Q(task=None, group=None),
+            ),
             models.Index(name="deck_pause_history", fields=["namespace", "queue", "paused_at"]),
         ]
         constraints = [
             models.UniqueConstraint(
                 "namespace",
-                Coalesce("queue", Value("")),
+                *(Coalesce(name, Value("")) for name in ("queue", "task", "group")),
                 "key",
                 name="deck_pause_one_per_key",
                 condition=Q(resumed_at__isnull=True, window__isnull=True),
+            ),
+            models.CheckConstraint(
+                name="deck_pause_one_target",
+                condition=Q(task=None, group=None)
+                | Q(queue=None, window=None) & (Q(task=None) | Q(group=None)),
             ),
             models.CheckConstraint(name="deck_pause_queue_named", condition=~Q(queue="")),
             models.CheckConstraint(
@@ -97,4 +110,5 @@ class Pause(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.namespace}/{names.visible(self.queue or 'all queues')} ({self.key})"
+        target = self.queue or self.task or self.group or "all queues"
+        return f"{self.namespace}/{names.visible(target)} ({self.key})"
