@@ -10,6 +10,8 @@ from queues import durations
 from queues.errors import Invalid
 
 LONGEST_PAUSE = 30 * durations.DAY
+# Pauses of tasks and groups in one namespace, and as many limits. Each claim reads them all.
+MOST_NARROW = 1000
 SHORTEST_ZOMBIE_TIMEOUT = 5
 LONGEST_ZOMBIE_TIMEOUT = durations.DAY
 # The zombie timeout of a worker that has announced its shutdown, since a kill often follows.

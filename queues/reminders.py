@@ -39,15 +39,13 @@ def remind() -> None:
         for pause in due.select_for_update(skip_locked=True).order_by("id")[:BATCH]:
             pause.reminded_at = at
             pause.save(update_fields=["reminded_at"])
-            target = Target(pause.namespace, pause.queue)
+            target = Target(pause.namespace, pause.queue, pause.task, pause.group)
             [hold] = [hold for hold in holds.on(target, at) if hold.pause_id == pause.pk]
-            whole = overview_of(READER, target)
-            state = whole.queues[0] if target.queue else whole
-            progress = f" {state.progress}" if state.progress and not state.stopped else ""
+            stopped, progress = _progress(target)
             outbox.add(
-                "reminder",
+                outbox.event_name("reminder", target),
                 target,
-                f"Reminder: {sentence(hold, state.stopped)}.{progress}",
+                f"Reminder: {sentence(hold, stopped)}.{progress}",
                 at=entries.timestamp(at),
                 actor=hold.actor["label"],
                 actor_type=hold.actor["type"],
@@ -56,3 +54,12 @@ def remind() -> None:
                 before=None,
                 after=describe(pause),
             )
+
+
+def _progress(target: Target) -> tuple[bool, str]:
+    """Whether work has stopped, and if not, why."""
+    if target.is_narrow:  # It waits for no gate.
+        return True, ""
+    whole = overview_of(READER, target)
+    state = whole.queues[0] if target.queue else whole
+    return state.stopped, f" {state.progress}" if state.progress and not state.stopped else ""

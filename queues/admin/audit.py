@@ -22,7 +22,7 @@ from queues.admin.bound import (
     principal_of,
 )
 from queues.admin.export import csv_response
-from queues.audit.entries import Action
+from queues.audit.entries import NARROW_ACTIONS, Action
 from queues.audit.sentences import sentence
 from queues.db.queries import rows
 from queues.models import AuditEntry
@@ -62,7 +62,7 @@ class ActionFilter(admin.SimpleListFilter):
     """Its choices are fixed: Django's own filter would read the whole table to find them."""
 
     title = parameter_name = "action"
-    values: tuple[str, ...] = tuple(Action)
+    values: tuple[str, ...] = (*Action, *NARROW_ACTIONS)
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         return [(value, value.replace("_", " ")) for value in self.values]

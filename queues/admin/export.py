@@ -20,7 +20,7 @@ from queues.audit.sentences import sentence
 from queues.models import AuditEntry
 
 TEXT_FIELDS = ("actor", "actor_type", "entrance", "action", "namespace", "queue", "subject")
-COLUMNS = ("id", "at", *TEXT_FIELDS, "change", "reason", "before", "after")
+COLUMNS = ("id", "at", *TEXT_FIELDS, "change", "reason", "before", "after", "task", "group")
 # Where a formula could begin. Some locales split cells at a semicolon or a tab, and then the
 # quotes around a cell no longer keep its lines together either.
 FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[ "]*[=+\-@＝＋－＠])""")
@@ -68,6 +68,8 @@ def _row(entry: AuditEntry) -> tuple[str, ...]:
         sentence(entry),
         entry.reason,
         *map(_json, (entry.before, entry.after)),
+        entry.task or "",
+        entry.group or "",
     )
     return tuple(FORMULA.sub(r"\1'", str(cell)) for cell in cells)
 

@@ -22,11 +22,11 @@ logger = logging.getLogger("queues.audit")
 # Raw, because claims wait while a control runs, and the ORM would double its time.
 ADD = """
     INSERT INTO deck_audit_entry (
-        at, actor, actor_type, actor_id, entrance, action, namespace, queue, subject,
-        before, after, reason
+        at, actor, actor_type, actor_id, entrance, action, namespace, queue, task, group_name,
+        subject, before, after, reason
     ) VALUES (
         %(at)s, %(actor)s, %(actor_type)s, %(actor_id)s, %(entrance)s, %(action)s, %(namespace)s,
-        %(queue)s, %(subject)s, %(before)s, %(after)s, %(reason)s
+        %(queue)s, %(task)s, %(group)s, %(subject)s, %(before)s, %(after)s, %(reason)s
     )
 """
 
@@ -69,13 +69,16 @@ class Action(StrEnum):
 
 
 # Any other action is logged under its own name.
-LOG_EVENTS = {
+LOG_EVENTS: dict[str, list[str]] = {
     Action.PAUSE: ["consume_pause_started"],
     Action.MOVE_DEADLINE: ["consume_pause_started"],
     Action.RESUME: ["consume_pause_ended"],
     Action.EXPIRE: ["consume_pause_deadline_reached", "consume_pause_ended"],
 }
 ANNOUNCED = {*LOG_EVENTS, Action.SET_LIMITS, Action.DEACTIVATE, Action.ACTIVATE}
+# With no queue, each of these means the whole namespace. See `outbox.event_name`.
+NARROWED = (*LOG_EVENTS, Action.SET_LIMITS)
+NARROW_ACTIONS = tuple(f"{kind}_{action}" for kind in ("task", "group") for action in NARROWED)
 
 
 def timestamp(moment: datetime | None) -> str | None:
@@ -105,9 +108,11 @@ def record(
         actor_type=principal.type,
         actor_id=principal.id,
         entrance=principal.entrance.value,
-        action=action.value,
+        action=outbox.event_name(action, target) if target and action in NARROWED else action.value,
         namespace=target.namespace if target else "",
         queue=target.queue if target else None,
+        task=target.task if target else None,
+        group=target.group if target else None,
         subject=subject,
         before=before,
         after=after,
@@ -132,6 +137,7 @@ def _log(entry: AuditEntry, target: Target | None) -> None:
         **(entry.after or entry.before or {}),
         "namespace": entry.namespace,
         "queue": entry.queue,
+        **({target.kind: target.name} if target and target.is_narrow else {}),
         "subject": entry.subject,
         "actor": entry.actor,
         "actor_type": entry.actor_type,
@@ -139,5 +145,5 @@ def _log(entry: AuditEntry, target: Target | None) -> None:
         "reason": entry.reason,
         **({"partitions": partitions} if partitions else {}),
     }
-    for event in LOG_EVENTS.get(Action(entry.action), [entry.action]):
+    for event in LOG_EVENTS.get(entry.action, [entry.action]):
         logger.info(event, extra={"fields": fields})

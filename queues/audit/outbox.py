@@ -33,6 +33,8 @@ ADD = """
 SAME_TARGET = """
     other.message -> 'namespace' = d.message -> 'namespace'
         AND other.message -> 'queue' = d.message -> 'queue'
+        AND other.message -> 'task' IS NOT DISTINCT FROM d.message -> 'task'
+        AND other.message -> 'group' IS NOT DISTINCT FROM d.message -> 'group'
 """
 # A queue's messages go in order, so that "resumed" never arrives before "paused". The lock has a
 # statement to itself, so that the next one sees the turn that a rival has just taken. Messages that
@@ -74,10 +76,15 @@ class Owed:
     wrong_address_seconds: float
 
 
+def event_name(event: str, target: Target) -> str:
+    """`task_pause` for a task's `pause`, which with its null queue would read as Pause all."""
+    return f"{target.kind}_{event}" if target.is_narrow else str(event)
+
+
 def announce(entry: AuditEntry, at: str | None, left: list[holds.Hold] | None) -> None:
-    target = Target(entry.namespace, entry.queue)
+    target = Target(entry.namespace, entry.queue, entry.task, entry.group)
     remaining = []
-    if entry.action in LIFTS:
+    if entry.plain_action in LIFTS:
         remaining = holds.within(target) if left is None else left
     said, rest = sentence(entry), still_held(remaining)
     # This is written with the change, before any gate can have heard of it.
@@ -105,6 +112,7 @@ def add(event: str, target: Target, text: str, **fields: Any) -> None:
         "event": event,
         "namespace": target.namespace,
         "queue": target.queue,
+        **({"task": target.task, "group": target.group} if target.is_narrow else {}),
         "text": text,
         **fields,
     }

@@ -1,6 +1,7 @@
 """Writes down what the clock has already done to pauses. No hold waits for this."""
 
 from datetime import datetime
+from itertools import starmap
 from typing import Any
 
 from queues.access import SYSTEM, Principal
@@ -16,18 +17,20 @@ MOST_TARGETS = 100
 IN_FORCE_OR_EXPIRED = """
     SELECT pause.*, hold.pause_id IS NOT NULL AS in_force
     FROM dw_task_queue_pauses pause
-    LEFT JOIN deck_read_holds(%(at)s, '0', ARRAY[%(namespace)s], ARRAY[%(scope)s], false) hold
+    LEFT JOIN deck_read_holds(%(at)s, '0', ARRAY[%(namespace)s], ARRAY[%(scope)s], %(narrow)s) hold
         ON hold.pause_id = pause.id
     WHERE pause.namespace = %(namespace)s AND coalesce(pause.queue, '') = %(scope)s
+        AND pause.task IS NOT DISTINCT FROM %(task)s
+        AND pause.group_name IS NOT DISTINCT FROM %(group)s
         AND pause.resumed_at IS NULL AND (hold.pause_id IS NOT NULL OR pause.deadline <= %(at)s)
     ORDER BY pause.paused_at
 """
 # A deadline follows its pause's start. The bound on `paused_at` is for deck_pause_begun.
 UNRECORDED = """
-    SELECT namespace, queue FROM dw_task_queue_pauses
+    SELECT namespace, queue, task, group_name FROM dw_task_queue_pauses
     WHERE resumed_at IS NULL AND deadline <= %(at)s AND paused_at <= %(at)s
     UNION
-    SELECT namespace, nullif(scope, '') FROM deck_holds(%(at)s) WHERE NOT settled
+    SELECT namespace, nullif(scope, ''), task, group_name FROM deck_holds(%(at)s) WHERE NOT settled
     LIMIT %(most)s
 """
 END = "UPDATE dw_task_queue_pauses SET resumed_at = %s, resumed_by = %s WHERE id = %s"
@@ -58,7 +61,7 @@ def catch_up(target: Target, at: datetime) -> list[Pause]:
     """
     left = []
     pause: Any  # With the query's extra column.
-    asked = {"namespace": target.namespace, "scope": target.queue or "", "at": at}
+    asked = {**vars(target), "scope": target.queue or "", "narrow": target.is_narrow, "at": at}
     for pause in Pause.objects.raw(IN_FORCE_OR_EXPIRED, asked):
         if not pause.settled:
             pause.settled = True
@@ -89,8 +92,7 @@ def catch_up(target: Target, at: datetime) -> list[Pause]:
 
 def catch_up_all() -> bool:
     targets = rows(UNRECORDED, {"at": now(), "most": MOST_TARGETS})
-    for namespace, queue in targets:
-        target = Target(namespace, queue)
+    for target in starmap(Target, targets):
         with short_transaction():
             catch_up(target, target.lock())
     return len(targets) == MOST_TARGETS

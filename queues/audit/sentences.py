@@ -33,14 +33,14 @@ class Sentence:
 
 
 def sentence(entry: AuditEntry) -> Sentence:
-    if write := WRITERS.get(entry.action):
+    if write := WRITERS.get(entry.plain_action):
         return write(entry)
     # Written by a newer version of Deck that shares this database.
     return _on_target(entry, f"did {entry.action.replace('_', ' ')} on")
 
 
 def _on_target(entry: AuditEntry, verb: str, rest: str = "") -> Sentence:
-    return Sentence(author(entry), verb, target_name(entry.queue), rest)
+    return Sentence(author(entry), verb, target_name(entry), rest)
 
 
 def _is_window(entry: AuditEntry) -> bool:
@@ -66,7 +66,7 @@ def _owner(entry: AuditEntry) -> str:
 
 def _pause(entry: AuditEntry) -> Sentence:
     if _is_window(entry):
-        target = target_name(entry.queue)
+        target = target_name(entry)
         return Sentence("A maintenance window", "paused", target, _length(entry.after))
     return _on_target(entry, "paused", _length(entry.after) + _key(entry))
 
@@ -85,7 +85,7 @@ def _resume(entry: AuditEntry) -> Sentence:
 
 
 def _expire(entry: AuditEntry) -> Sentence:
-    target = target_name(entry.queue)
+    target = target_name(entry)
     if _is_window(entry):
         return Sentence("", "The maintenance window on", target, " closed")
     owner = _owner(entry)

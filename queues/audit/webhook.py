@@ -95,7 +95,9 @@ def send_next() -> bool:
 
 def _give_up(owed: outbox.Owed, fields: dict[str, Any]) -> None:
     message = owed.message
-    target = Target(message["namespace"], message["queue"])
+    target = Target(
+        message["namespace"], message["queue"], message.get("task"), message.get("group")
+    )
     with short_transaction():
         outbox.settle(owed)
         record(

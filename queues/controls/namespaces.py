@@ -16,10 +16,12 @@ from queues.models import (
     GateTotals,
     Minute,
     Namespace,
+    NarrowLimit,
     Pause,
     Queue,
     Share,
     TaskSchedule,
+    Trial,
     Window,
     Worker,
 )
@@ -74,7 +76,7 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
         rows("DELETE FROM deck_finished_job WHERE namespace = %s", [target.namespace])
         counts.drop_empty(target.namespace)
         gated = (GateFailure, GateTotals, Share)
-        for model in (Pause, Window, BuildDrain, Queue, Worker, Minute, *gated):
+        for model in (Pause, NarrowLimit, Trial, Window, BuildDrain, Queue, Worker, Minute, *gated):
             model.objects.filter(namespace=target.namespace).delete()
         before = describe(namespace)
         audit.record(principal, audit.Action.DELETE_NAMESPACE, target, at, before=before)

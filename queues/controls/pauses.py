@@ -9,13 +9,16 @@ from queues.access import Principal
 from queues.audit.pause_records import catch_up, describe, end
 from queues.controls import changes
 from queues.controls.limits import set_limits
+from queues.db.queries import rows
 from queues.db.targets import Target
 from queues.dispatch import holds, wakeups
-from queues.errors import Changed, Invalid
+from queues.errors import Changed, Conflict, Invalid
 from queues.limits import ByField
 from queues.models import Pause
 from queues.wording.actors import actor_name
 from queues.wording.parts import key_in_words, some_of, target_name
+
+LIVE_NARROW = "SELECT count(*) FROM deck_holds(%s) WHERE namespace = %s AND scope IS NULL"
 
 
 class Outcome(StrEnum):
@@ -34,7 +37,7 @@ class Result:
     pause: Pause | None  # The one made, moved, found or ended.
     holds: list[holds.Hold]  # All that hold the target now.
     at: datetime
-    # After a namespace's resume: the queues that have holds of their own.
+    # After a namespace's resume: the queues, tasks and groups that have holds of their own.
     held_apart: list[str] = field(default_factory=list)
     limits_message: str = ""  # Of a resume that changed limits too.
 
@@ -47,12 +50,12 @@ class Result:
         if not self.held_apart:
             return ""
         verb = "stays" if len(self.held_apart) == 1 else "stay"
-        return f" except {some_of(list(map(names.visible, self.held_apart)))}, which {verb} held"
+        return f" except {some_of(self.held_apart)}, which {verb} held"
 
     @property
     def message(self) -> str:
         """Says that a pause is set. Whether work has stopped is for its progress to say."""
-        name = target_name(self.target.queue)
+        name = target_name(self.target)
         on = "".join([f"on {name}", *key_in_words(self.key)])
         if self.pause is None:
             return f"Nothing changed: there is no pause {on}."
@@ -110,10 +113,13 @@ def pause(
             _note_mover(current, principal, reason)
             current.save()
         else:
+            _require_room(target, at)
             changes.keep_listed(target)
             current = Pause.objects.create(
                 namespace=target.namespace,
                 queue=target.queue,
+                task=target.task,
+                group=target.group,
                 key=key,
                 reason=reason,
                 paused_at=at,
@@ -160,8 +166,8 @@ def resume(
                 left=left,
             )
         wakeups.wake(target)
-        whole = [hold for hold in left if hold.queue in (None, target.queue)]
-        apart = sorted({hold.queue for hold in left if hold.queue and hold.queue != target.queue})
+        whole = [hold for hold in left if hold.on_namespace or hold.is_on(target)]
+        apart = sorted({target_name(hold) for hold in left if hold not in whole})
         said = limited.message if limited and limited.changed else ""
         return Result(Outcome.RESUMED, target, key, ended[-1], whole, at, apart, said)
 
@@ -171,6 +177,14 @@ def _live(target: Target, key: str, at: datetime, version: str | None) -> list[P
     if version is not None and version not in {h.version for h in holds.on(target, at)}:
         raise Changed
     return live
+
+
+def _require_room(target: Target, at: datetime) -> None:
+    if target.is_narrow and rows(LIVE_NARROW, [at, target.namespace])[0][0] >= conf.MOST_NARROW:
+        raise Conflict(
+            f"A namespace can have at most {conf.MOST_NARROW:,} pauses on tasks and groups. "
+            "Resume some, or pause the queue."
+        )
 
 
 def _note_mover(pause: Pause, principal: Principal, reason: str) -> None:

@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from queues import names
 from queues.db.queries import rows
@@ -39,6 +40,16 @@ class Target:
     @property
     def is_namespace(self) -> bool:
         return self.queue is None and not self.is_narrow
+
+    @property
+    def kind(self) -> Literal["namespace", "queue", "task", "group"]:
+        if self.is_narrow:
+            return "group" if self.task is None else "task"
+        return "namespace" if self.queue is None else "queue"
+
+    @property
+    def name(self) -> str:
+        return self.queue or self.task or self.group or self.namespace
 
     def lock(self) -> datetime:
         """Wait for claims in flight and block new ones until the commit; then read the clock."""

@@ -111,8 +111,10 @@ def partitions(target: Target) -> list[str]:
 
 def engines(target: Target, held_by: Collection[holds.Hold] = ()) -> set[Engine]:
     """Those whose gates a hold on the target waits for, or only those that `held_by` wait for."""
-    queues = [hold.queue for hold in held_by]
-    among = queues if queues and None not in queues else None
+    if target.is_narrow:  # No gate hears of it.
+        return set()
+    queues = [hold.queue for hold in held_by if not hold.is_narrow]
+    among = queues if held_by and None not in queues else None
     return {Engine(engine) for (engine,) in rows(ENGINES, {**vars(target), "among": among})}
 
 

@@ -42,6 +42,18 @@ class Hold:
         return Target(self.namespace, self.queue, self.task, self.group)
 
     @property
+    def is_narrow(self) -> bool:
+        return self.task is not None or self.group is not None
+
+    @property
+    def on_namespace(self) -> bool:
+        return self.queue is None and not self.is_narrow
+
+    def is_on(self, target: Target) -> bool:
+        """On exactly this target of its namespace."""
+        return (self.queue, self.task, self.group) == (target.queue, target.task, target.group)
+
+    @property
     def kind(self) -> Literal["pause", "window", "inactive"]:
         if self.pause_id is None:
             return "inactive"
@@ -54,7 +66,7 @@ class Hold:
 
     def covered(self, queues: Collection[str]) -> Collection[str]:
         """Those that it holds, among these queues of its namespace."""
-        if self.queue is None:
+        if self.on_namespace:
             return queues
         return [self.queue] if self.queue in queues else []
 
@@ -94,17 +106,25 @@ def read(
 
 def on(target: Target, at: datetime | None = None) -> list[Hold]:
     """Everything that holds all of the target."""
-    return read([target.namespace], [] if target.queue is None else [target.queue], at=at)[1]
+    queues = [] if target.queue is None else [target.queue]
+    _, found = read([target.namespace], queues, at=at, narrow=target.is_narrow)
+    return [hold for hold in found if hold.on_namespace or hold.is_on(target)]
 
 
 def within(target: Target, at: datetime | None = None) -> list[Hold]:
-    """The same, and for a namespace also what holds single queues in it."""
-    return read([target.namespace], None if target.queue is None else [target.queue], at=at)[1]
+    """The same, and for a namespace also what holds single queues, tasks and groups in it."""
+    if target.is_namespace:
+        return read([target.namespace], at=at, narrow=True)[1]
+    return on(target, at)
 
 
-def with_key(found: Iterable[Hold], queue: str | None, key: str) -> Hold | None:
-    """The pause on exactly this queue, or for None on the namespace, that has this key."""
-    return next((hold for hold in found if (hold.queue, hold.key) == (queue, key)), None)
+def with_key(found: Iterable[Hold], target: Target | str | None, key: str) -> Hold | None:
+    """The pause with this key on exactly this target: a name is a queue, None the namespace."""
+    if not isinstance(target, Target):
+        return next(
+            (h for h in found if (h.queue, h.key, h.is_narrow) == (target, key, False)), None
+        )
+    return next((hold for hold in found if hold.is_on(target) and hold.key == key), None)
 
 
 def fingerprint(found: Collection[Hold], limits: Mapping[str, object]) -> str:

@@ -21,6 +21,8 @@ class Migration(migrations.Migration):
         migrations.RemoveConstraint("pause", "deck_pause_one_per_key"),
         migrations.AddField("pause", "task", name()),
         migrations.AddField("pause", "group", name(db_column="group_name")),
+        migrations.AddField("auditentry", "task", name()),
+        migrations.AddField("auditentry", "group", name(db_column="group_name")),
         migrations.RunSQL(migrations.RunSQL.noop, DROP_NARROW_PAUSES),
         migrations.AddIndex(
             "pause",

@@ -14,6 +14,8 @@ class AuditEntry(models.Model):
     action = name_field(32)
     namespace = name_field(128, blank=True)  # Empty for changes to users and tokens.
     queue = optional_name_field()
+    task = optional_name_field()
+    group = optional_name_field(db_column="group_name")
     # What was acted on within that: a pause's key, a build, a worker, a user, a token.
     subject = models.CharField(max_length=255, blank=True)
     before = models.JSONField(null=True, blank=True)
@@ -33,6 +35,11 @@ class AuditEntry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.action} by {self.actor}"
+
+    @property
+    def plain_action(self) -> str:
+        """`pause` for `task_pause` and `group_pause` too."""
+        return self.action.removeprefix("task_" if self.task else "group_" if self.group else "")
 
 
 class Delivery(models.Model):

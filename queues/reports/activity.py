@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from queues.access import Entrance, Permission, Principal
 from queues.access.principals import TOKEN
-from queues.audit.entries import Action
+from queues.audit.entries import NARROW_ACTIONS, Action
 from queues.audit.sentences import Sentence, sentence
 from queues.db.targets import Target
 from queues.models import AuditEntry
@@ -27,6 +27,7 @@ CONTROL_CHANGES = (
     Action.RESUME_BUILD,
     Action.ADD_WINDOW,
     Action.REMOVE_WINDOW,
+    *NARROW_ACTIONS,
 )
 ENTRANCES: dict[str, str] = {
     Entrance.PAGE: "on the page",
@@ -35,7 +36,7 @@ ENTRANCES: dict[str, str] = {
     Entrance.DECKCTL: "by deckctl",
     Entrance.COMMAND: "by command",
 }
-NAMESPACE_HOLDS = Q(queue=None, action__in=CONTROL_CHANGES)
+NAMESPACE_HOLDS = Q(queue=None, task=None, group=None, action__in=CONTROL_CHANGES)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Events:
 
 
 def recent_changes(principal: Principal, target: Target, most: int = 10) -> list[Event]:
-    """The latest changes to one queue, and to the holds on its whole namespace."""
+    """The latest changes to one queue, task or group, and to the holds on its whole namespace."""
     principal.require(Permission.VIEW, target.namespace)
     entries = AuditEntry.objects.all()
     if not principal.may(Permission.INSPECT, target.namespace):
@@ -76,7 +77,7 @@ def activity(
     """A target with no queue means the whole namespace, and the changes to access."""
     principal.require(Permission.INSPECT, target.namespace)
     scopes = _about(target)
-    if target.queue is None and (access := access_changes(principal)):
+    if target.is_namespace and (access := access_changes(principal)):
         scopes.append(access)
     entries = AuditEntry.objects.all()
     if actor.endswith(TOKEN_MARK):
@@ -116,8 +117,10 @@ def before(entries: QuerySet[AuditEntry], last: AuditEntry) -> QuerySet[AuditEnt
 
 def _about(target: Target) -> list[Q]:
     here = Q(namespace=target.namespace)
-    if target.queue is None:
+    if target.is_namespace:
         return [here]
+    if target.is_narrow:
+        return [here & Q(queue=None, task=target.task, group=target.group), here & NAMESPACE_HOLDS]
     return [here & Q(queue=target.queue), here & NAMESPACE_HOLDS]
 
 
@@ -126,7 +129,7 @@ def _newest(
 ) -> list[Event]:
     # An OR would read and sort every match. Each part of a union walks its index and stops.
     # The planner takes `queue IS NULL` for an index's order only if the queue is sorted on too.
-    order = ["-at", "-id"] if target.queue is None else ["-queue", "-at", "-id"]
+    order = ["-at", "-id"] if target.is_namespace else ["-queue", "-at", "-id"]
     first, *others = (entries.filter(scope).order_by(*order)[:most] for scope in scopes)
     found = first.union(*others, all=True).order_by("-at", "-id")[:most] if others else first
     return [Event(entry, sentence(entry)) for entry in found]

@@ -35,6 +35,7 @@ PAUSED = """
     SELECT greatest(paused_at, %(start)s), least(resumed_at, deadline, %(at)s)
     FROM dw_task_queue_pauses
     WHERE namespace = %(namespace)s AND (queue = %(queue)s OR queue IS NULL)
+        AND task IS NULL AND group_name IS NULL
         AND paused_at <= %(at)s AND least(resumed_at, deadline, %(at)s) > %(start)s
     ORDER BY 1
 """

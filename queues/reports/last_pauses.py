@@ -20,6 +20,7 @@ LATEST = """
             SELECT * FROM dw_task_queue_pauses WHERE queue IS NULL AND target IS NULL
         ) history
         WHERE namespace = %(namespace)s AND key = %(key)s AND paused_at <= %(at)s
+            AND task IS NULL AND group_name IS NULL
         ORDER BY paused_at DESC LIMIT 1
     ) latest
 """

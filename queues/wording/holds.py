@@ -19,6 +19,8 @@ LONGEST_QUOTE = 200
 def heading(hold: Hold, stopped: bool = True) -> list[str]:
     """What is held. Without `stopped`, a worker may yet start a job there."""
     verb = " deactivated" if hold.kind == "inactive" else " paused" if stopped else " pausing"
+    if narrow := hold.task or hold.group:
+        return ["Task " if hold.task else "Group ", QueueName(names.visible(narrow)), verb]
     if hold.queue is None:
         return ["All queues in ", Name(hold.namespace), verb]
     return [QueueName(names.visible(hold.queue)), verb]

@@ -5,7 +5,7 @@ A page escapes each part, and marks up those of the kinds below: see `queues.web
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Self
+from typing import Protocol, Self
 
 from django.utils import timezone
 
@@ -20,7 +20,7 @@ class Name(str):
 
 
 class QueueName(Name):
-    """A page may link it to the queue."""
+    """A page may link it to the queue, task or group."""
 
 
 class Time(str):
@@ -71,8 +71,24 @@ def some_of(names: Sequence[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def target_name(queue: str | None) -> str:
-    return "all queues" if queue is None else names.visible(queue)
+class Targeted(Protocol):
+    """A target, a hold or an audit entry."""
+
+    @property
+    def queue(self) -> str | None: ...
+    @property
+    def task(self) -> str | None: ...
+    @property
+    def group(self) -> str | None: ...
+
+
+def target_name(target: Targeted | str | None) -> str:
+    """`mail`, `task shop.bill`, `group customer:7` or `all queues`. A string is a queue's name."""
+    if target is None or isinstance(target, str):
+        return "all queues" if target is None else names.visible(target)
+    if narrow := target.task or target.group:
+        return f"{'task' if target.task else 'group'} {names.visible(narrow)}"
+    return target_name(target.queue)
 
 
 def key_in_words(key: str | None) -> list[str]:
