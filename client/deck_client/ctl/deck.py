@@ -1,7 +1,7 @@
 """What every command shares: the connection, its options, and the two forms of output."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any
 
@@ -10,7 +10,7 @@ import click
 from deck_client.connection import Connection, segment
 from deck_client.ctl.wording import printable
 from deck_client.errors import DeckError
-from deck_client.settings import Settings
+from deck_client.settings import Settings, setting
 
 Answer = dict[str, Any]
 Command = Callable[..., None]
@@ -53,8 +53,23 @@ class Deck(Connection):
         return f"/api/task-queues/{segment(queue)}{tail}"
 
     def name(self, queue: str | None) -> str:
-        what = "every queue" if queue is None else f'queue "{queue}"'
-        return f"{what} in namespace {self.settings.namespace} at {self.settings.url}"
+        return self.names([] if queue is None else [queue])
+
+    def names(self, queues: Sequence[str]) -> str:
+        """No queues means every queue."""
+        quoted = ", ".join(f'"{queue}"' for queue in queues)
+        what = f"queue{'s' * (len(queues) > 1)} {quoted}" if queues else "every queue"
+        return f"{what} in {self.place}"
+
+    @property
+    def place(self) -> str:
+        return f"namespace {self.settings.namespace} at {self.settings.url}"
+
+    @property
+    def options(self) -> list[str]:
+        """For a suggested command, so that it goes to the same place."""
+        elsewhere = self.settings.url != setting("DECK_URL").rstrip("/")
+        return [*["--url", self.settings.url] * elsewhere, "--namespace", self.settings.namespace]
 
     def outcome(self, queue: str | None, answer: Answer) -> list[str]:
         return [f"On {self.name(queue)}:", answer["message"]]
@@ -95,6 +110,12 @@ def with_deck(command: Command) -> Command:
 
 def queue_or_all(queue: str | None, everything: bool) -> str | None:
     """None is the whole namespace, which a missing name must never come to mean."""
-    if everything == (queue is not None):
-        raise click.UsageError("Name a queue or give --all, but not both.")
+    queues_or_all([] if queue is None else [queue], everything)
     return queue
+
+
+def queues_or_all(queues: Sequence[str], everything: bool) -> list[str]:
+    """Each queue once. No queues is the whole namespace."""
+    if everything == bool(queues):
+        raise click.UsageError("Name a queue or give --all, but not both.")
+    return list(dict.fromkeys(queues))

@@ -1,12 +1,12 @@
 import click
 
-from deck_client.ctl import values, wording
-from deck_client.ctl.deck import Deck, queue_or_all, with_deck
-from deck_client.ctl.waiting import wait_until_drained
+from deck_client.ctl import several, values, wording
+from deck_client.ctl.deck import Answer, Deck, queues_or_all, with_deck
+from deck_client.ctl.waiting import check_exceptions, wait_until_drained
 
 DEFAULT_TIMEOUT = 600
 
-_queue = click.argument("queue", required=False)
+_queues = click.argument("named", metavar="[QUEUE]...", nargs=-1)
 _all = click.option("--all", "everything", is_flag=True, help="The whole namespace.")
 _key = click.option(
     "--key",
@@ -17,7 +17,7 @@ _key = click.option(
 
 
 @click.command()
-@_queue
+@_queues
 @_all
 @click.option(
     "--for", "seconds", type=values.seconds, metavar="15m", help="Default: until resumed."
@@ -26,16 +26,24 @@ _key = click.option(
 @_key
 @click.option("--wait", is_flag=True, help="Return once nothing is running.")
 @click.option("--timeout", type=values.seconds, metavar="10m", help="For --wait. Default: 10m.")
+@click.option(
+    "--except",
+    "excepted",
+    multiple=True,
+    metavar="QUEUE",
+    help="For --wait: pause this queue too, but do not wait for it. May be repeated.",
+)
 @with_deck
 def pause(
     deck: Deck,
-    queue: str | None,
+    named: tuple[str, ...],
     everything: bool,
     seconds: int | None,
     reason: str | None,
     key: str,
     wait: bool,
     timeout: int | None,
+    excepted: tuple[str, ...],
 ) -> None:
     """Stop new jobs from starting. Running jobs go on.
 
@@ -46,33 +54,53 @@ def pause(
       4  the pause ended meanwhile
       5  it has never had a job or a worker
     """
-    queue = queue_or_all(queue, everything)
+    queues = queues_or_all(named, everything)
     if timeout and not wait:
         raise click.UsageError("--timeout limits --wait. To end the pause by itself, use --for.")
+    if excepted and not wait:
+        raise click.UsageError("--except only limits --wait. It leaves no queue out of the pause.")
+    check_exceptions(deck, queues, excepted)
     body = {"key": key, "reason": reason, "duration_seconds": seconds}
-    answer = deck.ask("POST", deck.path(queue, "/activity-dispatch/pause"), body)
-    lines = [*deck.outcome(queue, answer), *wording.holds(answer), *wording.unknown_name(answer)]
+    if len(queues) > 1:
+        answer = several.change(deck, "pause", queues, body)
+        lines = several.lines(deck, answer, "Holds:")
+    else:
+        queue = queues[0] if queues else None
+        answer = deck.ask("POST", deck.path(queue, "/activity-dispatch/pause"), body)
+        lines = [*deck.outcome(queue, answer), *wording.holds(answer)]
+        lines += wording.unknown_name(answer)
     if not wait:
-        if queue is None and not answer["known"]:
-            lines.append("No queue here has had a job or a worker. Check the namespace.")
-        elif answer["known"] and answer["progress"]:
-            lines.append(answer["progress"])
-            lines += [] if answer["drained"] else ["See `deckctl status`, or use --wait."]
-        deck.show(answer, lines)
+        deck.show(answer, lines + _progress(answer))
         return
     if not deck.as_json:
         deck.show(answer, lines)
-    wait_until_drained(deck, answer, key.strip().lower(), timeout or DEFAULT_TIMEOUT)
+    wait_until_drained(deck, answer, key.strip().lower(), timeout or DEFAULT_TIMEOUT, excepted)
+
+
+def _progress(answer: Answer) -> list[str]:
+    each = answer.get("task_queues", [answer])
+    if each[0]["task_queue"] is None and not answer["known"]:
+        return ["No queue here has had a job or a worker. Check the namespace."]
+    used = [one for one in each if one["known"] and one["progress"]]
+    lines = [f"{one['task_queue']}: " * (len(each) > 1) + one["progress"] for one in used]
+    if not all(one["drained"] for one in used):
+        lines.append("See `deckctl status`, or use --wait.")
+    return lines
 
 
 @click.command()
-@_queue
+@_queues
 @_all
 @_key
 @with_deck
-def resume(deck: Deck, queue: str | None, everything: bool, key: str) -> None:
+def resume(deck: Deck, named: tuple[str, ...], everything: bool, key: str) -> None:
     """End the pause with this key, and no other."""
-    queue = queue_or_all(queue, everything)
+    queues = queues_or_all(named, everything)
+    if len(queues) > 1:
+        answer = several.change(deck, "resume", queues, {"key": key})
+        deck.show(answer, several.lines(deck, answer, "Still held:"))
+        return
+    queue = queues[0] if queues else None
     answer = deck.ask("POST", deck.path(queue, "/activity-dispatch/resume"), {"key": key})
     lines, left = deck.outcome(queue, answer), wording.holds(answer, "Still held:")
     if queue is None:

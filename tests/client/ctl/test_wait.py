@@ -13,25 +13,6 @@ from queues.models import Engine
 from tests.support import deck
 
 
-@pytest.fixture
-def running():
-    deck.add_jobs(2)
-    return deck.take()[0]
-
-
-@pytest.fixture
-def meanwhile(monkeypatch):
-    """Does one thing in each of the command's rests, so that it has looked before and after."""
-
-    def meanwhile(*steps):
-        left = list(steps)
-        clock = type("Clock", (), {"monotonic": lambda: 0, "sleep": lambda _: left.pop(0)()})
-        monkeypatch.setattr("deck_client.ctl.waiting.time", clock)
-        return left
-
-    return meanwhile
-
-
 @pytest.mark.parametrize("target", ["default", "--all"])
 def test_it_returns_only_when_the_running_job_ends(deckctl, running, meanwhile, target):
     left = meanwhile(lambda: None, lambda: deck.succeed(running))
