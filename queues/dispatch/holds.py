@@ -68,7 +68,7 @@ class Hold:
         """Those that it holds, among these queues of its namespace."""
         if self.on_namespace:
             return queues
-        return [self.queue] if self.queue in queues else []
+        return [self.queue] if self.queue and self.queue in queues else []
 
 
 def read(
