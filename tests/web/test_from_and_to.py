@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from queues.web import forms
+from queues.filters import fields as forms
 from queues.web.activity.views import Filters
 
 

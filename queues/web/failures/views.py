@@ -2,12 +2,12 @@
 
 from django.http import HttpResponse
 
+from queues.filters.jobs import FilterForm
 from queues.models import Repair, State
 from queues.reports import failures
 from queues.reports.gate_failures import gate_failures
 from queues.reports.repairs import running_repairs
 from queues.web.jobs.coverage import coverage
-from queues.web.jobs.filters import FilterForm
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 
@@ -17,7 +17,7 @@ MOST_LIVE = 20_000
 
 @page_view()
 def failures_page(page: Page) -> HttpResponse:
-    form = FilterForm(page, State.FAILED)
+    form = FilterForm(page.namespace, page.request.GET, State.FAILED)
     found = failures.failures(page.principal, form.wanted) if form.wanted else None
 
     def urls(**group: str) -> dict[str, str]:

@@ -2,12 +2,12 @@
 
 from django.http import HttpResponse, HttpResponseRedirect
 
+from queues.filters.jobs import FilterForm, position_in, state_in
 from queues.models import State
 from queues.reports import jobs
 from queues.reports.repairs import running_repairs
 from queues.web.jobs.buttons import buttons
 from queues.web.jobs.coverage import coverage
-from queues.web.jobs.filters import FilterForm, position_in, state_in
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.wording.figures import Figure
@@ -23,11 +23,11 @@ def jobs_page(page: Page) -> HttpResponse:
     if not page.request.GET.get("state"):
         state = next((state for state in MOST_URGENT if counts[state]), State.WAITING)
         # Into the URL, so that a refresh never changes which list this is.
-        typed = FilterForm(page, state).typed
+        typed = FilterForm(page.namespace, page.request.GET, state).typed
         return HttpResponseRedirect(page.url("queues:jobs", state=state, **typed))
 
-    state, after = state_in(page), position_in(page)
-    form = FilterForm(page, state)
+    state, after = state_in(page.request.GET), position_in(page.request.GET)
+    form = FilterForm(page.namespace, page.request.GET, state)
     found = jobs.jobs(page.principal, form.wanted, after) if form.wanted else None
 
     def url(**changes: object) -> str:

@@ -9,6 +9,7 @@ from queues import conf
 from queues.access import Permission
 from queues.controls import previews, repairs
 from queues.errors import Invalid
+from queues.filters.jobs import FilterForm, state_in
 from queues.models import Repair
 from queues.models.engines import in_words
 from queues.repairs.batches import permission_for
@@ -16,12 +17,11 @@ from queues.reports import repairs as reports
 from queues.reports.queue_state import QueueState
 from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
-from queues.web.jobs import wording
 from queues.web.jobs.editing import KeywordsForm, PayloadForm, present_arguments, sample
-from queues.web.jobs.filters import FilterForm, state_in
 from queues.web.layout import render, render_dialog
 from queues.web.outcomes import Done, back_url
 from queues.web.page import Page, action_view, page_view
+from queues.wording import repairs as wording
 
 MOST_QUEUES_LISTED = 5
 
@@ -36,7 +36,7 @@ def preview(page: Page) -> HttpResponse:
     if ticked:
         repair = previews.preview_jobs(page.principal, action, page.namespace, ticked)
     else:
-        form = FilterForm(page, state_in(page))
+        form = FilterForm(page.namespace, page.request.GET, state_in(page.request.GET))
         if form.wanted is None:
             raise Invalid("filter", " ".join(str(said[0]) for said in form.errors.values()))
         repair = previews.preview_matching(page.principal, action, form.wanted)

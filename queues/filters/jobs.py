@@ -1,6 +1,7 @@
-"""The filter in the URL, read the same way by the lists and by the preview of an action."""
+"""The filter on jobs, read the same way by the lists, the preview of an action and the API."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
@@ -8,11 +9,11 @@ from typing import Any
 from django import forms
 
 from queues import names
+from queues.db.targets import Target
 from queues.errors import Invalid
+from queues.filters.fields import Form, MomentField
 from queues.models import State
 from queues.repairs.matching import LATEST, Filter, Position
-from queues.web.forms import Form, MomentField
-from queues.web.page import Page
 
 
 class NameField(forms.CharField):
@@ -40,9 +41,9 @@ class FilterForm(Form):
     since = MomentField("From", "2h, or 2030-01-31 22:00", whole_day=timedelta(0))
     until = MomentField("To", "Any time", whole_day=timedelta(days=1))
 
-    def __init__(self, page: Page, state: State) -> None:
-        super().__init__(page.request.GET)
-        self.target, self.state = page.target, state
+    def __init__(self, namespace: str, data: Mapping[str, Any], state: State) -> None:
+        super().__init__(data)
+        self.target, self.state = Target(namespace, data.get("queue") or None), state
         self.wanted: Filter | None = None  # Stays None if a field cannot be read.
         self.full_clean()
 
@@ -65,15 +66,15 @@ class FilterForm(Form):
         return bool(self.typed.keys() - {"queue"})
 
 
-def state_in(page: Page) -> State:
+def state_in(data: Mapping[str, Any]) -> State:
     try:
-        return State(page.request.GET.get("state", "").strip().lower())
+        return State(data.get("state", "").strip().lower())
     except ValueError:
         raise Invalid("state", f"The state must be one of {', '.join(State.values)}.") from None
 
 
-def position_in(page: Page) -> Position | None:
-    if not (text := page.request.GET.get("after")):
+def position_in(data: Mapping[str, Any]) -> Position | None:
+    if not (text := data.get("after")):
         return None
     if match := re.fullmatch(r"([0-9]{1,18})\.([0-9]{1,18})", text):
         position = Position(int(match[1]), int(match[2]))

@@ -1,0 +1,1 @@
+"""The filters of the lists, declared once for the pages and the API."""
