@@ -11,6 +11,7 @@ from queues.api.control import (
     namespaces,
     pauses,
     schedules,
+    several,
     task_queues,
     windows,
 )
@@ -28,6 +29,7 @@ api = Api(
 add_docs(api)
 
 api.add_router("api", pauses.router)
+api.add_router("api", several.router)
 api.add_router("api", limits.router)
 api.add_router("api", builds.router)
 api.add_router("api", windows.router)

@@ -121,14 +121,14 @@ def record(
     rows(ADD, {**vars(entry), "before": _json(before), "after": _json(after)})
     if action in ANNOUNCED:
         outbox.announce(entry, timestamp(at), left)
-    transaction.on_commit(partial(_log, entry, target))
+    transaction.on_commit(partial(log, entry, target))
 
 
 def _json(state: dict[str, Any] | None) -> str | None:
     return None if state is None else to_json(state)
 
 
-def _log(entry: AuditEntry, target: Target | None) -> None:
+def log(entry: AuditEntry, target: Target | None) -> None:
     partitions = []
     if target and entry.action in LOG_EVENTS:
         with suppress(Error):  # The change is made, so it is logged whatever happens next.

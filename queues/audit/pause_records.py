@@ -90,8 +90,8 @@ def catch_up(target: Target, at: datetime) -> list[Pause]:
     return left
 
 
-def catch_up_all() -> bool:
-    targets = rows(UNRECORDED, {"at": now(), "most": MOST_TARGETS})
+def catch_up_all(at: datetime | None = None) -> bool:
+    targets = rows(UNRECORDED, {"at": at or now(), "most": MOST_TARGETS})
     for target in starmap(Target, targets):
         with short_transaction():
             catch_up(target, target.lock())

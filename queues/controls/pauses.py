@@ -75,6 +75,11 @@ class Result:
         return f"Pause set {on}, {length}."
 
 
+def check_key(key: str) -> None:
+    if key.startswith(names.WINDOW_KEY_PREFIX):
+        raise Invalid("key", f"Keys that start with {names.WINDOW_KEY_PREFIX!r} belong to windows.")
+
+
 def check_duration(seconds: int | None) -> None:
     if seconds is not None and not 1 <= seconds <= conf.LONGEST_PAUSE:
         raise Invalid("duration", "A timed pause lasts from 1 second to 30 days.")
@@ -95,8 +100,7 @@ def pause(
     """
     key, reason = names.key(key), names.reason(reason)
     check_duration(seconds)
-    if key.startswith(names.WINDOW_KEY_PREFIX):
-        raise Invalid("key", f"Keys that start with {names.WINDOW_KEY_PREFIX!r} belong to windows.")
+    check_key(key)
 
     with changes.locked(principal, target) as at:
         current = next(iter(_live(target, key, at, version)), None)
@@ -110,7 +114,7 @@ def pause(
             if deadline:
                 outcome, action = Outcome.DEADLINE_MOVED, audit.Action.MOVE_DEADLINE
             current.deadline, current.duration_seconds = deadline, seconds
-            _note_mover(current, principal, reason)
+            note_mover(current, principal, reason)
             current.save()
         else:
             _require_room(target, at)
@@ -187,7 +191,7 @@ def _require_room(target: Target, at: datetime) -> None:
         )
 
 
-def _note_mover(pause: Pause, principal: Principal, reason: str) -> None:
+def note_mover(pause: Pause, principal: Principal, reason: str) -> None:
     """Nobody's words are shown under another's name."""
     if not principal.is_actor(pause.moved_by):
         pause.moved_reason = ""

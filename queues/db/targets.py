@@ -4,9 +4,14 @@ from datetime import datetime
 from typing import Literal
 
 from queues import names
-from queues.db.queries import rows
+from queues.db.queries import rows, to_json
 from queues.errors import Invalid
-from queues.models import Queue
+
+# Raw, because claims may be waiting, and the ORM takes a second over 10,000 rows.
+ADD_ROWS = """
+    INSERT INTO "Queues" (namespace, name, deactivation_reason)
+    SELECT %s, name, '' FROM json_array_elements_text(%s) name ON CONFLICT DO NOTHING
+"""
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,4 @@ def namespace_exists(name: str) -> bool:
 
 def create_rows(namespace: str, queues: Iterable[str]) -> None:
     """Never call this from an enqueue: in callers' transactions it deadlocks and blocks pauses."""
-    Queue.objects.bulk_create(
-        [Queue(namespace=namespace, name=name) for name in sorted(queues)], ignore_conflicts=True
-    )
+    rows(ADD_ROWS, [namespace, to_json(sorted(queues))])

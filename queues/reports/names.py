@@ -9,9 +9,10 @@ from queues import names
 from queues.access import Principal
 from queues.db.targets import Target
 from queues.reports.queue_state import QueueState
-from queues.reports.queues import overview, queue_state
+from queues.reports.queues import Overview, overview, queue_state
 
 MOST_OFFERED = 3
+MOST_COMPARED = 5  # Each is compared with every name in use.
 LIKENESS = 0.75
 
 
@@ -37,6 +38,16 @@ def unknown_name(principal: Principal, queue: Target | QueueState) -> UnknownNam
         return None
     others = overview(principal, queue.namespace).queues
     return UnknownName(queue.name, near_matches(queue.name, others))
+
+
+def unknown_names(principal: Principal, read: Overview) -> list[UnknownName]:
+    """Those among its queues. Only the first few are offered near names."""
+    unknown = [queue.name for queue in read.queues if not queue.known]
+    others = overview(principal, read.namespace).queues if unknown else []
+    return [
+        UnknownName(name, near_matches(name, others) if index < MOST_COMPARED else [])
+        for index, name in enumerate(unknown)
+    ]
 
 
 def near_matches(typed: str, queues: list[QueueState]) -> list[str]:

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
 
-from queues.audit import outbox, pause_records
+from queues.audit import many_pauses, outbox
 from queues.db.queries import rows
 from queues.db.transactions import short_transaction
 from queues.errors import Busy, SchemaOutdated
@@ -46,7 +46,7 @@ class Step:
 # The stand-alone site adds more.
 STEPS = [
     Step("zombies", EVERY_SECONDS, recovery.recover_zombies),
-    Step("pauses", EVERY_SECONDS, lambda *_: pause_records.catch_up_all(), own_transactions=True),
+    Step("pauses", EVERY_SECONDS, lambda *_: many_pauses.sweep(), own_transactions=True),
     Step("overdue", 1, lambda *_: recovery.fail_overdue()),
     Step("counts", 1, lambda *_: counts.fold()),
     Step("scheduled", 1, lambda *_: recovery.promote_due()),

@@ -91,7 +91,7 @@ def resume_namespace(request: Request, namespace: str, body: Resume) -> Dispatch
 
 
 def _pause(request: Request, target: Target, body: Pause) -> Dispatch:
-    _refuse_fields_in_query(request, body)
+    refuse_fields_in_query(request, body)
     result = pauses.pause(
         request.auth.principal,
         target,
@@ -103,12 +103,12 @@ def _pause(request: Request, target: Target, body: Pause) -> Dispatch:
 
 
 def _resume(request: Request, target: Target, body: Resume) -> Dispatch:
-    _refuse_fields_in_query(request, body)
+    refuse_fields_in_query(request, body)
     result = pauses.resume(request.auth.principal, target, key=body.key_or_default)
     return _answer(request, target, result)
 
 
-def _refuse_fields_in_query(request: Request, body: Resume) -> None:
+def refuse_fields_in_query(request: Request, body: Resume) -> None:
     """Ignoring `?key=deploy` would end a colleague's pause in place of the script's."""
     if misplaced := [name for name in type(body).model_fields if name in request.GET]:
         message = "Send {} in the JSON body, not in the address."
