@@ -20,6 +20,7 @@ FILES = (
     "running",
     "payloads",
     "alone",
+    "narrow",
     "aside",
     "groups",
     "waits",

@@ -2,7 +2,10 @@
 
 from queues.db.queries import rows
 
-WAITS = "SELECT deck_waits_for_group(job) FROM deck_job job WHERE id = %s"
+WAITS = """
+    SELECT deck_waits_for_group(job, deck_narrow(namespace, at), at)
+    FROM deck_job job, clock_timestamp() at WHERE id = %s
+"""
 
 
 def waits_for_group(job_id: int) -> bool:

@@ -4,7 +4,9 @@ from django.db.models.functions import Collate
 PLACE_IN_GROUP = models.Case(
     models.When(request_id__isnull=False, then=models.Value("running")),
     models.When(aside=True, aside_for__isnull=True, then=models.Value("aside")),
+    models.When(aside_for__startswith="task/", then=models.F("aside_for")),
     default=models.Value("queued"),
+    output_field=models.TextField(),
 )
 
 

@@ -29,7 +29,9 @@ HAS_REFERENCE = Q(reference__isnull=False)
 PLACE_IN_GROUP = Case(
     When(request_id__isnull=False, then=Value("running")),
     When(aside=True, aside_for__isnull=True, then=Value("aside")),
+    When(aside_for__startswith="task/", then=F("aside_for")),
     default=Value("queued"),
+    output_field=models.TextField(),
 )
 
 AnyJob = TypeVar("AnyJob", bound=models.Model)

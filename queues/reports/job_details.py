@@ -142,7 +142,7 @@ def _obstacles(job: Job, queue: QueueState) -> list[str]:
         "overdue": job.overdue_at is not None and job.overdue_at <= queue.at,
         "held": bool(queue.holds),
         "scheduled": not due,
-        "group": job.group_limit is not None and waits_for_group(job.id),
+        "group": job.group is not None and waits_for_group(job.id),
         "at_limit": due and queue.at_limit,
         "rate_limited": due and limits.rate_limit is not None,
         "no_worker": not workers,

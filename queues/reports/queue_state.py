@@ -46,6 +46,7 @@ class QueueState:
     entered: dict[str, int] = field(default_factory=dict)  # Finished ones, since the beginning.
     oldest_wait_seconds: float | None = None  # None when no job is known to have waited.
     group_wait_seconds: float | None = None  # Time spent waiting for a group is here, not above.
+    narrow_wait_seconds: float | None = None  # And for a task's limit, or a narrow pause.
     # By engine: those with jobs set aside, which none of its able workers knows.
     unknown_tasks: dict[str, list[str]] = field(default_factory=dict)
     # Running jobs that should stop.
@@ -169,7 +170,7 @@ class QueueState:
     @property
     def longest_wait_seconds(self) -> float | None:
         """For whatever reason."""
-        waits = (self.oldest_wait_seconds, self.group_wait_seconds)
+        waits = (self.oldest_wait_seconds, self.group_wait_seconds, self.narrow_wait_seconds)
         return max((wait for wait in waits if wait is not None), default=None)
 
     @property

@@ -32,6 +32,7 @@ COUNTS = """
 # One call for all the queues: each call costs as much as looking at several.
 OLDEST = """
     SELECT queue, date_part('epoch', min(since)), date_part('epoch', min(group_since)),
+        date_part('epoch', min(narrow_since)),
         array_agg(engine) FILTER (WHERE aside AND since IS NOT NULL)
     FROM deck_waits(%s, %s, %s) GROUP BY 1
 """
@@ -214,15 +215,16 @@ def _add_counts(states: _States, counted: list[Row]) -> None:
 
 
 def _add_oldest(states: _States) -> list[tuple[str, str]]:
-    """Returns the queues and engines that have jobs set aside, other than for their groups."""
+    """Returns the queues and engines that have jobs set aside that wait for a worker."""
     with_aside: list[tuple[str, str]] = []
     if waiting := {name for name, state in states.items() if state.engines_waiting}:
         now = states.at.timestamp()
         found = rows(OLDEST, [states.namespace, min(waiting), max(waiting)])
-        for name, since, group_since, engines in found:
+        for name, since, group_since, narrow_since, engines in found:
             if name in waiting:
                 states[name].oldest_wait_seconds = _seconds(since, now)
                 states[name].group_wait_seconds = _seconds(group_since, now)
+                states[name].narrow_wait_seconds = _seconds(narrow_since, now)
                 with_aside += ((name, engine) for engine in set(engines or ()))
     return with_aside
 

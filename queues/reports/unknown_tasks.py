@@ -12,6 +12,7 @@ SET_ASIDE = """
     SELECT lane.queue, lane.engine, job.task
     FROM unnest(%s::text[], %s::text[]) lane (queue, engine),
         deck_first_aside(%s, lane.queue, lane.engine) job
+    WHERE starts_with(job.aside_for, 'unknown/')
 """
 
 

@@ -152,7 +152,7 @@ def test_they_still_wait_in_counts_lists_and_the_oldest_wait():
     backdate("deck_job", 500, "ready_at")
     assert ids("old") == []
     added += add_jobs(2, task=OLD) + add_jobs(2, task=NEW) + add_jobs(task=OLD)
-    rows("SELECT deck_set_aside('default', 'default', 'django', %s)", [f'["{OLD}"]'])
+    rows("SELECT deck_set_aside('default', 'default', 'django', %s, NULL)", [f'["{OLD}"]'])
     assert len(set_aside()) == 5
 
     assert state().counts["waiting"] == 8

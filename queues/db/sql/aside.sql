@@ -5,8 +5,8 @@
 
 -- Why a claim cannot take the job, or null. A reason applies to all the jobs that have it, or to
 -- none. `known` has the worker's tasks as its keys or elements, and is null if it takes any.
-CREATE OR REPLACE FUNCTION deck_obstacle(job deck_job, known jsonb) RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN NOT known ? job.task THEN 'task/' || job.task END
+CREATE OR REPLACE FUNCTION deck_obstacle(job deck_job, known jsonb, narrow jsonb) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT coalesce(deck_narrow_obstacle(job, narrow), CASE WHEN NOT known ? job.task THEN 'unknown/' || job.task END)
 $$;
 
 -- Adding nothing decompresses a long list once, which each `?` would otherwise do again.
@@ -38,15 +38,15 @@ BEGIN
 END $$;
 
 -- The reasons that do not apply to a claim: the `most` whose jobs come first.
-CREATE OR REPLACE FUNCTION deck_lifted(ns text, q text, job_engine text, known jsonb, most integer)
+CREATE OR REPLACE FUNCTION deck_lifted(ns text, q text, job_engine text, known jsonb, narrow jsonb, most integer)
 RETURNS SETOF text LANGUAGE sql STABLE AS $$
     SELECT aside_for FROM deck_first_aside(ns, q, job_engine) job
-    WHERE deck_obstacle(job, known) IS DISTINCT FROM aside_for
+    WHERE narrow -> aside_for IS DISTINCT FROM '0' AND (aside_for LIKE 'group/%' OR known ? task IS NOT FALSE)
     ORDER BY priority DESC, ready_at, id LIMIT most
 $$;
 
 -- Among the next 5,000 jobs, sets aside those that a worker cannot take. Returns how many.
-CREATE OR REPLACE FUNCTION deck_set_aside(ns text, q text, job_engine text, known jsonb)
+CREATE OR REPLACE FUNCTION deck_set_aside(ns text, q text, job_engine text, known jsonb, narrow jsonb)
 RETURNS integer LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -54,12 +54,12 @@ DECLARE
     in_use text[] := ARRAY(SELECT aside_for FROM deck_first_aside(ns, q, job_engine));
     passed bigint[];
 BEGIN
-    -- Every claim steps through the reasons. So beyond 100, a new one must have 100 jobs.
+    -- Every claim steps through the reasons. So beyond 100, an unknown task must have 100 jobs.
     passed := ARRAY(
         SELECT unnest(ids) FROM (
             SELECT reason, array_agg(id) AS ids, row_number() OVER (ORDER BY min(id)) AS number
             FROM (
-                SELECT id, deck_obstacle(job, known) AS reason FROM deck_job job
+                SELECT id, deck_obstacle(job, known, narrow) AS reason FROM deck_job job
                 WHERE namespace = ns AND queue = q AND engine = job_engine AND state = 'waiting'
                     AND NOT aside
                 ORDER BY priority DESC, ready_at, id LIMIT 5000
@@ -67,6 +67,7 @@ BEGIN
             WHERE reason IS NOT NULL GROUP BY reason
         ) reasons
         WHERE cardinality(in_use) + number <= 100 OR cardinality(ids) >= 100 OR reason = ANY (in_use)
+            OR narrow ? reason
     );
     -- Naming the state that it must have would let a plan read every waiting job.
     passed := ARRAY(
@@ -74,31 +75,80 @@ BEGIN
         WHERE id = ANY (passed) AND state NOT IN ('scheduled', 'running') AND NOT aside
         FOR UPDATE SKIP LOCKED
     );
-    UPDATE deck_job job SET aside = true, aside_for = deck_obstacle(job, known) WHERE id = ANY (passed);
+    UPDATE deck_job job SET aside = true, aside_for = deck_obstacle(job, known, narrow) WHERE id = ANY (passed);
+    -- A paused task's jobs have just stopped being ahead in their groups.
+    PERFORM deck_advance_groups(ns, array_agg(DISTINCT group_name)) FROM deck_job job
+    WHERE narrow IS NOT NULL AND id = ANY (passed) AND group_name IS NOT NULL AND deck_task_is_paused(job, narrow)
+    HAVING count(*) > 0;
     RETURN cardinality(passed);
 END $$;
 
--- Brings back the first `most` jobs, in claim order, of those that are set aside for these reasons.
-CREATE OR REPLACE FUNCTION deck_bring_back(ns text, q text, job_engine text, reasons text[], most integer)
-RETURNS integer LANGUAGE plpgsql
+-- The first `most` jobs that are set aside for a reason. Inlined.
+CREATE OR REPLACE FUNCTION deck_aside_for(ns text, q text, job_engine text, reason text, most integer, at timestamptz)
+RETURNS SETOF deck_job LANGUAGE sql STABLE AS $$
+    SELECT * FROM deck_job
+    WHERE namespace = ns AND queue = q AND engine = job_engine AND aside_for = reason
+        AND (overdue_at IS NULL OR overdue_at > at)
+    ORDER BY priority DESC, ready_at, id LIMIT most
+$$;
+
+-- Brings back the first `most` jobs, in claim order, of those that are set aside for these reasons, and no
+-- more of a task than it has room for. Returns how many jobs it moved.
+CREATE OR REPLACE FUNCTION deck_bring_back(
+    ns text, q text, job_engine text, reasons text[], narrow jsonb, most integer
+) RETURNS integer LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
-    first bigint[] := ARRAY(
+    moved bigint[] := '{}';
+    first bigint[];
+BEGIN
+    -- Any number of them may have a second reason, as a resumed task's jobs in a paused group do.
+    IF narrow IS NOT NULL AND EXISTS (
+        SELECT FROM unnest(reasons) reason, deck_aside_for(ns, q, job_engine, reason, most, moment) job
+        WHERE deck_narrow_obstacle(job, narrow) IS NOT NULL
+    ) THEN
+        moved := ARRAY(
+            SELECT id FROM unnest(reasons) reason,
+                deck_aside_for(ns, q, job_engine, reason, most + 5000 / cardinality(reasons), moment) job
+            WHERE deck_narrow_obstacle(job, narrow) IS NOT NULL
+        );
+        moved := ARRAY(SELECT id FROM deck_job WHERE id = ANY (moved) AND aside FOR UPDATE SKIP LOCKED);
+        UPDATE deck_job job SET aside_for = deck_narrow_obstacle(job, narrow) WHERE id = ANY (moved);
+    END IF;
+    first := ARRAY(
         SELECT id FROM unnest(reasons) reason, LATERAL (
             SELECT id, priority, ready_at FROM deck_job
             WHERE namespace = ns AND queue = q AND engine = job_engine AND aside_for = reason
                 AND (overdue_at IS NULL OR overdue_at > moment)
-            ORDER BY priority DESC, ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
+            ORDER BY priority DESC, ready_at, id LIMIT least(most, (narrow -> reason)::integer) FOR UPDATE SKIP LOCKED
         ) job
         ORDER BY priority DESC, ready_at, id LIMIT most
     );
-BEGIN
     IF first <> '{}' THEN
         UPDATE deck_job SET aside = false, aside_for = NULL WHERE id = ANY (first);
     END IF;
-    RETURN cardinality(first);
+    RETURN cardinality(moved) + cardinality(first);
+END $$;
+
+-- Tells idle workers of the queues in which jobs are set aside for a task that has room again.
+CREATE OR REPLACE FUNCTION deck_wake_for_tasks(ns text) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    narrow jsonb;
+    q text := '';
+    job_engine text := '';
+BEGIN
+    LOOP
+        SELECT queue, engine INTO q, job_engine FROM deck_job
+        WHERE namespace = ns AND (queue, engine) > (q, job_engine) AND aside_for IS NOT NULL
+        ORDER BY queue, engine LIMIT 1;
+        EXIT WHEN NOT FOUND;
+        narrow := coalesce(narrow, deck_narrow(ns, clock_timestamp()));
+        PERFORM deck_wake(ns, q) FROM deck_first_aside(ns, q, job_engine) WHERE narrow -> aside_for <> '0' LIMIT 1;
+    END LOOP;
 END $$;
 
 -- For the sweep and the pages. `asked` is a JSON list of {queue, engine, task}. Each gets a row for

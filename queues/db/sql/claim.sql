@@ -63,9 +63,11 @@ $$;
 
 -- deck_choose, once it has met a job whose group has a limit. It reads the queue once, in claim order,
 -- and sets aside up to 5,000 jobs that must wait. See groups.sql. It has the queue's lock, so it stops once
--- it has passed 500 groups, with an empty array if it has chosen nothing yet.
+-- it has passed 500 groups, with an empty array if it has chosen nothing yet. It gives the same if the
+-- jobs that the claim `brought_back` may only have been set aside again, since those behind them might start.
 CREATE OR REPLACE FUNCTION deck_choose_in_groups(
-    ns text, q text, worker_engine text, known jsonb, takes_alone boolean, most integer, at timestamptz
+    ns text, q text, worker_engine text, known jsonb, narrow jsonb, takes_alone boolean, most integer,
+    brought_back boolean, at timestamptz
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     chosen bigint[] := '{}';
@@ -87,18 +89,21 @@ BEGIN
                 SELECT * FROM deck_job job
                 WHERE deck_on_offer(job, ns, q, worker_engine, takes_alone, at)
                     AND priority = last.priority AND (ready_at, id) > (last.ready_at, last.id)
-                    AND (group_limit IS NULL OR group_name <> ALL (passed)) AND deck_obstacle(job, known) IS NULL
+                    AND (deck_group_limit(job, narrow) IS NULL OR group_name <> ALL (passed))
+                    AND deck_obstacle(job, known, narrow) IS NULL
                 ORDER BY ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
             ) same_priority
             UNION ALL
             SELECT * FROM (
                 SELECT * FROM deck_job job
                 WHERE deck_on_offer(job, ns, q, worker_engine, takes_alone, at) AND priority < last.priority
-                    AND (group_limit IS NULL OR group_name <> ALL (passed)) AND deck_obstacle(job, known) IS NULL
+                    AND (deck_group_limit(job, narrow) IS NULL OR group_name <> ALL (passed))
+                    AND deck_obstacle(job, known, narrow) IS NULL
                 ORDER BY priority DESC, ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
             ) lower_priority
             LIMIT most - cardinality(chosen)
         LOOP
+            last.group_limit := deck_group_limit(last, narrow);
             CONTINUE WHEN last.group_limit IS NOT NULL AND last.group_name = ANY (passed);
             IF last.group_limit IS NOT NULL AND last.id <> ALL (startable) THEN
                 IF NOT deck_try_lock_group(ns, last.group_name) THEN
@@ -106,7 +111,7 @@ BEGIN
                     CONTINUE;
                 END IF;
                 SELECT * INTO turn
-                FROM deck_group_turn(ns, last.group_name, q, worker_engine, last.group_limit, at);
+                FROM deck_group_turn(ns, last.group_name, q, worker_engine, last.group_limit, narrow, at);
                 startable := startable || turn.startable;
                 IF turn.set_aside IS NOT NULL THEN
                     PERFORM deck_bring_back_to_group(turn.set_aside);
@@ -114,7 +119,8 @@ BEGIN
                 IF last.id <> ALL (turn.startable) THEN
                     passed := last.group_name || passed;
                     IF may_set_aside > 0 THEN
-                        may_set_aside := may_set_aside - deck_set_group_aside(last, turn.ahead, may_set_aside, at);
+                        may_set_aside := may_set_aside
+                            - deck_set_group_aside(last, turn.ahead, may_set_aside, narrow, at);
                     END IF;
                     IF may_set_aside < 5000 AND cardinality(passed) >= 500 THEN
                         RETURN chosen;
@@ -126,40 +132,43 @@ BEGIN
         END LOOP;
         EXIT WHEN NOT FOUND;
     END LOOP;
-    RETURN nullif(chosen, '{}');
+    RETURN CASE WHEN chosen <> '{}' OR brought_back AND may_set_aside < 5000 THEN chosen END;
 END $$;
 
 -- Locks the first `most` waiting jobs that a claim can take, and returns their ids or null. Only
 -- deck_claim calls it, whose settings pin its plans.
 CREATE OR REPLACE FUNCTION deck_choose(
-    ns text, q text, worker_engine text, known jsonb, takes_alone boolean, most integer, at timestamptz
+    ns text, q text, worker_engine text, known jsonb, narrow jsonb, takes_alone boolean, most integer, at timestamptz
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
+    brought_back boolean := false;
     filtering boolean := false;
     takes_all boolean;
     any_limited boolean;
     chosen bigint[];
 BEGIN
     IF EXISTS (SELECT FROM deck_next_aside(ns, q, worker_engine, '')) THEN
-        PERFORM deck_bring_back(
-            ns, q, worker_engine, ARRAY(SELECT * FROM deck_lifted(ns, q, worker_engine, known, most)), most
+        brought_back := 0 < deck_bring_back(
+            ns, q, worker_engine, ARRAY(SELECT * FROM deck_lifted(ns, q, worker_engine, known, narrow, most)),
+            narrow, most
         );
     END IF;
     -- The first look has no filter, so that it shows whether there is anything to set aside.
     LOOP
         SELECT array_agg(id), bool_and(obstacle IS NULL), count(group_limit) > 0
         INTO chosen, takes_all, any_limited FROM (
-            SELECT id, group_limit, deck_obstacle(job, known) AS obstacle FROM deck_job job
+            SELECT id, deck_group_limit(job, narrow) AS group_limit, deck_obstacle(job, known, narrow) AS obstacle
+            FROM deck_job job
             WHERE deck_on_offer(job, ns, q, worker_engine, takes_alone, at)
-                AND (NOT filtering OR deck_obstacle(job, known) IS NULL)
+                AND (NOT filtering OR deck_obstacle(job, known, narrow) IS NULL)
             ORDER BY priority DESC, ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
         ) first;
         EXIT WHEN takes_all IS NOT FALSE;
-        PERFORM deck_set_aside(ns, q, worker_engine, known);
+        PERFORM deck_set_aside(ns, q, worker_engine, known, narrow);
         filtering := true;
     END LOOP;
     IF any_limited THEN
-        RETURN deck_choose_in_groups(ns, q, worker_engine, known, takes_alone, most, at);
+        RETURN deck_choose_in_groups(ns, q, worker_engine, known, narrow, takes_alone, most, brought_back, at);
     END IF;
     RETURN chosen;
 END $$;
@@ -180,7 +189,10 @@ DECLARE
     moment timestamptz;
     startable integer;
     known jsonb;
+    narrow jsonb;
     chosen bigint[];
+    found_jobs integer;
+    leased integer := 0;
     lease integer;
 BEGIN
     PERFORM deck_require_schema(served_version);
@@ -239,35 +251,47 @@ BEGIN
     known := coalesce((
         SELECT deck_known_tasks(w) FROM deck_worker w WHERE namespace = ns AND name = worker_name
     ), to_jsonb(tasks));
-    IF run_alone THEN
-        SELECT array_agg(id) INTO chosen FROM (
-            SELECT id FROM deck_job job
-            WHERE namespace = ns AND queue = q AND engine = worker_engine AND deck_awaits_alone(alone, state)
-                AND ready_at <= moment AND (overdue_at IS NULL OR overdue_at > moment)
-                AND deck_obstacle(job, known) IS NULL AND (group_limit IS NULL OR deck_group_admits(job, moment))
-            ORDER BY priority DESC, ready_at, id LIMIT startable FOR UPDATE SKIP LOCKED
-        ) first;
-    ELSE
-        chosen := deck_choose(ns, q, worker_engine, known, run_alone IS NULL, startable, moment);
-    END IF;
-    IF chosen IS NULL THEN
-        RETURN 'empty';
-    ELSIF chosen = '{}' THEN
-        RETURN 'again';  -- It set jobs aside, and lets a control in before it goes on.
-    END IF;
-
+    narrow := deck_narrow(ns, moment);
     lease := coalesce(limits.zombie_timeout_seconds, default_zombie_timeout);
-    UPDATE deck_job SET
-        state = 'running', attempt = attempt + 1, spent = spent + 1,
-        worker = worker_name, request_id = request, touched = false, aside = false, aside_for = NULL,
-        unique_key = NULL, first_started_at = coalesce(first_started_at, moment), started_at = moment,
-        heartbeat_at = moment, lease_seconds = lease,
-        lease_expires_at = moment + lease * interval '1 second',
-        overdue_at = deck_running_deadline(options, close_by, moment, moment)
-    WHERE id = ANY (chosen);
+    -- It goes round again only to fill the slots of jobs that their tasks had no room for.
+    LOOP
+        IF run_alone THEN
+            SELECT array_agg(id) INTO chosen FROM (
+                SELECT id FROM deck_job job
+                WHERE namespace = ns AND queue = q AND engine = worker_engine AND deck_awaits_alone(alone, state)
+                    AND ready_at <= moment AND (overdue_at IS NULL OR overdue_at > moment)
+                    AND deck_obstacle(job, known, narrow) IS NULL
+                    AND (deck_group_limit(job, narrow) IS NULL OR deck_group_admits(job, narrow, moment))
+                ORDER BY priority DESC, ready_at, id LIMIT startable - leased FOR UPDATE SKIP LOCKED
+            ) first;
+        ELSE
+            chosen := deck_choose(ns, q, worker_engine, known, narrow, run_alone IS NULL, startable - leased, moment);
+        END IF;
+        found_jobs := coalesce(cardinality(chosen), 0);
+        EXIT WHEN found_jobs = 0;
+        IF narrow IS NOT NULL THEN
+            SELECT * INTO chosen, narrow FROM deck_keep_to_task_limits(ns, chosen, narrow, moment);
+        END IF;
+
+        UPDATE deck_job SET
+            state = 'running', attempt = attempt + 1, spent = spent + 1,
+            worker = worker_name, request_id = request, touched = false, aside = false, aside_for = NULL,
+            unique_key = NULL, first_started_at = coalesce(first_started_at, moment), started_at = moment,
+            heartbeat_at = moment, lease_seconds = lease,
+            lease_expires_at = moment + lease * interval '1 second',
+            overdue_at = deck_running_deadline(options, close_by, moment, moment)
+        WHERE id = ANY (chosen);
+        leased := leased + cardinality(chosen);
+        EXIT WHEN cardinality(chosen) = found_jobs;
+    END LOOP;
+    IF leased = 0 THEN
+        -- An empty array means that it set jobs aside, and lets a control in before it goes on.
+        RETURN CASE WHEN chosen IS NULL THEN 'empty' ELSE 'again' END;
+    END IF;
 
     IF limits.rate_limit IS NOT NULL THEN
-        UPDATE "Queues" SET next_start_at = moment + cardinality(chosen) * deck_rate_spacing(limits)
+        UPDATE "Queues"
+        SET next_start_at = moment + leased * deck_rate_spacing(limits.rate_limit, limits.rate_period_seconds)
         WHERE id = limits.id;
     END IF;
     RETURN 'leased';

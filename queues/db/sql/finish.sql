@@ -39,7 +39,8 @@ BEGIN
         RETURNING id, namespace, queue, group_name
     )
     SELECT namespace, array_agg(id) AS ids,
-        array_agg(DISTINCT group_name) FILTER (WHERE group_name IS NOT NULL) AS groups
+        array_agg(DISTINCT group_name) FILTER (WHERE group_name IS NOT NULL) AS groups,
+        EXISTS (SELECT FROM deck_task_caps(namespace)) AS any_task_cap
     FROM stored GROUP BY namespace, queue
     -- A freed slot at the cap is news to idle workers.
     HAVING CASE WHEN count(*) > 0 AND EXISTS (
@@ -50,6 +51,9 @@ BEGIN
     LOOP
         IF moved.groups IS NOT NULL THEN
             PERFORM deck_advance_groups(moved.namespace, moved.groups);
+        END IF;
+        IF moved.any_task_cap THEN
+            PERFORM deck_wake_for_tasks(moved.namespace);
         END IF;
         RETURN NEXT moved.ids;
     END LOOP;
@@ -211,6 +215,9 @@ BEGIN
                 PERFORM deck_advance_groups(namespace, array_remove(array_agg(DISTINCT group_name), NULL))
                 FROM deck_job WHERE id = ANY (outcome.ids) GROUP BY namespace;
             END IF;
+            PERFORM deck_wake_for_tasks(namespace)
+            FROM (SELECT DISTINCT namespace FROM deck_job WHERE id = ANY (outcome.ids)) freed
+            WHERE EXISTS (SELECT FROM deck_task_caps(namespace));
             CONTINUE WHEN outcome.way = 'unbegun';
         END IF;
         RETURN QUERY SELECT unnest(outcome.ids), jsonb_array_elements(outcome.verdicts) ->> 0;

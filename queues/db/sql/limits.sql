@@ -1,14 +1,19 @@
 -- A rate limit spaces starts evenly, so nothing is saved up while a queue is paused or idle.
 -- One claim may take 50 ms' worth, which keeps high rates reachable.
-CREATE OR REPLACE FUNCTION deck_rate_batch(limits "Queues") RETURNS integer LANGUAGE sql IMMUTABLE AS $$
-    SELECT greatest(1, limits.rate_limit / (20 * limits.rate_period_seconds))
+CREATE OR REPLACE FUNCTION deck_rate_batch(rate integer, seconds integer) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
+    SELECT greatest(1, rate / (20 * seconds))
 $$;
 
 -- The time that each start buys. With N starts allowed per period and batches of at most B, the
 -- batches before the last one in any period hold at most N - B starts, so the period holds N.
-CREATE OR REPLACE FUNCTION deck_rate_spacing(limits "Queues") RETURNS interval LANGUAGE sql IMMUTABLE AS $$
-    SELECT ceil(limits.rate_period_seconds * 1e6 / (limits.rate_limit - deck_rate_batch(limits) + 1))
-        * interval '1 microsecond'
+CREATE OR REPLACE FUNCTION deck_rate_spacing(rate integer, seconds integer) RETURNS interval LANGUAGE sql IMMUTABLE AS $$
+    SELECT ceil(seconds * 1e6 / (rate - deck_rate_batch(rate, seconds) + 1)) * interval '1 microsecond'
+$$;
+
+-- How many jobs it lets start now.
+CREATE OR REPLACE FUNCTION deck_rate_room(rate integer, seconds integer, next_start_at timestamptz, at timestamptz)
+RETURNS integer LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN next_start_at > at THEN 0 ELSE deck_rate_batch(rate, seconds) END
 $$;
 
 CREATE OR REPLACE FUNCTION deck_count_running(limits "Queues") RETURNS bigint LANGUAGE plpgsql STABLE
@@ -42,12 +47,9 @@ CREATE OR REPLACE FUNCTION deck_startable(limits "Queues", wanted integer, at ti
 RETURNS integer LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF limits.rate_limit IS NOT NULL THEN
-        IF limits.next_start_at > at THEN
-            RETURN 0;
-        END IF;
-        wanted := least(wanted, deck_rate_batch(limits));
+        wanted := least(wanted, deck_rate_room(limits.rate_limit, limits.rate_period_seconds, limits.next_start_at, at));
     END IF;
-    IF limits.max_workers IS NOT NULL THEN
+    IF limits.max_workers IS NOT NULL AND wanted > 0 THEN
         wanted := least(wanted, greatest(0, limits.max_workers - deck_count_running(limits)
             - CASE WHEN limits.gated_engines = '[]' THEN 0 ELSE deck_gates_part(limits, at) END));
     END IF;

@@ -17,6 +17,8 @@ DECLARE
     want record;
     known_by text[];  -- A worker with many queues has its tasks read once.
     known jsonb;
+    narrow_in text;
+    narrow jsonb;
     any_aside boolean;
     limits "Queues";
     holds integer;
@@ -37,25 +39,30 @@ BEGIN
             SELECT deck_known_tasks(w) INTO known FROM deck_worker w
             WHERE namespace = want.namespace AND name = want.worker;
         END IF;
+        IF narrow_in IS DISTINCT FROM want.namespace THEN
+            narrow_in := want.namespace;
+            narrow := deck_narrow(narrow_in, moment);
+            IF want.despite_limits THEN
+                narrow := narrow - ARRAY(
+                    SELECT 'task/' || task FROM deck_narrow_limits(narrow_in) WHERE NOT narrow ? ('paused/' || task)
+                );
+            END IF;
+        END IF;
         SELECT count(*), EXISTS (SELECT FROM deck_next_aside(want.namespace, want.queue, want.engine, ''))
         INTO jobs, any_aside FROM (
             SELECT FROM deck_job job
             WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
                 AND state = 'waiting' AND NOT aside AND (overdue_at IS NULL OR overdue_at > moment)
-                AND deck_obstacle(job, known) IS NULL
+                AND deck_obstacle(job, known, narrow) IS NULL
                 AND want.alone IS NOT TRUE AND (want.alone IS NULL OR NOT alone)
             ORDER BY priority DESC, ready_at, id LIMIT want.most
         ) waiting;
         IF any_aside AND jobs < want.most THEN
             SELECT jobs + count(*) INTO jobs FROM (
-                SELECT FROM deck_lifted(want.namespace, want.queue, want.engine, known, want.most) reason,
-                    LATERAL (
-                        SELECT FROM deck_job
-                        WHERE namespace = want.namespace AND queue = want.queue
-                            AND engine = want.engine AND aside_for = reason
-                            AND (overdue_at IS NULL OR overdue_at > moment)
-                        ORDER BY priority DESC, ready_at, id LIMIT want.most
-                    ) job
+                SELECT FROM deck_lifted(want.namespace, want.queue, want.engine, known, narrow, want.most) reason,
+                    deck_aside_for(
+                        want.namespace, want.queue, want.engine, reason, least(want.most, (narrow -> reason)::integer), moment
+                    )
                 LIMIT want.most - jobs
             ) waiting;
         END IF;
@@ -71,8 +78,8 @@ BEGIN
             INTO jobs, next_due FROM deck_job job
             WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
                 AND deck_awaits_alone(alone, state) AND (overdue_at IS NULL OR overdue_at > moment)
-                AND deck_obstacle(job, known) IS NULL
-                AND (group_limit IS NULL OR want.despite_limits OR NOT deck_waits_for_group(job));
+                AND deck_obstacle(job, known, narrow) IS NULL
+                AND (group_name IS NULL OR want.despite_limits OR NOT deck_waits_for_group(job, narrow, moment));
         END IF;
         changes_at := next_due;
         IF next_due <= moment THEN
@@ -80,7 +87,9 @@ BEGIN
             changes_at := NULL;
         END IF;
 
-        IF jobs > 0 THEN
+        IF jobs = 0 AND narrow IS NOT NULL AND any_aside THEN
+            changes_at := least(changes_at, deck_narrow_changes_at(want.namespace, moment));
+        ELSIF jobs > 0 THEN
             SELECT count(*), min(deadline) INTO holds, next_due FROM deck_holds(moment)
             WHERE namespace = want.namespace AND scope IN (want.queue, '');
             IF holds > 0 THEN

@@ -118,9 +118,9 @@ CREATE OR REPLACE FUNCTION deck_give_starts(
     limits "Queues", mine deck_share, own_waiting boolean, at timestamptz
 ) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-    spacing interval := deck_rate_spacing(limits);
+    spacing interval := deck_rate_spacing(limits.rate_limit, limits.rate_period_seconds);
     spacing_us bigint := extract(epoch FROM spacing) * 1e6;
-    most bigint := CASE WHEN own_waiting THEN deck_rate_batch(limits) ELSE greatest(1, 200000 / spacing_us) END;
+    most bigint := CASE WHEN own_waiting THEN deck_rate_batch(limits.rate_limit, limits.rate_period_seconds) ELSE greatest(1, 200000 / spacing_us) END;
     first timestamptz := greatest(limits.next_start_at, at);
     given bigint := 0;
     ask_at timestamptz;
@@ -253,7 +253,7 @@ BEGIN
         IF old.sequence < report_sequence AND asked IS NOT NULL AND mine.starts_until = limits.next_start_at THEN
             limits.next_start_at := least(mine.starts_until, greatest(
                 mine.starts_from,
-                'epoch'::timestamptz + (asked ->> 'last_start_us' || ' us')::interval + deck_rate_spacing(limits)
+                'epoch'::timestamptz + (asked ->> 'last_start_us' || ' us')::interval + deck_rate_spacing(limits.rate_limit, limits.rate_period_seconds)
             ));
             IF limits.next_start_at < mine.starts_until THEN
                 UPDATE "Queues" SET next_start_at = limits.next_start_at WHERE id = limits.id;

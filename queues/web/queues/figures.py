@@ -25,6 +25,8 @@ def figures(queue: QueueState) -> Figures:
     # Short waits for a group come and go, and the note would keep moving the rows below.
     if (group_wait := queue.group_wait_seconds or 0) >= BEHIND_SECONDS:
         oldest += _note(f"groups: {durations.rough(group_wait)}")
+    if (narrow_wait := queue.narrow_wait_seconds or 0) >= BEHIND_SECONDS:
+        oldest += _note(f"paused or limited: {durations.rough(narrow_wait)}")
     if not backlog.known and (last := queue.last_waiting):
         waiting += _note(f"was {last.jobs:,}, {ago(last.at, queue.at)}")
     if cap := queue.against_cap:
