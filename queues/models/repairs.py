@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 from django.db.models import Q
 
@@ -60,6 +62,10 @@ class Repair(models.Model):
     def target_name(self) -> str:
         """What must be typed to confirm a purge."""
         return self.queue or self.namespace
+
+    def is_open(self, at: datetime) -> bool:
+        """It can still be confirmed."""
+        return self.status == self.Status.PREVIEW and self.expires_at > at
 
     @property
     def handled(self) -> int:

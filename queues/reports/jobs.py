@@ -15,6 +15,7 @@ from queues.wording.figures import Figure
 
 PAGE_SIZE = 50
 MOST_READ = 50_000
+MOST_URGENT = (State.FAILED, State.WAITING, State.RUNNING, State.SCHEDULED, State.SUCCEEDED)
 
 COUNTS = """
     SELECT state, sum(total)::bigint FROM deck_counts()
@@ -73,6 +74,11 @@ def counts(principal: Principal, target: Target) -> Counter[str]:
     principal.require(Permission.VIEW, target.namespace)
     found = rows(COUNTS, {"namespace": target.namespace, "queue": target.queue})
     return Counter({row[0]: row[1] for row in found})
+
+
+def most_urgent(by_state: Counter[str]) -> State:
+    """The list to show when no state was asked for."""
+    return next((state for state in MOST_URGENT if by_state[state]), State.WAITING)
 
 
 def count(principal: Principal, wanted: Filter) -> Figure:

@@ -61,6 +61,19 @@ def workers(principal: Principal, target: Target, queues: list[QueueState]) -> l
     return [found[name] for name in sorted(found)]
 
 
+def matching(everyone: list[WorkerState], text: str) -> list[WorkerState]:
+    """By part of a name, host, build, engine, queue, or a word such as `silent`."""
+    wanted = text.strip().casefold()
+    return [one for one in everyone if any(wanted in word.casefold() for word in _words(one))]
+
+
+def _words(state: WorkerState) -> list[str]:
+    worker = state.worker
+    standing = ("silent" if state.silent else "live") + (" broken" if state.fault else "")
+    standing += " retiring" if worker.retiring_since else ""
+    return [worker.name, worker.host, worker.build, worker.engine, standing, *worker.queues]
+
+
 def longest_silence(principal: Principal, target: Target) -> float | None:
     """The most seconds since a running job's last heartbeat. None if none is running."""
     principal.require(Permission.VIEW, target.namespace)

@@ -65,6 +65,9 @@ def _marked_up(part: str, queue_url: str) -> str:
         ticks = " data-countdown" if isinstance(part, parts.Countdown) else ""
         title = escape(parts.exact_time(part.moment))
         return f'<time datetime="{iso(part.moment)}" title="{title}"{ticks}>{text}</time>'
+    if isinstance(part, parts.Stress):
+        tone = f' class="{part.tone}-text"' if part.tone else ""
+        return f"<strong{tone}>{text}</strong>"
     if queue_url and isinstance(part, parts.QueueName):
         return f'<a class="name" href="{escape(queue_url)}">{text}</a>'
     return f'<span class="name">{text}</span>' if isinstance(part, parts.Name) else text

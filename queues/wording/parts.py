@@ -23,6 +23,20 @@ class QueueName(Name):
     """A page may link it to the queue, task or group."""
 
 
+class Stress(str):
+    """Words that the reader must not miss."""
+
+    tone = ""
+
+
+class Held(Stress):
+    tone = "held"
+
+
+class Danger(Stress):
+    tone = "danger"
+
+
 class Time(str):
     """Words for a moment, such as `3m ago`."""
 

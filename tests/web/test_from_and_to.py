@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from queues.filters import fields as forms
-from queues.web.activity.views import Filters
+from queues.filters.activity import Filters
 
 
 @pytest.fixture(autouse=True)

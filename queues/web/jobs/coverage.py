@@ -1,31 +1,8 @@
-"""What a list of jobs can speak for: Deck never stores a gated engine's jobs."""
-
-from typing import NamedTuple
-
-from queues.models import Engine
-from queues.reports.gate_caveats import unreported
-from queues.reports.names import UnknownName, unknown_name
+from queues.reports.coverage import Coverage, coverage_of
 from queues.web.page import Page
 
 
-class Coverage(NamedTuple):
-    unknown_name: UnknownName | None
-    left_out: set[Engine]
-    stores_jobs: bool  # False where gated engines are the only ones.
-    failures_known: bool
-    unreported: list[str]  # Why not, in sentences.
-
-
 def coverage(page: Page) -> Coverage:
-    """For the queue in the filter, or else the namespace."""
     name = page.target.queue
-    read = page.overview_with([name] if name else None).queues
-    queues = [queue for queue in read if name in (None, queue.name)]
-    left_out = {engine for queue in queues for engine in queue.gated_engines}
-    return Coverage(
-        unknown_name(page.principal, page.target),
-        left_out,
-        not left_out or any(queue.engines and queue.stores_jobs for queue in queues),
-        all(queue.failures_known for queue in queues),
-        list(unreported(queues)),
-    )
+    read = page.overview_with([name] if name else None)
+    return coverage_of(page.principal, page.target, read.queues)

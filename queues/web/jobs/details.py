@@ -1,16 +1,15 @@
 """One job's page, and the search that leads to it."""
 
 import json
-import re
 from contextlib import suppress
-from typing import Any
 
 from django.http import HttpResponse, HttpResponseRedirect
 
 from queues import conf, names
+from queues.filters.ids import jobs_known_as
 from queues.models import Engine, State
-from queues.reports.job_details import find_job, job_details
-from queues.tasks.results import result_id, split_result_id
+from queues.reports.job_details import job_details
+from queues.tasks.results import result_id
 from queues.web.jobs.buttons import buttons
 from queues.web.layout import render
 from queues.web.page import Page, page_view
@@ -58,19 +57,8 @@ def job_page(page: Page, job_id: int) -> HttpResponse:
 
 @page_view()
 def find_page(page: Page) -> HttpResponse:
-    """A number may be one job's id and another's reference, so every reading is tried."""
-    text = names.text(page.request.GET.get("id", "").strip(), "id", names.LONGEST_NAME)
-    readings: dict[str, dict[str, Any]] = {}
-    if number := re.fullmatch(r"#?([0-9]{1,18})", text):
-        readings["job id"] = {"id": int(number[1])}
-    if parts := split_result_id(text):
-        readings["result id"] = {"id": parts[0], "nonce": parts[1]}
-    readings["reference"] = {"reference": text}
-    found = {
-        job_id: reading
-        for reading, match in readings.items()
-        if (job_id := find_job(page.principal, page.namespace, **match)) is not None
-    }
+    text = page.request.GET.get("id", "").strip()
+    found = jobs_known_as(page.principal, page.namespace, text)
     if len(found) == 1:
         return HttpResponseRedirect(page.url("queues:job", *found))
     context = {"text": text, "found": found}

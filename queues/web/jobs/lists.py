@@ -12,8 +12,6 @@ from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.wording.figures import Figure
 
-# With no state in the URL, the first of these that has any jobs.
-MOST_URGENT = (State.FAILED, State.WAITING, State.RUNNING, State.SCHEDULED, State.SUCCEEDED)
 TIME_HEADINGS = {State.SCHEDULED: "Due", State.WAITING: "Due", State.RUNNING: "Started"}
 
 
@@ -21,7 +19,7 @@ TIME_HEADINGS = {State.SCHEDULED: "Due", State.WAITING: "Due", State.RUNNING: "S
 def jobs_page(page: Page) -> HttpResponse:
     counts = jobs.counts(page.principal, page.target)
     if not page.request.GET.get("state"):
-        state = next((state for state in MOST_URGENT if counts[state]), State.WAITING)
+        state = jobs.most_urgent(counts)
         # Into the URL, so that a refresh never changes which list this is.
         typed = FilterForm(page.namespace, page.request.GET, state).typed
         return HttpResponseRedirect(page.url("queues:jobs", state=state, **typed))

@@ -1,20 +1,17 @@
 """Preview, confirm, watch and stop a repair."""
 
-from functools import cache
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseRedirect
 
-from queues import conf
 from queues.access import Permission
 from queues.controls import previews, repairs
 from queues.errors import Invalid
 from queues.filters.jobs import FilterForm, state_in
 from queues.models import Repair
-from queues.models.engines import in_words
 from queues.repairs.batches import permission_for
 from queues.reports import repairs as reports
-from queues.reports.queue_state import QueueState
+from queues.reports.repair_effects import depends_on, effects
 from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.jobs.editing import KeywordsForm, PayloadForm, present_arguments, sample
@@ -22,8 +19,6 @@ from queues.web.layout import render, render_dialog
 from queues.web.outcomes import Done, back_url
 from queues.web.page import Page, action_view, page_view
 from queues.wording import repairs as wording
-
-MOST_QUEUES_LISTED = 5
 
 
 @page_view(Permission.CONTROL, methods=("POST",))
@@ -48,10 +43,9 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
     repair = reports.repair(page.principal, page.namespace, repair_id)
     page.principal.require(permission_for(repair.action), page.namespace)
     editing, purging = repair.action == Repair.Action.EDIT, repair.action == Repair.Action.PURGE
-    starts_jobs = not purging and repair.action != Repair.Action.CANCEL
 
     keywords, post = None, page.request.POST
-    if editing and not repair.job_id and (post or _is_open(page, repair)):
+    if editing and not repair.job_id and (post or repair.is_open(page.holds.at)):
         keywords = KeywordsForm(post or None)
         if "change" in post or not keywords.is_valid():
             asked = {"title": wording.title(repair), "repair": repair, "back": back_url(page)}
@@ -62,31 +56,16 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
 
     def describe() -> Step:
         repair.refresh_from_db()
-        title, is_open = wording.title(repair), _is_open(page, repair)
-        affected = [queue for queue in page.overview.queues if queue.name in repair.queues]
-        affected.sort(key=lambda queue: -repair.queues[queue.name])
-        # Left for the template to call, so that confirming does not read every job again.
-        timing = cache(lambda: reports.timing(page.principal, repair))
+        title, is_open = wording.title(repair), repair.is_open(page.holds.at)
+        queues = page.overview.queues
         context = {
             "repair": repair,
             "now": page.overview.at,
-            "queues": lambda: [
-                (one, repair.queues[one.name], _unserved(repair, one), timing().get(one.name))
-                for one in affected[:MOST_QUEUES_LISTED]
-            ],
-            "other_queues": max(0, len(affected) - MOST_QUEUES_LISTED),
-            "not_due": lambda: sum(one.not_due for one in timing().values()),
-            "other_deadlines": lambda: sum(
-                timing()[one.name].with_deadline
-                for one in affected[MOST_QUEUES_LISTED:]
-                if one.holds and one.name in timing()
-            ),
-            "engines": {engine for one in affected for engine in one.engines},
-            "stop_within": conf.STOP_WITHIN_SECONDS,
+            # Left for the template to call, so that confirming does not read every job again.
+            "effects": lambda: effects(page.principal, repair, queues),
             "typed": keywords,
             "sample": keywords and is_open and sample(page, repair, keywords.edit),
         }
-        controls = [(one.fingerprint, _unserved(repair, one)) for one in affected if starts_jobs]
         initial = {}
         if editing and is_open and repair.job_id:
             initial["arguments"] = present_arguments(page, repair.job_id)
@@ -95,7 +74,7 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
             title if is_open else "",
             "queues/jobs/confirm.html",
             context,
-            seen=[controls, keywords and keywords.edit.dump()],
+            seen=[depends_on(repair, queues), keywords and keywords.edit.dump()],
             initial=initial,
             typed_name=repair.target_name if purging else None,
         )
@@ -115,16 +94,6 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
 
     form = PayloadForm if editing and repair.job_id else ReasonForm
     return confirm(page, describe, act, form, section="Jobs")
-
-
-def _is_open(page: Page, repair: Repair) -> bool:
-    return repair.status == Repair.Status.PREVIEW and repair.expires_at > page.holds.at
-
-
-def _unserved(repair: Repair, queue: QueueState) -> str:
-    """The engines of its jobs in that queue that no worker could take, in words."""
-    served = {worker.engine for worker in queue.able_workers}
-    return in_words(set(repair.engines.get(queue.name, ())) - served)
 
 
 @page_view()

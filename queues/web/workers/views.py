@@ -25,8 +25,7 @@ def _all(page: Page) -> list[reports.WorkerState]:
 @page_view()
 def workers(page: Page) -> HttpResponse:
     everyone, text = _all(page), page.request.GET.get("q", "")
-    wanted = text.strip().casefold()
-    matching = [one for one in everyone if any(wanted in word.casefold() for word in _words(one))]
+    matching = reports.matching(everyone, text)
     context = {
         "overview": page.overview,
         "workers": matching[:MOST_LISTED],
@@ -83,10 +82,3 @@ def forget_engine(page: Page) -> HttpResponse:
         return Done(f"Forgot {engine.label} on {target_name(page.queue)}.")
 
     return confirm(page, describe, act, ReasonForm, lock=target)
-
-
-def _words(state: reports.WorkerState) -> list[str]:
-    worker = state.worker
-    standing = ("silent" if state.silent else "live") + (" broken" if state.fault else "")
-    standing += " retiring" if worker.retiring_since else ""
-    return [worker.name, worker.host, worker.build, worker.engine, standing, *worker.queues]
