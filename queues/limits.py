@@ -4,8 +4,8 @@ A new limit needs its entry there, a field on `Queue`, the SQL that enforces it,
 in `deckctl limits`.
 """
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
@@ -53,7 +53,7 @@ class Limit:
     def check(self, changes: ByField) -> None:
         value = changes.get(self.name)
         if value == 0 and self.throttles:
-            advice = "To stop the queue use Pause; for no limit, clear it."
+            advice = "To stop the work use Pause; for no limit, clear it."
             raise Invalid(self.name, f"{self.label} cannot be 0. {advice}")
         if value is not None and not self.least <= value <= self.most:
             raise Invalid(self.name, f"{self.label} must be from {self.range}.")
@@ -151,7 +151,18 @@ LIMITS = (
     ),
 )
 THROTTLES = tuple(limit for limit in LIMITS if limit.throttles)
-LIMIT_FIELDS = tuple(field for limit in LIMITS for field in limit.fields)
+# Those that an operator may set on a task and on a group. Each also has a field on `NarrowLimit`.
+NARROW_LIMITS: Mapping[str, tuple[Limit, ...]] = {
+    "task": (MAX_WORKERS, RATE_LIMIT),
+    "group": (replace(MAX_WORKERS, when_unset="each job's own"),),
+}
+
+
+def fields_of(limits: Iterable[Limit]) -> tuple[str, ...]:
+    return tuple(field for limit in limits for field in limit.fields)
+
+
+LIMIT_FIELDS = fields_of(LIMITS)
 # The active flag is a hold and no limit, but it is stored and changed with them.
 FIELDS = (*LIMIT_FIELDS, "active")
 DEFAULTS: ByField = {**dict.fromkeys(LIMIT_FIELDS), "active": True}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from queues import durations, names
-from queues.limits import LIMITS
+from queues.limits import LIMITS, NARROW_LIMITS
 from queues.models import AuditEntry
 from queues.wording.actors import author, named
 from queues.wording.parts import counted, target_name
@@ -92,8 +92,9 @@ def _expire(entry: AuditEntry) -> Sentence:
     return Sentence("", f"The pause by {owner} on", target, f" reached its deadline{_key(entry)}")
 
 
-def _limits_in_words(limits: dict[str, Any]) -> dict[str, str]:
-    words = {one.label.lower(): one.in_words(limits) for one in LIMITS if one.name in limits}
+def _limits_in_words(entry: AuditEntry, limits: dict[str, Any]) -> dict[str, str]:
+    declared = NARROW_LIMITS["group"] if entry.group else LIMITS
+    words = {one.label.lower(): one.in_words(limits) for one in declared if one.name in limits}
     if "active" in limits:
         words["state"] = "active" if limits["active"] else "inactive"
     return words
@@ -107,7 +108,7 @@ def _changes(before: dict[str, str], after: dict[str, str]) -> str:
 
 
 def _set_limits(entry: AuditEntry) -> Sentence:
-    changes = _changes(_limits_in_words(entry.before or {}), _limits_in_words(entry.after or {}))
+    changes = _changes(*(_limits_in_words(entry, one or {}) for one in (entry.before, entry.after)))
     return _on_target(entry, "changed the limits of", changes)
 
 

@@ -1,4 +1,4 @@
-"""Changing a queue's limits and its active flag."""
+"""Changing the limits of a queue, task or group, and a queue's active flag."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from django.db.models import F
 
 from queues import audit, names
 from queues.access import Principal
-from queues.controls import changes
+from queues.controls import changes, narrow_limits
 from queues.controls.engines import engines_of
 from queues.db.targets import Target
 from queues.dispatch import gates, shares, wakeups
@@ -35,16 +35,14 @@ class Result:
     def message(self) -> str:
         match self.action:
             case None:
-                return (
-                    f"Nothing changed: {target_name(self.target.queue)} was already as you asked."
-                )
+                return f"Nothing changed: {target_name(self.target)} was already as you asked."
             case audit.Action.ACTIVATE:
-                return f"Activated {target_name(self.target.queue)}."
+                return f"Activated {target_name(self.target)}."
             case audit.Action.DEACTIVATE:
-                return f"Deactivated {target_name(self.target.queue)}."
+                return f"Deactivated {target_name(self.target)}."
         values = self.limits.by_field()
         now = ", ".join(f"{one.label.lower()} to {one.in_words(values)}" for one in self.edited)
-        said = f"Changed the limits of {target_name(self.target.queue)}: {now}."
+        said = f"Changed the limits of {target_name(self.target)}: {now}."
         if self.gated:
             said += f" {in_words(self.gated)} workers keep to that only once their gates confirm."
         return said
@@ -61,6 +59,9 @@ def set_limits(
     reason = names.reason(reason)
     for limit in LIMITS:
         limit.check(wanted)
+    if target.is_narrow:
+        values, edited = narrow_limits.store(principal, target, wanted, reason)
+        return Result(target, audit.Action.SET_LIMITS if edited else None, values, edited)
     if target.queue is None:
         raise Invalid("queue", "Limits belong to one queue, not to a namespace.")
 

@@ -2,6 +2,6 @@ from django.db import migrations
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "2c707a96b7a08e6c"
+    functions_checksum = "dac2dac2f48519e7"
 
     dependencies = [("queues", "0014_many_queues")]

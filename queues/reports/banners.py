@@ -1,15 +1,17 @@
 """The pauses that every page announces."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from queues.access import Permission, Principal
+from queues.db.targets import Target
 from queues.dispatch.holds import Hold
 from queues.models import Engine, Window
 from queues.reports import progress
 from queues.reports.holds import Holds
+from queues.reports.narrow import NarrowState
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview
 from queues.schedules.schedule import Schedule
@@ -25,6 +27,7 @@ class Banner:
     hold: Hold
     queues: list[QueueState]  # Those that it holds.
     own: bool  # The viewer's own timed pause, which they may end or move with one click.
+    narrow: NarrowState | None = None  # Its task or group.
 
     @property
     def stopped(self) -> bool:
@@ -32,6 +35,8 @@ class Banner:
 
     @property
     def progress(self) -> str:
+        if self.narrow:
+            return self.narrow.progress or ""
         return progress.sentences(self.queues, self.stopped)
 
     @property
@@ -42,7 +47,7 @@ class Banner:
 @dataclass(frozen=True)
 class Banners:
     at: datetime
-    all: list[Banner] = field(default_factory=list)  # The namespace's first, then oldest first.
+    all: list[Banner] = field(default_factory=list)  # Widest first, then oldest first.
     elsewhere: list[tuple[str, int]] = field(default_factory=list)  # Other namespaces' pauses.
     near: list[Hold] = field(default_factory=list)  # Windows about to open, soonest first.
 
@@ -50,7 +55,7 @@ class Banners:
     def unfolded(self) -> list[Banner]:
         if len(self.all) <= MOST_UNFOLDED:
             return self.all
-        return [banner for banner in self.all[:MOST_UNFOLDED] if banner.hold.queue is None]
+        return [banner for banner in self.all[:MOST_UNFOLDED] if banner.hold.on_namespace]
 
     @property
     def folded(self) -> list[Banner]:
@@ -62,7 +67,8 @@ class Banners:
 
     @property
     def open_ended(self) -> list[Hold]:
-        return [banner.hold for banner in self.folded if banner.hold.deadline is None]
+        found = [banner.hold for banner in self.folded if banner.hold.deadline is None]
+        return sorted(found, key=lambda hold: hold.since)
 
 
 def is_own_timed(principal: Principal, hold: Hold) -> bool:
@@ -80,12 +86,15 @@ def banners(
     read: Holds,
     namespace: str,
     overview: Callable[[Collection[str] | None], Overview],
+    narrow: Callable[[], Mapping[Target, NarrowState]],
 ) -> Banners:
     """`overview` is asked for the paused queues, if any. None stands for all of them."""
     principal.require(Permission.VIEW, namespace)
     pauses = [hold for hold in read.live if hold.kind != "inactive"]
     here = [hold for hold in pauses if hold.namespace == namespace]
-    elsewhere = Counter(hold.namespace for hold in pauses if hold.namespace != namespace)
+    elsewhere = Counter(
+        hold.namespace for hold in [*pauses, *read.narrow] if hold.namespace != namespace
+    )
     near = _near([hold for hold in read.coming if hold.namespace == namespace], read.at)
 
     named = [hold.queue for hold in here if hold.queue is not None]
@@ -99,6 +108,11 @@ def banners(
         )
         for hold in sorted(here, key=lambda hold: hold.queue is not None)
     ]
+    shown += (
+        Banner(hold, [], is_own_timed(principal, hold), narrow()[hold.target])
+        for hold in read.narrow
+        if hold.namespace == namespace
+    )
     return Banners(read.at, shown, sorted(elsewhere.items()), near)
 
 

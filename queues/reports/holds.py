@@ -1,6 +1,6 @@
 """One reading of the holds, so that a page's banners and its queues can never disagree."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -15,12 +15,14 @@ class Holds(NamedTuple):
     at: datetime  # The database's clock.
     live: list[Hold]  # Oldest first.
     coming: list[Hold]  # Windows that open within `AHEAD`, soonest first.
+    narrow: Sequence[Hold] = ()  # On tasks and groups, oldest first. They hold no queue.
 
 
 def holds_in(principal: Principal, namespaces: Iterable[str]) -> Holds:
     visible = [name for name in namespaces if principal.may(Permission.VIEW, name)]
-    at, found = holds.read(visible, ahead=AHEAD)
-    read = Holds(at, [], [])
+    at, found = holds.read(visible, ahead=AHEAD, narrow=True)
+    read = Holds(at, [], [], [hold for hold in found if hold.is_narrow])
     for hold in found:
-        (read.live if hold.in_force else read.coming).append(hold)
+        if not hold.is_narrow:
+            (read.live if hold.in_force else read.coming).append(hold)
     return read

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from queues.models.engines import in_words
-from queues.wording.figures import total
+from queues.wording.figures import Figure, total
 from queues.wording.parts import counted
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 MOST_NAMED = 5
 
 
-class _Fact(NamedTuple):
+class Fact(NamedTuple):
     brief: str
     sentence: str
 
@@ -30,7 +30,7 @@ def sentences(queues: Sequence["QueueState"], stopped: bool) -> str:
     return " ".join(said)
 
 
-def _facts(queues: Sequence["QueueState"], stopped: bool) -> Iterator[_Fact]:
+def _facts(queues: Sequence["QueueState"], stopped: bool) -> Iterator[Fact]:
     """At least one, the most pressing first."""
     if awaited := {gate.worker.name: gate for q in queues for gate in q.unconfirmed}:
         everyone = len({gate.worker.name for queue in queues for gate in queue.gates})
@@ -40,15 +40,19 @@ def _facts(queues: Sequence["QueueState"], stopped: bool) -> Iterator[_Fact]:
             for name, gate in awaited.items()
         ]
         more = f" and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
-        yield _Fact(confirmed, f"{confirmed}; waiting for {', '.join(named[:MOST_NAMED])}{more}.")
+        yield Fact(confirmed, f"{confirmed}; waiting for {', '.join(named[:MOST_NAMED])}{more}.")
     if missing := {engine for queue in queues for engine in queue.engines_without_gate}:
         connected = f"{in_words(missing, 'or')} gate connected"
-        yield _Fact(f"no {connected}", f"No {connected}: work may go on.")
-    if (running := total([queue.running for queue in queues])).at_least:
-        yield _Fact(
-            f"{running} running", f"{counted(running, 'job').capitalize()} still finishing."
-        )
-    elif stopped:
-        yield _Fact("drained", "Drained: nothing is running.")
-    elif not awaited and not missing:
-        yield _Fact("confirming", "Confirming.")
+        yield Fact(f"no {connected}", f"No {connected}: work may go on.")
+    running = total([queue.running for queue in queues])
+    if running.at_least or stopped or not (awaited or missing):
+        yield of_running(running, stopped)
+
+
+def of_running(running: Figure, stopped: bool) -> Fact:
+    if running.at_least:
+        finishing = f"{counted(running, 'job').capitalize()} still finishing."
+        return Fact(f"{running} running", finishing)
+    if stopped:
+        return Fact("drained", "Drained: nothing is running.")
+    return Fact("confirming", "Confirming.")

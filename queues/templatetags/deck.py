@@ -1,5 +1,6 @@
 """The filters and tags of Deck's templates."""
 
+import hashlib
 from html import escape
 from typing import Any
 
@@ -15,7 +16,7 @@ from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_names
 from queues.web import formats
 from queues.web.queues import charts as chart_page
-from queues.web.queues import labels, limit_forms
+from queues.web.queues import labels, limit_forms, narrow
 from queues.wording import actors, holds, parts
 
 register = template.Library()
@@ -29,6 +30,7 @@ for format_ in (
     parts.counted,
     formats.duration,
     parts.exact_time,
+    parts.target_name,
     formats.iso,
     formats.number,
     formats.rough,
@@ -86,6 +88,34 @@ def link(context: template.Context, name: str, /, *args: object, **query: object
 @register.inclusion_tag("queues/queue/charts.html", takes_context=True)
 def charts(context: template.Context, state: QueueState) -> dict[str, Any]:
     return chart_page.context(context["page"], state)
+
+
+@register.inclusion_tag("queues/narrow/buttons.html", takes_context=True)
+def narrow_buttons(
+    context: template.Context,
+    task: str | None = None,
+    group: str | None = None,
+    limits: bool = True,
+    labelled: bool = False,
+) -> dict[str, Any]:
+    """Pause or Resume, and Limits, for a task or a group. `labelled` says which on the button."""
+    page = context["page"]
+    state = narrow.shown(page, task, group)
+    return {"page": page, "may": page.may, "state": state, "limits": limits, "labelled": labelled}
+
+
+@register.inclusion_tag("queues/narrow/badges.html", takes_context=True)
+def narrow_badges(
+    context: template.Context, task: str | None = None, group: str | None = None
+) -> dict[str, Any]:
+    """That a task or group is paused, and its limits. Nothing if it has neither."""
+    return {"state": narrow.shown(context["page"], task, group)}
+
+
+@register.filter
+def element_id(target: Target) -> str:
+    """By which a refresh knows the target's row again."""
+    return f"{target.kind}-{hashlib.sha256(target.name.encode()).hexdigest()[:16]}"
 
 
 @register.filter

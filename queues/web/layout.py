@@ -38,7 +38,9 @@ def render(
 ) -> HttpResponse:
     """A whole page. With `live` the view runs again every 2 s; without, only the banners do."""
     request = page.request
-    shown = banners(page.principal, page.holds, page.namespace, page.overview_with)
+    shown = banners(
+        page.principal, page.holds, page.namespace, page.overview_with, lambda: page.narrow
+    )
     frame = {
         "page": page,
         "may": page.may,

@@ -26,6 +26,7 @@ from queues.db.targets import Target
 from queues.logs import Events
 from queues.reports import queues
 from queues.reports.holds import Holds, holds_in
+from queues.reports.narrow import NarrowState, narrow_states
 
 log = Events(__name__)
 P = ParamSpec("P")
@@ -59,6 +60,12 @@ class Page:
         return Target(self.namespace, self.request.GET.get("queue") or None)
 
     @property
+    def controlled(self) -> Target:
+        """The same, or the `?task=` or `?group=`. Only for controls: elsewhere those filter."""
+        asked = self.request.GET
+        return Target(self.namespace, self.target.queue, asked.get("task"), asked.get("group"))
+
+    @property
     def queue(self) -> str:
         return names.queue(self.request.GET.get("queue", ""))
 
@@ -70,9 +77,14 @@ class Page:
     def overview(self) -> queues.Overview:
         return queues.overview_under(self.principal, self.holds, self.namespace)
 
+    @cached_property
+    def narrow(self) -> dict[Target, NarrowState]:
+        """The tasks and groups that have a pause or a limit."""
+        return narrow_states(self.principal, self.holds, self.namespace)
+
     def read_again(self) -> None:
         """Forget the holds and queues that have been read so far."""
-        for name in ("holds", "overview"):
+        for name in ("holds", "overview", "narrow"):
             vars(self).pop(name, None)
 
     def overview_with(self, wanted: Collection[str] | None) -> queues.Overview:

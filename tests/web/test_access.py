@@ -15,7 +15,7 @@ from tests.support.visitor import DIALOG, REFRESH, url
 # The least role that gets in. Anything not named here must need an operator.
 FOR_VIEWERS = {
     *("overview", "queue", "banners", "workers", "charts", "windows", "schedules"),
-    *("jobs", "job", "find_job", "failures", "repair"),
+    *("jobs", "job", "find_job", "failures", "repair", "narrow"),
 }
 
 

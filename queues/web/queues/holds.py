@@ -14,10 +14,8 @@ from queues.web.page import Page
 
 def own_timed_pause(page: Page) -> Hold:
     """The pause that `?version=` names. The control checks again, under its lock, that it lives."""
-    target, version = page.target, page.request.GET.get("version")
-    hold = next(
-        (h for h in holds.on(target) if (h.queue, h.version) == (target.queue, version)), None
-    )
+    target, version = page.controlled, page.request.GET.get("version")
+    hold = next((h for h in holds.on(target) if h.is_on(target) and h.version == version), None)
     if hold is None:
         raise Changed
     if not is_own_timed(page.principal, hold):

@@ -35,8 +35,9 @@ class LimitsForm(Form):
 
     opened_with = forms.CharField(required=False, widget=forms.HiddenInput)
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, limits: Sequence[Limit] | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.limits = limits or self.limits
         for limit in self.limits:
             self.fields.update(_fields(limit))
         present = {

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from queues import conf
 from queues.controls.limits import set_limits
 from queues.db.targets import Target
-from queues.limits import LIMITS, THROTTLES
+from queues.limits import LIMITS, NARROW_LIMITS, THROTTLES
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.reports.workers import longest_silence
@@ -16,6 +16,7 @@ from queues.web.forms import ReasonForm
 from queues.web.layout import render_dialog
 from queues.web.outcomes import Done, back_url
 from queues.web.page import Page, action_view
+from queues.web.queues import narrow
 from queues.web.queues.limit_forms import LimitsForm
 from queues.wording.parts import target_name
 
@@ -24,25 +25,30 @@ EFFECT = "queues/controls/effects/{}.html"
 
 @action_view()
 def limits(page: Page) -> HttpResponse:
-    post, target = page.request.POST, Target(page.namespace, page.queue)
-    queue = queue_state(page.principal, target)
-    form = LimitsForm(post or None, initial=queue.limits.by_field())
+    post, target = page.request.POST, page.controlled
+    context: dict[str, Any]
+    if target.is_narrow:
+        state = narrow.state_of(page, target)
+        values, template = state.limits, "queues/narrow/limits.html"
+        context = {"offered": state.declared_limits}
+    else:
+        queue = queue_state(page.principal, Target(page.namespace, page.queue))
+        values, template = queue.limits, "queues/controls/limits.html"
+        context = {"offered": queue.enforced_limits, "queue": queue}
+    declared = NARROW_LIMITS.get(target.kind)
+    form = LimitsForm(post or None, limits=declared, initial=values.by_field())
     if "change" not in post and form.is_valid():
         return _confirm(page, target, form)
-    context = {
-        "title": f"Limits of {target_name(queue.name)}",
-        "form": form,
-        "queue": queue,
-        "back": back_url(page),
-    }
-    status = 400 if form.errors else 200
-    return render_dialog(page, "queues/controls/limits.html", context, status=status)
+    context |= {"title": f"Limits of {target_name(target)}", "form": form, "back": back_url(page)}
+    return render_dialog(page, template, context, status=400 if form.errors else 200)
 
 
 def _confirm(page: Page, target: Target, form: LimitsForm) -> HttpResponse:
     wanted = form.cleaned_data["limits"]
 
     def describe() -> Step:
+        if target.is_narrow:
+            return narrow.limits_step(page, target, form)
         queue = queue_state(page.principal, target)
         context = {**_effects(page, queue, wanted), "typed": form}
         return Step(

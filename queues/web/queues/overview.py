@@ -16,6 +16,8 @@ from queues.web.page import Page, page_view
 from queues.web.queues.rows import Rows
 from queues.wording.figures import total
 
+MOST_NARROW = 5
+
 
 @page_view()
 def overview(page: Page) -> HttpResponse:
@@ -49,6 +51,7 @@ def overview(page: Page) -> HttpResponse:
         "waiting": total([queue.waiting for queue in read.queues]),
         "running": total([queue.running for queue in read.queues]),
         "workers": len({w.name for queue in read.queues for w in queue.live_workers}),
+        "narrow": list(page.narrow.values())[:MOST_NARROW],
         "text": text,
         "near": wanted and not (listed or only) and near_matches(text, read.queues),
         "only": only,

@@ -1,4 +1,4 @@
-"""Pausing a queue or a whole namespace, and moving your own deadline."""
+"""Pausing a queue, task, group or whole namespace, and moving your own deadline."""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ from queues.web.forms import DurationField, ReasonForm
 from queues.web.layout import render_dialog
 from queues.web.outcomes import Done, back_url, done, once
 from queues.web.page import Page, action_view, page_view
+from queues.web.queues import narrow
 from queues.web.queues.holds import own_timed_pause, read_for_step
 from queues.wording.parts import target_name
 
@@ -55,7 +56,8 @@ class PauseForm(ReasonForm):
 
 @action_view()
 def pause(page: Page) -> HttpResponse:
-    return _pause(page, Target(page.namespace, page.queue))
+    target = page.controlled
+    return _pause(page, target if target.is_narrow else Target(page.namespace, page.queue))
 
 
 @action_view()
@@ -78,7 +80,7 @@ def move_deadline(page: Page) -> HttpResponse:
     def act() -> Done:
         hold = own_timed_pause(page)
         result = pauses.pause(
-            page.principal, page.target, seconds=seconds, key=hold.key or "", version=hold.version
+            page.principal, hold.target, seconds=seconds, key=hold.key or "", version=hold.version
         )
         return Done(result.message, result.changed)
 
@@ -90,6 +92,8 @@ def move_deadline(page: Page) -> HttpResponse:
 
 def _pause(page: Page, target: Target) -> HttpResponse:
     def describe() -> Step:
+        if target.is_narrow:
+            return narrow.pause_step(page, target)
         read, queues = read_for_step(page, target)
         holds = read.queues[0].holds if target.queue else read.namespace_holds
         current, name = with_key(holds, target.queue, names.DEFAULT_KEY), target_name(target.queue)

@@ -1,5 +1,6 @@
 """Lifting one pause, and setting limits in the same step."""
 
+from functools import partial
 from typing import Any
 
 from django.http import HttpResponse
@@ -11,7 +12,7 @@ from queues.controls import pauses
 from queues.db.targets import Target
 from queues.dispatch.holds import with_key
 from queues.errors import Changed
-from queues.limits import LimitValues
+from queues.limits import NARROW_LIMITS, LimitValues
 from queues.reports import windows
 from queues.reports.backlog import has_group_limits, seconds_at_rate, seconds_to_clear
 from queues.reports.queue_state import QueueState
@@ -19,6 +20,7 @@ from queues.reports.queues import queue_state
 from queues.web.confirm import Step, confirm
 from queues.web.outcomes import Done, done, once
 from queues.web.page import Page, action_view, page_view
+from queues.web.queues import narrow
 from queues.web.queues.holds import own_timed_pause, read_for_step
 from queues.web.queues.limit_forms import ResumeForm
 from queues.wording.holds import still_held
@@ -27,10 +29,12 @@ from queues.wording.parts import target_name
 
 @action_view()
 def resume(page: Page) -> HttpResponse:
-    target = page.target
+    target = page.controlled
     key = names.key(page.request.GET.get("key", names.DEFAULT_KEY))
 
     def describe() -> Step:
+        if target.is_narrow:
+            return narrow.resume_step(page, target, key)
         read, queues = read_for_step(page, target)
         queue = read.queues[0] if target.queue else None
         holds = queue.holds if queue else read.namespace_holds
@@ -39,6 +43,7 @@ def resume(page: Page) -> HttpResponse:
         throttles = [one for one in queue.enforced_limits if one.throttles] if queue else []
         here = [] if queue else [one for one in page.holds.live if one.namespace == page.namespace]
         held_apart = sorted({each.queue for each in here if each.queue})
+        narrow_pauses = [one for one in page.holds.narrow if one.namespace == page.namespace]
         opens_again = None
         if hold and hold.window_id:
             opens_again = windows.next_occurrence(page.principal, page.namespace, hold.window_id)
@@ -52,6 +57,7 @@ def resume(page: Page) -> HttpResponse:
             "throttled": [queue.limit_line(one) for one in throttles] if queue else [],
             "waiting": lambda: sum(each.waiting for each in queues()),
             "held_apart": len(held_apart),
+            "narrow_pauses": len(narrow_pauses),
             **(_estimate(page, queue, queue.limits) if queue else {}),
         }
         verb = "Resume queue" if queue else "Resume all queues"
@@ -72,11 +78,12 @@ def resume(page: Page) -> HttpResponse:
             target,
             key=key,
             reason=data["reason"],
-            limits=data["limits"] if target.queue else None,
+            limits=None if target.is_namespace else data["limits"],
         )
         return _outcome(result)
 
-    return confirm(page, describe, act, ResumeForm, lock=target)
+    form = partial(ResumeForm, limits=NARROW_LIMITS.get(target.kind))
+    return confirm(page, describe, act, form, lock=target)
 
 
 @page_view(Permission.CONTROL, methods=("POST",))
@@ -86,7 +93,7 @@ def resume_now(page: Page) -> HttpResponse:
     def act() -> Done:
         hold = own_timed_pause(page)
         return _outcome(
-            pauses.resume(page.principal, page.target, key=hold.key or "", version=hold.version)
+            pauses.resume(page.principal, hold.target, key=hold.key or "", version=hold.version)
         )
 
     try:

@@ -1,11 +1,23 @@
 from django.urls import path
 
-from queues.web.queues import active, builds, charts, details, limits, overview, pause, resume
+from queues.web.queues import (
+    active,
+    builds,
+    charts,
+    details,
+    limits,
+    narrow,
+    overview,
+    pause,
+    resume,
+)
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
     path("queue/", details.queue, name="queue"),
     path("queue/charts/", charts.charts_fragment, name="charts"),
+    path("tasks-and-groups/", narrow.listing, name="narrow"),
+    path("tasks-and-groups/by-name/", narrow.by_name, name="narrow_by_name"),
     path("pause/", pause.pause, name="pause"),
     path("pause/all/", pause.pause_all, name="pause_all"),
     path("pause/by-name/", pause.pause_by_name, name="pause_by_name"),

@@ -1,0 +1,138 @@
+"""Pausing and limiting a task or a group on the page."""
+
+import pytest
+
+from queues import conf
+from queues.controls import namespaces
+from queues.controls.limits import set_limits
+from queues.controls.pauses import pause
+from queues.db.targets import Target
+from queues.dispatch import holds
+from queues.models import NarrowLimit, Pause
+from tests.support.deck import add_jobs, admin, colleague, succeed, take, target
+from tests.support.visitor import add_worker, report_gate
+
+TASK, GROUP = Target("default", task="shop.bill"), Target("default", group="a/b?c&<i>")
+both = pytest.mark.parametrize("narrow", [TASK, GROUP], ids=["task", "group"])
+
+
+def named(narrow):
+    return {narrow.kind: narrow.name}
+
+
+def jobs(count=1, **fields):
+    return add_jobs(count, task=TASK.task, group=GROUP.group, **fields)
+
+
+@both
+def test_a_pause_is_confirmed_then_followed_across_queues_until_drained_and_resumed(me, narrow):
+    jobs()
+    jobs(queue="mail")
+    add_jobs(queue="mail")
+    running = [*take(), *take(queue="mail")]
+    take(queue="mail")
+    step = me.open("pause", **named(narrow))
+    assert "2 running jobs will finish" in step.text() and "not covered" not in step.text()
+    seen = step.press(f"Pause {narrow.kind}", reason="vendor")
+    assert f"{narrow.kind.title()} {narrow.name} paused by operator" in seen.text("#banners")
+    assert "2 jobs still finishing" in seen.text("#banners")
+    assert "All queues" not in seen.text("body")
+    succeed(*running)
+    seen = me.open()
+    assert "Drained" in seen.text("#banners") and "Paused, drained" in seen.text("#narrow")
+    seen = seen.follow("Resume now", "#banners").press(f"Resume {narrow.kind}", max_workers="3")
+    assert f"Resumed {narrow.kind} {narrow.name}." in seen.text("body")
+    assert not holds.on(narrow) and "Max workers 3" in seen.text("#narrow")
+
+
+def test_your_own_timed_pause_counts_down_and_moves_or_ends_with_one_click(me):
+    pause(colleague, target(None))
+    seen = me.open("pause", **named(TASK)).press("Pause task", preset="other", duration="2m")
+    assert seen.html.select("#banners [data-countdown]")
+    seen.press("5m")
+    assert holds.with_key(holds.on(TASK), TASK, "default").duration_seconds == 300
+    me.open().press("Resume now")
+    assert [hold.target for hold in holds.on(TASK)] == [target(None)]
+
+
+def test_a_step_says_what_is_not_covered_and_asks_again_if_that_is_news(me):
+    step = me.open("pause", **named(TASK))
+    report_gate("celery@1", "mail")
+    again = step.press("Pause task")
+    assert again.status == 409 and "Work in Celery is not covered" in again.text()
+    assert not Pause.objects.exists()
+
+
+@pytest.mark.parametrize("name", ["pause", "resume", "limits"])
+@pytest.mark.parametrize(
+    ("query", "says"),
+    [
+        ({"task": ""}, "must not be blank"),
+        ({"group": " "}, "must not be blank"),
+        ({"task": "a", "queue": "b"}, "only one"),
+        ({"group": "a\0"}, "NUL"),
+    ],
+)
+def test_a_missing_name_never_means_every_queue(me, name, query, says):
+    seen = me.open(name, **query)
+    assert seen.status == 400 and says in seen.text()
+
+
+def test_resume_all_says_that_it_stays(me):
+    pause(colleague, TASK)
+    assert "already ended" in me.open("resume").text()
+    pause(colleague, target(None))
+    assert "1 pause on a task or group will stay" in me.open("resume").text()
+
+
+def test_limits_are_reviewed_listed_with_no_job_and_cleared(me):
+    form = me.open("limits", **named(TASK))
+    assert "cannot be 0" in form.press("Review changes", max_workers="0").text()
+    step = form.press("Review changes", max_workers="2", rate_limit="5", rate_period_seconds="60")
+    assert "from no cap to 2" in step.text() and not NarrowLimit.objects.exists()
+    step.press("Change limits")
+    listed = me.open("narrow")
+    assert "Max workers 2, rate limit 5 per minute · set by operator" in listed.text()
+    form = listed.follow("Limits of task shop.bill")
+    form.press("Review changes", max_workers="", rate_limit="").press("Change limits")
+    assert "No task or group is paused or limited" in me.open("narrow").text()
+    assert not me.open("limits", **named(GROUP)).html.select("[name=rate_limit]")
+
+
+def test_a_colleagues_change_is_shown_before_it_is_overwritten(me):
+    step = me.open("limits", **named(GROUP)).press("Review changes", max_workers="2")
+    set_limits(colleague, GROUP, {"max_workers": 9})
+    again = step.press("Change limits")
+    assert again.status == 409 and "from 9 to 2" in again.text()
+
+
+def test_one_too_many_is_refused_in_the_dialog(me, monkeypatch):
+    monkeypatch.setattr(conf, "MOST_NARROW", 1)
+    pause(colleague, GROUP)
+    seen = me.open("pause", **named(TASK)).press("Pause task", reason="kept")
+    assert seen.status == 409 and "at most 1 pauses" in seen.text() and "kept" in seen.text()
+
+
+def test_many_fold_into_one_banner_and_can_be_found(me):
+    add_worker()
+    for number in range(8):
+        pause(colleague, Target("default", group=f"customer:{number}"))
+    seen = me.open()
+    assert len(seen.html.select("#banners .banner")) == 1
+    assert "8 pauses on group customer:0" in seen.text("#banners summary")
+    assert len(seen.html.select("#narrow li")) == 5
+    assert len(seen.follow("All 8 with a pause or a limit").html.select("#narrow li")) == 8
+    assert len(me.open("narrow", q=":7").html.select("#narrow li")) == 1
+
+
+def test_a_viewer_only_looks_and_a_stranger_sees_nothing(visit):
+    namespaces.create_namespace(admin, "billing")
+    pause(colleague, TASK)
+    set_limits(colleague, GROUP, {"max_workers": 1})
+    viewer, stranger = visit("viewer"), visit("admin", ["billing"])
+    seen = viewer.open("narrow")
+    assert len(seen.html.select("#narrow li")) == 2 and not seen.html.select("[data-dialog]")
+    assert "shop.bill" not in stranger.open("narrow").text("body")
+    for name in "pause", "resume", "limits":
+        assert viewer.open(name, **named(TASK)).status == 403
+        assert stranger.open(name, namespace="default", **named(TASK)).status == 403
