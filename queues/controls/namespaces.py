@@ -21,6 +21,7 @@ from queues.models import (
     Queue,
     Share,
     TaskSchedule,
+    TaskTotal,
     Trial,
     Window,
     Worker,
@@ -75,8 +76,8 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
         Namespace.objects.filter(name=target.namespace).delete()
         rows("DELETE FROM deck_finished_job WHERE namespace = %s", [target.namespace])
         counts.drop_empty(target.namespace)
-        gated = (GateFailure, GateTotals, Share)
-        for model in (Pause, NarrowLimit, Trial, Window, BuildDrain, Queue, Worker, Minute, *gated):
+        kept = (GateFailure, GateTotals, Share, Minute, TaskTotal)
+        for model in (Pause, NarrowLimit, Trial, Window, BuildDrain, Queue, Worker, *kept):
             model.objects.filter(namespace=target.namespace).delete()
         before = describe(namespace)
         audit.record(principal, audit.Action.DELETE_NAMESPACE, target, at, before=before)

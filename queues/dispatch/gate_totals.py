@@ -49,11 +49,12 @@ STORE = """
 # The jobs enter a state and leave it at once, since Deck does not store them. From here on they
 # are counted as Deck's own are.
 COUNT = """
-    INSERT INTO deck_count_change (namespace, queue, engine, state, change, at, retried)
+    INSERT INTO deck_count_change (namespace, queue, engine, state, change, at, retried, parts)
     SELECT %(namespace)s, queue, %(engine)s, replace(outcome, 'retried', 'scheduled'), sign * jobs,
-        at, outcome = 'retried' AND sign > 0
+        at, outcome = 'retried' AND sign > 0,
+        jsonb_build_array(jsonb_build_array(nullif(task, ''), NULL, NULL, sign * jobs))
     FROM unnest(%(queues)s::text[], %(outcomes)s::text[], %(times)s::timestamptz[],
-            %(jobs)s::bigint[]) AS risen (queue, outcome, at, jobs),
+            %(jobs)s::bigint[], %(tasks)s::text[]) AS risen (queue, outcome, at, jobs, task),
         unnest(ARRAY[1, -1]) AS sign
 """
 # It keeps the bound on a queue's rows exact, and spares them a lock order.
@@ -143,6 +144,7 @@ def _count(asked: dict[str, str], rises: list[Total], at: datetime) -> None:
         "queues": [rise.queue for rise in rises],
         "outcomes": [rise.outcome.value for rise in rises],
         "times": [_time(rise, at) for rise in rises],
+        "tasks": [rise.task for rise in rises],
         "jobs": [rise.count for rise in rises],
     }
     rows(COUNT, {**asked, **columns})

@@ -2,6 +2,6 @@ from django.db import migrations
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "dac2dac2f48519e7"
+    functions_checksum = "91ffc009379e399a"
 
     dependencies = [("queues", "0014_many_queues")]

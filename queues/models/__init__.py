@@ -12,6 +12,7 @@ from queues.models.queues import Namespace, Queue
 from queues.models.recurring import Declaration, TaskSchedule
 from queues.models.repairs import Repair, RepairBatch
 from queues.models.shares import Share
+from queues.models.task_counts import NameCount, TaskMinute, TaskTotal
 from queues.models.trials import Trial
 from queues.models.workers import BuildDrain, Worker
 
@@ -32,6 +33,7 @@ __all__ = [
     "JobProgress",
     "LargePayload",
     "Minute",
+    "NameCount",
     "Namespace",
     "NarrowLimit",
     "Pause",
@@ -43,7 +45,9 @@ __all__ = [
     "Share",
     "State",
     "Sweep",
+    "TaskMinute",
     "TaskSchedule",
+    "TaskTotal",
     "Token",
     "Trial",
     "Window",

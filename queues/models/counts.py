@@ -22,6 +22,8 @@ class CountChange(Counted):
     retried = models.BooleanField(db_default=False)
     # These jobs failed while they waited, so no attempt did.
     unrun = models.BooleanField(db_default=False)
+    # By task and group: see `db/sql/counts.sql`. Null if an earlier Deck's trigger wrote the row.
+    parts = models.JSONField(null=True)
 
     class Meta:
         db_table = "deck_count_change"

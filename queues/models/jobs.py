@@ -2,7 +2,7 @@ from typing import ClassVar, Self, TypeVar, cast
 
 from django.db import models
 from django.db.models import Case, ExpressionWrapper, F, Func, Q, Value, When
-from django.db.models.functions import Collate
+from django.db.models.functions import Coalesce, Collate, Left
 from django.db.models.lookups import Exact
 
 from queues.models.fields import (
@@ -202,6 +202,14 @@ class FinishedJob(JobFields):
             models.Index(
                 name="deck_finished_by_state",
                 fields=["namespace", "queue", "state", "finished_at", "id"],
+            ),
+            # Whole names could make an entry too long.
+            models.Index(
+                *("namespace", "queue", Left("task", 100)),
+                Left(Coalesce("error_type", Value(""), output_field=models.TextField()), 100),
+                *("finished_at", "id"),
+                name="deck_failed_by_error",
+                condition=Q(state="failed"),
             ),
             models.Index(
                 name="deck_finished_http", fields=["namespace", "id"], condition=HAS_REFERENCE

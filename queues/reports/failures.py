@@ -1,4 +1,8 @@
-"""Failed jobs, grouped by queue, task and type of error."""
+"""Failed jobs, grouped by queue, task and type of error.
+
+The counters give every group exactly. They know neither times nor jobs' labels, so a filter by
+those is answered by reading the newest jobs.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +16,27 @@ from queues.repairs.matching import Filter
 MOST_READ = 100_000
 MOST_GROUPS = 100
 
+# Served by deck_failed_by_error. With `=` for BETWEEN, a plan could get the same order from
+# deck_finished_by_state, and read all the other failures on its way.
+_END = """
+    SELECT finished_at, id, errors FROM deck_finished_job j
+    WHERE namespace = %(namespace)s AND j.queue = largest.queue AND state = 'failed'
+        AND left(j.task, 100) = left(largest.name, 100)
+        AND left(coalesce(j.error_type, ''), 100)
+            BETWEEN left(largest.error_type, 100) AND left(largest.error_type, 100)
+        AND j.task = largest.name AND coalesce(j.error_type, '') = largest.error_type
+    ORDER BY left(coalesce(j.error_type, ''), 100) {0}, finished_at {0}, id {0} LIMIT 1
+""".format
+COUNTED_GROUPS = f"""
+    SELECT in_all, queue, name, error_type, total, first.finished_at, last.finished_at, last.id,
+        CASE WHEN %(inspect)s THEN left(last.errors -> -1 ->> 'message', 200) END
+    FROM (
+        SELECT *, count(*) OVER () AS in_all
+        FROM deck_counts_by('task', %(namespace)s, %(queue)s, '{{failed}}')
+        WHERE (%(task)s = '' OR name = %(task)s) AND (%(error)s = '' OR error_type = %(error)s)
+        ORDER BY total DESC, queue, name, error_type LIMIT %(most)s
+    ) largest, LATERAL ({_END("ASC")}) first, LATERAL ({_END("DESC")}) last
+"""
 # Served by deck_finished_by_state. Each row also says how far its whole queue was read.
 GROUPS = """
     WITH grouped AS (
@@ -75,12 +100,16 @@ class Failures:
     cuts: list[Cut]  # With none, every count is exact.
 
 
+def is_counted(wanted: Filter) -> bool:
+    return not (wanted.since or wanted.until or wanted.group)
+
+
 def failures(principal: Principal, wanted: Filter) -> Failures:
     principal.require(Permission.VIEW, wanted.target.namespace)
     totals = matching.queues_with_jobs(wanted)
     share = _share(sorted(totals.values()))
     [found] = commit_at_once(
-        IN_INDEX_ORDER + GROUPS,
+        IN_INDEX_ORDER + (COUNTED_GROUPS if is_counted(wanted) else GROUPS),
         wanted.params
         | {
             "queues": list(totals),

@@ -31,11 +31,15 @@ class Clause:
         return f"{subject} {self.predicate}"
 
 
+def is_failing(failures: int, successes: int) -> bool:
+    return failures >= max(FAILING_COUNT, FAILING_SHARE * (successes + failures))
+
+
 def findings(queue: QueueState, lately: Recent) -> list[Finding]:
     """A held queue is meant to wait, so it is never behind. Nor is one that others keep waiting."""
     found = [trouble.finding for trouble in queue.troubles]
     for finding, count in (Finding.FAILING, lately.failed), (Finding.UNRUN, lately.unrun):
-        if count >= max(FAILING_COUNT, FAILING_SHARE * (lately.succeeded + count)):
+        if is_failing(count, lately.succeeded):
             found.append(finding)
     old = (queue.oldest_wait_seconds or 0) >= BEHIND_SECONDS or _outlasted(queue, lately)
     if old and not queue.holds and not queue.lacks_worker and not queue.unknown_tasks:

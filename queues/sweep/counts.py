@@ -8,13 +8,18 @@ from queues.audit.namespaces import add_if_missing
 from queues.db.queries import rows
 from queues.db.targets import create_rows
 from queues.models.jobs import LIVE_STATES
+from queues.sweep import task_counts
 
 BATCH = 50_000
+BATCH_JOBS = 200_000  # Each may be a part of its own.
 
-FOLD = """
-    WITH folded AS (
+FOLD = f"""
+    WITH seen AS (
+        SELECT ctid, sum(abs(change)) OVER (ROWS UNBOUNDED PRECEDING) - abs(change) AS jobs_before
+        FROM deck_count_change LIMIT %(batch)s
+    ), folded AS (
         DELETE FROM deck_count_change
-        WHERE ctid = ANY (ARRAY(SELECT ctid FROM deck_count_change LIMIT %s))
+        WHERE ctid = ANY (ARRAY(SELECT ctid FROM seen WHERE jobs_before < %(jobs)s))
         RETURNING *
     ), totals AS (
         INSERT INTO deck_count AS old (namespace, queue, engine, state, total, entered)
@@ -38,8 +43,10 @@ FOLD = """
             succeeded = old.succeeded + excluded.succeeded, failed = old.failed + excluded.failed,
             retried = old.retried + excluded.retried, unrun = old.unrun + excluded.unrun,
             delivered = old.delivered + excluded.delivered
-    )
-    SELECT count(*) FROM folded
+    ), {task_counts.FOLD}
+    SELECT count(*), (SELECT count(*) FROM seen), ARRAY(SELECT id FROM named WHERE total = 0),
+        array_agg(DISTINCT ARRAY[namespace, queue, engine]) FILTER (WHERE parts IS NULL)
+    FROM folded
 """
 QUEUES_WITHOUT_A_ROW = """
     SELECT DISTINCT namespace, queue FROM deck_count counted
@@ -66,22 +73,35 @@ LIVE = "SELECT 1 FROM deck_counts() WHERE namespace = %s AND state = ANY (%s) AN
 ONE_WRITER = "SELECT pg_advisory_xact_lock(hashtextextended('deck counts', 0))"
 DROP_EMPTY = """
     WITH empty AS (
-        SELECT namespace, queue, engine, state FROM deck_counts() WHERE namespace = %s AND total = 0
+        SELECT namespace, queue, state FROM deck_counts() WHERE namespace = %s
+        GROUP BY 1, 2, 3 HAVING bool_and(total = 0)
     ), changes AS (
-        DELETE FROM deck_count_change WHERE (namespace, queue, engine, state) IN (TABLE empty)
+        DELETE FROM deck_count_change WHERE (namespace, queue, state) IN (TABLE empty)
+    ), named AS (
+        DELETE FROM deck_name_count WHERE (namespace, queue, state) IN (TABLE empty)
     )
-    DELETE FROM deck_count WHERE (namespace, queue, engine, state) IN (TABLE empty)
+    DELETE FROM deck_count WHERE (namespace, queue, state) IN (TABLE empty)
 """
 
 
 def fold() -> bool:
     rows(ONE_WRITER)
-    [(folded,)] = rows(FOLD, [BATCH])
+    sizes = {"batch": BATCH, "jobs": BATCH_JOBS, "most": task_counts.MOST_PER_QUEUE}
+    [(folded, seen, emptied, undivided)] = rows(FOLD, sizes)
+    task_counts.drop(emptied)
+    for namespace, queue, engine in undivided or ():
+        task_counts.recount(namespace, queue, engine)
     if folded:
         for namespace, found in groupby(rows(QUEUES_WITHOUT_A_ROW), itemgetter(0)):
             add_if_missing(SYSTEM, namespace, "A job was enqueued in it.")
             create_rows(namespace, [queue for _, queue in found])
-    return bool(folded == BATCH)
+    return bool(folded == BATCH or folded < seen or undivided)
+
+
+def prune_tasks() -> bool:
+    rows(ONE_WRITER)
+    task_counts.prune()
+    return False
 
 
 def sample_backlogs() -> bool:

@@ -58,6 +58,7 @@ STEPS = [
     Step("repairs", EVERY_SECONDS, lambda *_: batches.advance(), own_transactions=True),
     Step("old repairs", 60, lambda *_: batches.prune()),
     Step("prune", 60, lambda *_: pruning.prune()),
+    Step("old tasks", 60, lambda *_: counts.prune_tasks()),
     Step("old declarations", 60, lambda *_: declarations.prune()),
     Step("outbox", 60, lambda *_: outbox.prune()),
     Step("windows", 60, lambda *_: occurrences.extend_one(), own_transactions=True),

@@ -16,7 +16,7 @@ from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_names
 from queues.web import formats
 from queues.web.queues import charts as chart_page
-from queues.web.queues import labels, limit_forms, narrow
+from queues.web.queues import labels, limit_forms, narrow, task_figures
 from queues.wording import actors, holds, parts
 
 register = template.Library()
@@ -41,6 +41,8 @@ for format_ in (
     limit_forms.bound_fields,
 ):
     register.filter(format_)
+register.filter(task_figures.failure_rate)
+register.filter(task_figures.run_time)
 register.filter("sentence", formats.html)
 register.filter("engine_names", engines.in_words)
 

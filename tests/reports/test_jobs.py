@@ -129,11 +129,14 @@ def test_failures_are_grouped_by_queue_task_and_error_with_first_and_last_seen()
     assert recent.count == 1
 
 
-def test_a_flood_of_failures_is_marked_as_partly_read_and_hides_no_other_queue(monkeypatch):
+def test_a_flood_of_failures_is_counted_exactly_but_within_a_period_is_partly_read(monkeypatch):
     monkeypatch.setattr(failures, "MOST_READ", 20)
     monkeypatch.setattr(failures, "MOST_GROUPS", 2)
     failed(3, "quiet"), failed(1, "quiet", "Other"), failed(50, "flood")
     found = failures.failures(operator, where())
+    assert [(g.count, g.partial) for g in found.groups] == [(50, False), (3, False)]
+    assert (found.cuts, found.groups_not_shown) == ([], 1)
+    found = failures.failures(operator, where(until=matching.LATEST))
     assert [(g.queue, g.count, g.partial) for g in found.groups] == [
         ("flood", 16, True),
         ("quiet", 3, False),

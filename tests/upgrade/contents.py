@@ -45,6 +45,17 @@ MISCOUNTS = """
         UNION ALL SELECT namespace, queue, engine, state, 0, 1 FROM deck_finished_job
     ) each GROUP BY 1, 2, 3, 4 HAVING sum(counted) <> sum(found)
 """
+MISCOUNTED_TASKS = """
+    SELECT namespace, queue, state, name, error_type, sum(total) AS excess
+    FROM (
+        SELECT namespace, counted.*
+        FROM (SELECT DISTINCT namespace FROM deck_counts()) each,
+            deck_counts_by('task', namespace, NULL, '{scheduled,waiting,running,failed}') counted
+        UNION ALL SELECT namespace, queue, state, task, '', -1 FROM deck_job
+        UNION ALL SELECT namespace, queue, state, task, coalesce(error_type, ''), -1
+        FROM deck_finished_job WHERE state = 'failed'
+    ) each GROUP BY 1, 2, 3, 4, 5 HAVING sum(total) <> 0
+"""
 
 
 def query(url, sql):
@@ -106,7 +117,8 @@ def require_definitions(url, expected):
 
 def require_exact_counts(url):
     __tracebackhide__ = True
-    _require_none([f"Miscounted: {row}" for row in query(url, MISCOUNTS)])
+    wrong = query(url, MISCOUNTS) + query(url, MISCOUNTED_TASKS)
+    _require_none([f"Miscounted: {row}" for row in wrong])
 
 
 def _require_none(lines):

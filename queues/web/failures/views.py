@@ -11,7 +11,7 @@ from queues.web.jobs.coverage import coverage
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 
-# Beyond this many failed jobs, grouping them costs too much to repeat every two seconds.
+# Beyond this many failed jobs, reading them costs too much to repeat every two seconds.
 MOST_LIVE = 20_000
 
 
@@ -31,7 +31,8 @@ def failures_page(page: Page) -> HttpResponse:
         query = form.typed | {"queue": cut.queue, "until": cut.back_to.isoformat()}
         return page.url("queues:failures", **query)
 
-    live = found is not None and found.total <= MOST_LIVE
+    counted = form.wanted is not None and failures.is_counted(form.wanted)
+    live = found is not None and (counted or found.total <= MOST_LIVE)
     context = {
         "form": form,
         "coverage": coverage(page),

@@ -8,7 +8,8 @@ from queues.reports.activity import recent_changes
 from queues.reports.banners import Banner, is_own_timed
 from queues.reports.builds import builds_of
 from queues.reports.queues import overview_under
-from queues.reports.recent import NO_ACTIVITY, recent
+from queues.reports.recent import NO_ACTIVITY, RECENT_MINUTES, recent
+from queues.reports.tasks import breakdown
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues import labels
@@ -29,6 +30,8 @@ def queue(page: Page) -> HttpResponse:
         "slots_taken": labels.slots_taken(state),
         "plain_state": labels.state_without_badge(state),
         "figures": figures(state),
+        "breakdown": breakdown(principal, state),
+        "recent_minutes": RECENT_MINUTES,
         "about": list(labels.about(state, lately)),
         "holds": [Banner(hold, [state], is_own_timed(principal, hold)) for hold in state.holds],
         "default_pause": with_key(state.holds, state.name, names.DEFAULT_KEY),

@@ -125,7 +125,8 @@ def test_a_search_that_stopped_early_says_so_and_offers_to_look_further(sign_in,
     response = client.get("/jobs/?state=failed&error=Rare")
     assert "No match so far" in response.text
     assert listed(client.get(found(r'href="([^"]*)" rel="next">Look further', response)[0])) == rare
-    groups = client.get("/failures/")
+    assert "at least" not in client.get("/failures/").text
+    groups = client.get("/failures/?since=2h")
     assert "at least 20" in groups.text and "only the newest 20 failures" in groups.text
 
 

@@ -1,0 +1,125 @@
+"""A queue's jobs by task and by group, from the counters."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from queues.access import Permission, Principal
+from queues.db.queries import Row
+from queues.db.transactions import commit_at_once
+from queues.dispatch.gate_totals import OTHER
+from queues.reports.queue_state import QueueState
+from queues.reports.recent import RECENT_MINUTES
+from queues.wording.figures import Figure
+
+MOST_TASKS = 50
+MOST_GROUPS = 10
+
+# As in `recent`, so that the tasks add up to the queue.
+IS_RECENT = f"minute > date_trunc('minute', %(at)s) - interval '{RECENT_MINUTES} minutes'"
+TASKS = f"""
+    SELECT name, bool_or(gated), bool_or(listed), sum(waiting)::bigint, sum(running)::bigint,
+        sum(scheduled)::bigint, sum(failed)::bigint, sum(successes)::bigint, sum(failures)::bigint,
+        sum(seconds) / nullif(sum(timed), 0), count(*) OVER ()
+    FROM (
+        SELECT name, false AS gated, false AS listed,
+            total * (state = 'waiting')::int AS waiting,
+            total * (state = 'running')::int AS running,
+            total * (state = 'scheduled')::int AS scheduled,
+            total * (state = 'failed')::int AS failed,
+            0 AS successes, 0 AS failures, 0 AS timed, 0 AS seconds
+        FROM deck_counts_by(
+            'task', %(namespace)s, %(queue)s, '{{scheduled,waiting,running,failed}}'
+        )
+        UNION ALL
+        SELECT task, true, false, 0, 0, 0, failed, 0, 0, 0, 0 FROM deck_gate_failure
+        WHERE namespace = %(namespace)s AND queue = %(queue)s AND task <> ''
+        UNION ALL
+        SELECT task, gated, true, 0, 0, 0, 0, lately.* FROM deck_task_total t, LATERAL (
+            SELECT coalesce(sum(m.succeeded) FILTER (WHERE {IS_RECENT}), 0),
+                coalesce(sum(m.failed) FILTER (WHERE {IS_RECENT}), 0), sum(m.timed), sum(m.seconds)
+            FROM deck_task_minute m WHERE total_id = t.id AND minute > %(at)s - interval '1 hour'
+        ) lately
+        WHERE namespace = %(namespace)s AND queue = %(queue)s
+    ) parts
+    GROUP BY name
+    ORDER BY name = '{OTHER}' DESC, sum(failures + waiting + running) DESC, sum(failed) DESC,
+        sum(successes + scheduled) DESC, name
+    LIMIT {MOST_TASKS}
+"""
+GROUPS = f"""
+    SELECT name, sum(total) FILTER (WHERE state = 'waiting')::bigint AS waiting,
+        coalesce(sum(total) FILTER (WHERE state = 'running'), 0)::bigint, count(*) OVER ()
+    FROM deck_counts_by('group', %(namespace)s, %(queue)s, '{{waiting,running}}')
+    GROUP BY name HAVING bool_or(state = 'waiting')
+    ORDER BY waiting DESC, name LIMIT {MOST_GROUPS}
+"""
+
+
+@dataclass(frozen=True)
+class TaskRow:
+    name: str
+    gated: bool  # Its jobs belong to another engine, which reports only how attempts end.
+    waiting: Figure
+    running: Figure
+    scheduled: Figure
+    failed: Figure
+    # Attempts in the last RECENT_MINUTES.
+    successes: int
+    failures: int
+    attempts_known: bool
+    mean_seconds: float | None  # Of the last hour's attempts.
+
+    @property
+    def is_rest(self) -> bool:
+        """It stands for the tasks that were too many to count one by one."""
+        return self.name == OTHER
+
+    @property
+    def attempts(self) -> int:
+        return self.successes + self.failures
+
+
+class GroupRow(NamedTuple):
+    name: str
+    waiting: int
+    running: int
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    tasks: list[TaskRow]  # The busiest, by name.
+    tasks_not_shown: int
+    groups: list[GroupRow]  # Those with the most jobs waiting, the largest first.
+    groups_not_shown: int  # Of those with any waiting.
+
+
+def breakdown(principal: Principal, queue: QueueState) -> Breakdown:
+    principal.require(Permission.VIEW, queue.namespace)
+    asked = {"namespace": queue.namespace, "queue": queue.name, "at": queue.at}
+    tasks, groups = commit_at_once(f"SET LOCAL jit = off; {TASKS}; {GROUPS}", asked)
+    crowded = any(name == OTHER and listed for name, _, listed, *_ in tasks)
+    shown = [_task(row, queue, crowded) for row in tasks]
+    return Breakdown(
+        sorted(shown, key=lambda task: (task.is_rest, task.name)),
+        tasks[0][-1] - len(tasks) if tasks else 0,
+        [GroupRow(*row[:-1]) for row in groups],
+        groups[0][-1] - len(groups) if groups else 0,
+    )
+
+
+def _task(row: Row, queue: QueueState, crowded: bool) -> TaskRow:
+    name, gated, listed, waiting, running, scheduled, failed, successes, failures, mean, _ = row
+    stored = not gated and name != OTHER
+    reported = not gated or queue.gate_jobs.outcomes_known
+    return TaskRow(
+        name,
+        gated,
+        Figure(waiting, stored),
+        Figure(running, stored),
+        Figure(scheduled, stored),
+        Figure(failed, reported and name != OTHER),
+        successes,
+        failures,
+        attempts_known=reported and (listed or not crowded),
+        mean_seconds=mean,
+    )
