@@ -14,6 +14,7 @@ from queues.errors import Invalid
 from queues.models.engines import STORED, Engine, in_words, joined
 
 MOST_ATTEMPTS = 1000
+TRIAL_SUCCESSES = 3
 
 # By field. As a change, a missing field is left alone and None restores the default.
 ByField = Mapping[str, Any]
@@ -110,6 +111,39 @@ class Rate(Limit):
         return f"{values[self.name]:,} per {durations.RATE_PERIODS[values[self.period]]}"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Breaker(Limit):
+    """A number of failures in a row, and the cool-down for which they pause their target."""
+
+    cool_down: str  # The field that has its seconds.
+    usual_cool_down: int = durations.MINUTE
+    longest_cool_down: int = durations.HOUR
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (self.name, self.cool_down)
+
+    def check(self, changes: ByField) -> None:
+        super().check(changes)
+        seconds = changes.get(self.cool_down)
+        if seconds is not None and not 1 <= seconds <= self.longest_cool_down:
+            longest = durations.exact(self.longest_cool_down)
+            raise Invalid(self.cool_down, f"The cool-down must be from 1s to {longest}.")
+
+    def after(self, old: ByField, changes: ByField) -> dict[str, Any]:
+        new = super().after(old, changes)
+        if new[self.name] is not None:
+            return new | {self.cool_down: new[self.cool_down] or self.usual_cool_down}
+        if changes.get(self.cool_down) and self.name not in changes:
+            raise Invalid(self.name, "A cool-down needs a breaker: say after how many failures.")
+        return dict.fromkeys(self.fields)
+
+    def _amount(self, values: ByField) -> str:
+        failures, cool_down = values[self.name], durations.exact(values[self.cool_down])
+        run = "1 failure" if failures == 1 else f"{failures:,} failures in a row"
+        return f"{cool_down} pause after {run}"
+
+
 LIMITS = (
     MAX_WORKERS := Limit(
         name="max_workers",
@@ -148,6 +182,15 @@ LIMITS = (
         effect="Max attempts applies from the next failure. "
         "Jobs that have already failed stay failed, and a task that sets its own keeps that.",
         note="unless the task sets its own",
+    ),
+    BREAKER := Breaker(
+        name="breaker",
+        cool_down="breaker_cool_down_seconds",
+        label="Breaker",
+        help="Pause a task once this many of its jobs fail in a row.",
+        most=1000,
+        when_unset="off",
+        enforced_by=STORED | {Engine.CELERY, Engine.RQ},
     ),
 )
 THROTTLES = tuple(limit for limit in LIMITS if limit.throttles)

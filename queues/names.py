@@ -6,6 +6,7 @@ from queues.errors import Invalid
 
 DEFAULT_NAMESPACE = "default"
 DEFAULT_KEY = "default"
+BREAKER_KEY = "breaker"
 WINDOW_KEY_PREFIX = "window:"
 LONGEST_NAME = 255
 LONGEST_REASON = 1000

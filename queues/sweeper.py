@@ -6,13 +6,14 @@ from django.db import Error, connection
 
 from queues import conf, gate_samples, reminders
 from queues.audit import webhook
+from queues.controls import breaker
 from queues.db.connections import use_own_connection
 from queues.logs import Events
 from queues.sweep import steps
 
 log = Events(__name__)
 
-steps.STEPS.append(gate_samples.STEP)
+steps.STEPS.extend([gate_samples.STEP, *breaker.STEPS])
 
 _starting = threading.Lock()
 _thread: threading.Thread | None = None

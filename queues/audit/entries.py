@@ -39,6 +39,8 @@ class Action(StrEnum):
     SET_LIMITS = "set_limits"
     DEACTIVATE = "deactivate"
     ACTIVATE = "activate"
+    START_TRIAL = "start_trial"
+    END_TRIAL = "end_trial"
     DRAIN_BUILD = "drain_build"
     RESUME_BUILD = "resume_build"
     FORGET_WORKER = "forget_worker"
@@ -75,9 +77,10 @@ LOG_EVENTS: dict[str, list[str]] = {
     Action.RESUME: ["consume_pause_ended"],
     Action.EXPIRE: ["consume_pause_deadline_reached", "consume_pause_ended"],
 }
-ANNOUNCED = {*LOG_EVENTS, Action.SET_LIMITS, Action.DEACTIVATE, Action.ACTIVATE}
+TRIALS = (Action.START_TRIAL, Action.END_TRIAL)
+ANNOUNCED = {*LOG_EVENTS, *TRIALS, Action.SET_LIMITS, Action.DEACTIVATE, Action.ACTIVATE}
 # With no queue, each of these means the whole namespace. See `outbox.event_name`.
-NARROWED = (*LOG_EVENTS, Action.SET_LIMITS)
+NARROWED = (*LOG_EVENTS, *TRIALS, Action.SET_LIMITS)
 NARROW_ACTIONS = tuple(f"{kind}_{action}" for kind in ("task", "group") for action in NARROWED)
 
 

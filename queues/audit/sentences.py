@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from queues import durations, names
-from queues.limits import LIMITS, NARROW_LIMITS
+from queues.limits import LIMITS, NARROW_LIMITS, TRIAL_SUCCESSES
 from queues.models import AuditEntry
 from queues.wording.actors import author, named
-from queues.wording.parts import counted, target_name
+from queues.wording.parts import counted, some_of, target_name
 
 REPAIRS = {
     "retry": "retrying",
@@ -112,6 +112,17 @@ def _set_limits(entry: AuditEntry) -> Sentence:
     return _on_target(entry, "changed the limits of", changes)
 
 
+def _start_trial(entry: AuditEntry) -> Sentence:
+    if queues := (entry.after or {}).get("queues"):
+        return Sentence(author(entry), f"put {some_of(list(map(names.visible, queues)))} on trial")
+    return _on_target(entry, "put", " on trial")
+
+
+def _end_trial(entry: AuditEntry) -> Sentence:
+    passed = f": {TRIAL_SUCCESSES} jobs succeeded" if (entry.after or {}).get("passed") else ""
+    return _on_target(entry, "ended the trial of", passed)
+
+
 def _build(verb: str, entry: AuditEntry) -> Sentence:
     build = f"build {entry.subject}" if entry.subject else "unversioned workers"
     return _on_target(entry, f"{verb} {build} on")
@@ -191,6 +202,8 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "set_limits": _set_limits,
     "deactivate": lambda e: _on_target(e, "deactivated"),
     "activate": lambda e: _on_target(e, "activated"),
+    "start_trial": _start_trial,
+    "end_trial": _end_trial,
     "drain_build": lambda e: _build("began draining", e),
     "resume_build": lambda e: _build("resumed", e),
     "forget_worker": lambda e: Sentence(author(e), f"forgot the worker {e.subject}"),

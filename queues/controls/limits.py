@@ -8,12 +8,21 @@ from django.db.models import F
 
 from queues import audit, names
 from queues.access import Principal
-from queues.controls import changes, narrow_limits
+from queues.controls import changes, narrow_limits, trials
 from queues.controls.engines import engines_of
 from queues.db.targets import Target
 from queues.dispatch import gates, shares, wakeups
 from queues.errors import Invalid
-from queues.limits import LIMITS, RATE_LIMIT, THROTTLES, ByField, Limit, LimitValues, enforced_on
+from queues.limits import (
+    BREAKER,
+    LIMITS,
+    RATE_LIMIT,
+    THROTTLES,
+    ByField,
+    Limit,
+    LimitValues,
+    enforced_on,
+)
 from queues.models import Engine, Queue
 from queues.models.engines import in_words
 from queues.wording.parts import target_name
@@ -92,6 +101,8 @@ def set_limits(
             action = audit.Action.ACTIVATE if after["active"] else audit.Action.DEACTIVATE
         before = {field: old[field] for field in after}
         audit.record(principal, action, target, at, before=before, after=after, reason=reason)
+        if BREAKER.name in after and after[BREAKER.name] is None:
+            trials.end_those_of_breaker(principal, target, at)
         wakeups.wake(target)
         edited = [limit for limit in LIMITS if limit.name in after]
         reached = [limit.enforced_by for limit in THROTTLES if after.get(limit.name) is not None]

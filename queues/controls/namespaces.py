@@ -10,6 +10,7 @@ from queues.db.transactions import short_transaction
 from queues.dispatch import wakeups
 from queues.errors import Conflict, Invalid
 from queues.models import (
+    Attempt,
     BuildDrain,
     Declaration,
     GateFailure,
@@ -23,6 +24,7 @@ from queues.models import (
     TaskSchedule,
     TaskTotal,
     Trial,
+    Trip,
     Window,
     Worker,
 )
@@ -76,7 +78,7 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
         Namespace.objects.filter(name=target.namespace).delete()
         rows("DELETE FROM deck_finished_job WHERE namespace = %s", [target.namespace])
         counts.drop_empty(target.namespace)
-        kept = (GateFailure, GateTotals, Share, Minute, TaskTotal)
+        kept = (GateFailure, GateTotals, Share, Minute, TaskTotal, Attempt, Trip)
         for model in (Pause, NarrowLimit, Trial, Window, BuildDrain, Queue, Worker, *kept):
             model.objects.filter(namespace=target.namespace).delete()
         before = describe(namespace)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from queues import audit, conf, durations, names
 from queues.access import Principal
 from queues.audit.pause_records import catch_up, describe, end
-from queues.controls import changes
+from queues.controls import changes, trials
 from queues.controls.limits import set_limits
 from queues.db.queries import rows
 from queues.db.targets import Target
@@ -39,7 +39,7 @@ class Result:
     at: datetime
     # After a namespace's resume: the queues, tasks and groups that have holds of their own.
     held_apart: list[str] = field(default_factory=list)
-    limits_message: str = ""  # Of a resume that changed limits too.
+    limits_message: str = ""  # Of a resume that changed limits too, or left a trial.
 
     @property
     def changed(self) -> bool:
@@ -146,15 +146,21 @@ def resume(
     key: str = names.DEFAULT_KEY,
     reason: str = "",
     limits: ByField | None = None,
+    trial: bool | None = None,
     version: str | None = None,
 ) -> Result:
-    """End the target's pause with this key, and no other. `limits` apply in the same commit."""
+    """End the target's pause with this key, and no other. `limits` apply in the same commit.
+
+    So does `trial`: true puts the target on trial, false ends its trial, and None leaves that.
+    """
     key, reason = names.key(key), names.reason(reason)
     with changes.locked(principal, target) as at:
         # Several only where occurrences of one window overlap.
         ended = _live(target, key, at, version)
         if not ended:
             return Result(Outcome.NOT_PAUSED, target, key, None, holds.on(target, at), at)
+        if trial:
+            trials.check(target)
         limited = set_limits(principal, target, limits, reason=reason) if limits else None
         for current in ended:
             end(current, principal, at)
@@ -173,6 +179,7 @@ def resume(
         whole = [hold for hold in left if hold.on_namespace or hold.is_on(target)]
         apart = sorted({target_name(hold) for hold in left if hold not in whole})
         said = limited.message if limited and limited.changed else ""
+        said = f"{said} {trials.choose(principal, target, at, trial)}".strip()
         return Result(Outcome.RESUMED, target, key, ended[-1], whole, at, apart, said)
 
 

@@ -29,6 +29,7 @@ FILES = (
     "unique",
     "claim",
     "shares",
+    "breaker",
     "finish",
     "audit",
 )

@@ -1,13 +1,13 @@
 """What a worker says about its leases. Each call names the job and the attempt."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple, NotRequired, TypedDict
 
 from queues import conf, names
-from queues.db.queries import private_rows, to_array, to_json
+from queues.db.queries import Row, private_rows, to_array, to_json
 from queues.db.transactions import commit_at_once, commit_privately
 from queues.models import Job, State
 
@@ -33,6 +33,7 @@ class Report(TypedDict):
     snooze: NotRequired[float]  # It is due again in so many seconds, and its attempt is not spent.
     unbegun: NotRequired[bool]  # Its code never began, so it goes back as if never claimed.
     alone: NotRequired[bool]  # If this error is retried, the job runs alone in a process from then.
+    overtaken: NotRequired[bool]  # Its task has succeeded since, so this is in no run of failures.
 
 
 class Renewal(NamedTuple):
@@ -58,8 +59,9 @@ def _in_lock_order(reports: Iterable[Report]) -> dict[str, str]:
     return {"reports": to_json(sorted(reports, key=itemgetter("id")))}
 
 
-FINISH = "SELECT * FROM deck_finish(%(reports)s)"
-SUCCEED = "SELECT deck_move_to_history(%(ids)s, %(attempts)s, %(results)s, NULL)"
+NOTED = "current_setting('deck.judge', true) = 'on'"  # See deck_note_attempts.
+FINISH = f"SELECT *, {NOTED} FROM deck_finish(%(reports)s)"
+SUCCEED = f"SELECT *, {NOTED} FROM deck_move_to_history(%(ids)s, %(attempts)s, %(results)s, NULL)"
 HEARTBEAT = """
     SELECT job_id, stop, deck_will_retry_job(job_id, stop), expires_at, renewed_at
     FROM deck_heartbeat(%(ids)s, %(attempts)s, %(progress)s, %(timeout)s)
@@ -67,20 +69,28 @@ HEARTBEAT = """
 PLAIN_SUCCESS = {"id", "attempt", "result"}
 
 
-def finish(reports: Iterable[Report]) -> dict[int, State]:
-    """Each job's new state. A report for an attempt that is over is refused, and left out."""
+def finish(reports: Iterable[Report], judge: Callable[[], None] | None = None) -> dict[int, State]:
+    """Each job's new state. A report for an attempt that is over is refused, and left out.
+
+    `judge` is called after the commit, if a breaker or a trial has news. The sweep judges too.
+    """
     reports = sorted(reports, key=itemgetter("id", "attempt"))
-    accepted = _succeed([report for report in reports if report.keys() == PLAIN_SUCCESS])
+    moved = _succeed([report for report in reports if report.keys() == PLAIN_SUCCESS])
+    accepted = dict.fromkeys(chain.from_iterable(ids for ids, _ in moved), State.SUCCEEDED)
+    judged = []
     # Judging takes a transaction of its own, so that each locks its jobs in id order.
     if to_judge := [report for report in reports if report["id"] not in accepted]:
-        accepted.update(commit_privately(FINISH, _in_lock_order(to_judge)))
+        judged = commit_privately(FINISH, _in_lock_order(to_judge))
+        accepted.update(row[:2] for row in judged)
+    if judge and any(row[-1] for row in chain(moved, judged)):
+        judge()
     return accepted
 
 
-def _succeed(reports: list[Report]) -> dict[int, State]:
+def _succeed(reports: list[Report]) -> list[Row]:
     if not reports:
-        return {}
-    moved = commit_privately(
+        return []
+    return commit_privately(
         SUCCEED,
         {
             "ids": to_array([report["id"] for report in reports]),
@@ -88,12 +98,11 @@ def _succeed(reports: list[Report]) -> dict[int, State]:
             "results": to_json([report["result"] for report in reports]),
         },
     )
-    return dict.fromkeys(chain.from_iterable(ids for (ids,) in moved), State.SUCCEEDED)
 
 
 def finish_locked(reports: Iterable[Report]) -> dict[int, State]:
     """`finish`, inside a transaction that has locked these jobs."""
-    return dict(private_rows(FINISH, _in_lock_order(reports)))
+    return dict(row[:2] for row in private_rows(FINISH, _in_lock_order(reports)))
 
 
 def heartbeat(attempts: Iterable[tuple[int, int]], *, progress: bool = False) -> dict[int, Renewal]:

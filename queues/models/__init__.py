@@ -13,10 +13,11 @@ from queues.models.recurring import Declaration, TaskSchedule
 from queues.models.repairs import Repair, RepairBatch
 from queues.models.shares import Share
 from queues.models.task_counts import NameCount, TaskMinute, TaskTotal
-from queues.models.trials import Trial
+from queues.models.trials import Attempt, Trial, Trip
 from queues.models.workers import BuildDrain, Worker
 
 __all__ = [
+    "Attempt",
     "AuditEntry",
     "Binding",
     "BuildDrain",
@@ -50,6 +51,7 @@ __all__ = [
     "TaskTotal",
     "Token",
     "Trial",
+    "Trip",
     "Window",
     "Worker",
 ]

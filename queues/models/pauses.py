@@ -88,6 +88,13 @@ class Pause(models.Model):
                 fields=["namespace"],
                 condition=Q(resumed_at__isnull=True) & ~Q(task=None, group=None),
             ),
+            models.Index(
+                "namespace",
+                Coalesce("queue", "task", "group"),
+                "paused_at",
+                name="deck_pause_of_breaker",
+                condition=Q(key=names.BREAKER_KEY),
+            ),
             models.Index(name="deck_pause_history", fields=["namespace", "queue", "paused_at"]),
         ]
         constraints = [

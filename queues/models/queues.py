@@ -44,6 +44,10 @@ class Queue(models.Model):
     max_attempts = models.PositiveIntegerField(null=True, blank=True)
     rate_limit = models.PositiveIntegerField(null=True, blank=True)
     rate_period_seconds = models.PositiveIntegerField(null=True, blank=True)
+    breaker = models.PositiveIntegerField(null=True, blank=True)  # Jobs that fail in a row.
+    breaker_cool_down_seconds = models.PositiveIntegerField(null=True, blank=True)
+    # It has a `Trial`. That is repeated here, where the claim reads its cap.
+    on_trial = models.BooleanField(db_default=False)
     # The rate limit's whole state: the claim leases nothing before this.
     next_start_at = models.DateTimeField(null=True, blank=True)
     # Rises with each change to the cap or the rate. Gates confirm it.
@@ -82,6 +86,16 @@ class Queue(models.Model):
                     rate_period_seconds__isnull=False,
                     rate_limit__gte=1,
                     rate_period_seconds__in=[1, 60, 3600],
+                ),
+            ),
+            models.CheckConstraint(
+                name="deck_queue_breaker",
+                condition=Q(breaker__isnull=True, breaker_cool_down_seconds__isnull=True)
+                | Q(
+                    breaker__isnull=False,
+                    breaker_cool_down_seconds__isnull=False,
+                    breaker__gte=1,
+                    breaker_cool_down_seconds__gte=1,
                 ),
             ),
             models.CheckConstraint(

@@ -23,6 +23,8 @@ CONTROL_CHANGES = (
     Action.SET_LIMITS,
     Action.DEACTIVATE,
     Action.ACTIVATE,
+    Action.START_TRIAL,
+    Action.END_TRIAL,
     Action.DRAIN_BUILD,
     Action.RESUME_BUILD,
     Action.ADD_WINDOW,

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable
+from time import monotonic
 from typing import Any
 
 from billiard.einfo import ExceptionWithTraceback  # type: ignore[import-untyped]
@@ -39,16 +40,17 @@ def count_outcomes(pool: Any, totals: Totals) -> None:
 
 
 class _Attempt:
-    __slots__ = ("_callbacks", "_counted", "_request", "_totals")
+    __slots__ = ("_began", "_callbacks", "_counted", "_request", "_totals")
 
     def __init__(self, totals: Totals, request: Request, callbacks: dict[str, Any]) -> None:
         self._totals, self._request, self._callbacks = totals, request, callbacks
+        self._began = monotonic()
         self._counted = False  # the prefork pool tells of a time limit twice
 
     def returned(self, result: Any, **options: Any) -> Any:
         callback = self._callbacks["callback"]
         if isinstance(result, tuple) and not result[0]:
-            self._totals.add(self._request.deck_queue, SUCCEEDED, self._request.name)
+            self._add(SUCCEEDED)
             return callback(result, **options)
         info = result[1] if isinstance(result, tuple) else result
         return self._ended_by(info, lambda: callback(result, **options))
@@ -90,11 +92,21 @@ class _Attempt:
         if isinstance(raised, Terminated):  # revoked
             return
         if isinstance(raised, Ignore):  # as when a task replaces itself
-            self._totals.add(request.deck_queue, SUCCEEDED, request.name)
+            self._add(SUCCEEDED)
             return
         retried = requeued or isinstance(raised, Retry) or _retried_when_lost(request, raised)
         outcome = RETRIED if retried else FAILED
-        self._totals.add(request.deck_queue, outcome, request.name, _error(raised, info))
+        if isinstance(raised, Retry) and not isinstance(raised.exc, BaseException):
+            # With no error, the task has only asked to run later. That trips no breaker.
+            self._totals.add(request.deck_queue, outcome, request.name, _error(raised, info))
+        else:
+            self._add(outcome, _error(raised, info))
+
+    def _add(self, outcome: str, error: Error | None = None) -> None:
+        request = self._request
+        self._totals.ended(
+            request.deck_queue, outcome, request.name, error, job=request.id, began=self._began
+        )
 
 
 def _raised(info: Any) -> BaseException:

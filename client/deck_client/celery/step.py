@@ -18,6 +18,7 @@ from deck_client.celery.support import check_supported
 from deck_client.celery.throttling import Throttling
 from deck_client.celery.versions import adapt
 from deck_client.gate import MAX_WORKERS, RATE_LIMIT, Gate, Status, switched_off
+from deck_client.gate.attempts import BREAKER
 from deck_client.gate.totals import Totals
 
 log = logging.getLogger("deck_client.celery")
@@ -49,7 +50,7 @@ class GateStep(bootsteps.StartStopStep):  # type: ignore[misc]
             name=consumer.hostname,
             totals=totals,
             figures=self._figures,
-            enforces=(MAX_WORKERS, RATE_LIMIT),
+            enforces=(MAX_WORKERS, RATE_LIMIT, BREAKER),
         )
         greenlets = Greenlets(consumer) if consumer.pool.is_green else None
         self._call_repeatedly = (greenlets or consumer.timer).call_repeatedly

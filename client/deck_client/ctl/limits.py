@@ -33,6 +33,13 @@ def _or_none(parse: Callable[[str], object]) -> Callable[[str], object]:
 @click.option(
     "--max-attempts", type=_or_none(values.count), metavar="N", help="Tries for each job."
 )
+@click.option(
+    "--breaker",
+    type=_or_none(values.count),
+    metavar="N",
+    help="Pause a task once N of its jobs fail in a row.",
+)
+@click.option("--cool-down", type=values.seconds, metavar="1m", help="For --breaker. Default: 1m.")
 @click.option("--active/--inactive", default=None, help="An inactive queue starts nothing.")
 @click.option("--reason", metavar="TEXT", help="Kept in the audit.")
 @with_deck
@@ -43,6 +50,12 @@ def limits(deck: Deck, queue: str, reason: str | None, **given: Any) -> None:
     }
     if rate := changes.get("rate_limit"):
         changes["rate_limit"], changes["rate_period_seconds"] = rate
+    cool_down = changes.pop("cool_down", None)
+    if changes.get("breaker") is not None:
+        length = {"cool_down_seconds": cool_down} if cool_down else {}
+        changes["breaker"] = {"failures": changes["breaker"], **length}
+    elif cool_down:
+        raise click.UsageError("--cool-down needs --breaker, with a number of failures.")
     path = deck.path(queue, "/limits")
     if changes:
         answer = deck.ask("PATCH", path, {**changes, "reason": reason})

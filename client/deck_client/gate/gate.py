@@ -12,6 +12,7 @@ from typing import Any
 
 from deck_client.connection import Connection, segment
 from deck_client.errors import DeckError, Refused, SettingsError
+from deck_client.gate.attempts import Attempts
 from deck_client.gate.engine import Engine
 from deck_client.gate.faults import Faults
 from deck_client.gate.holds import Holds
@@ -79,6 +80,8 @@ class Gate:
         self._answered = threading.Event()  # Clear while the watch waits for a report.
         self._answered.set()
         self.throttle = Throttle(self.held, self._wake.set)
+        self._attempts = totals.attempts if totals else Attempts()
+        self._attempts.wake = self._wake.set
 
     def held(self, queue: str) -> bool:
         """Whether nothing from the queue may start now. True until Deck knows of this worker."""
@@ -147,7 +150,9 @@ class Gate:
         status = self._statuses.read(self._holds)
         news = _news(status)
         asked = not self._answered.is_set()
-        pressing = not self._trouble and (asked or self.throttle.has_news(self._statuses.throttled))
+        pressing = not self._trouble and (
+            asked or self._attempts.pressing or self.throttle.has_news(self._statuses.throttled)
+        )
         if pressing or news != self._reported or monotonic() >= self._report_due:
             try:
                 self._report(status)
@@ -170,6 +175,8 @@ class Gate:
             body = {**self._identity, "sequence": self._sequence, **status}
             if self._totals:
                 body["totals"] = self._totals.due()
+            if attempts := self._attempts.unsent():
+                body["attempts"] = attempts
             # An answer that lost to the watch's may still be the only one to cover a new queue.
             while not self._ask("/api/gates/report", body, REQUEST_SECONDS, self._changes):
                 if status["queues"].keys() <= self._holds.by_queue.keys():
@@ -210,6 +217,8 @@ class Gate:
         answer = self._connection.request("POST", path, body, timeout=timeout)
         if "limits" in answer:  # Before the holds, which let a new queue start.
             self.throttle.adopt(answer["limits"], sent)
+        if "sequence" in body:
+            self._attempts.adopt(answer.get("breakers", {}))
         if answer.get("report_now"):  # Its holds must not come before the limits.
             self._answered.clear()
             self._wake.set()

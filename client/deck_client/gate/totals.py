@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any, NamedTuple
 
+from deck_client.gate.attempts import Attempts
+
 SUCCEEDED, FAILED, RETRIED, DELIVERED = "succeeded", "failed", "retried", "delivered"
 OTHER = "(other)"
 # Of successes and of failures each, so that many tasks leave room for their errors.
@@ -60,6 +62,21 @@ class Totals:
         self._totals: dict[tuple[str, ...], _Total] = {}
         self._kinds = {False: 0, True: 0}  # by whether they are failures
         self._due = 0.0
+        self.attempts = Attempts()
+
+    def ended(
+        self,
+        queue: str,
+        outcome: str,
+        task: str,
+        error: Error | None = None,
+        *,
+        job: str,
+        began: float,
+    ) -> None:
+        """`add`, for an attempt that the breaker should hear of too."""
+        self.add(queue, outcome, task, error)
+        self.attempts.add(queue, job, began, error.type[:LONGEST_NAME] if error else None)
 
     def add(
         self, queue: str, outcome: str, task: str = "", error: Error | None = None, count: int = 1

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import rq
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 else:
     BaseWorker = object  # RQ 1 lacks it, and must get as far as being refused
 
+ASKED_TO_RETRY = Error("rq.job.Retry", "The job returned a Retry.")
 NOTE_BYTES = 128 * 1024  # more than a shortened error takes, however it is escaped
 
 
@@ -32,15 +34,18 @@ class Outcomes:
 
     @contextmanager
     def counting(self, job: Job, queue: Queue) -> Iterator[None]:
-        self._job = job
+        self._job, began = job, monotonic()
         self._write("", "", None)
         try:
             yield
         finally:
             self._job = None
-            outcome, task, error = self._read()
-            if outcome:
-                self.totals.add(queue.name, outcome, task, error and Error(*error))
+            outcome, task, noted = self._read()
+            error = noted and Error(*noted)
+            if error == ASKED_TO_RETRY and outcome == RETRIED:  # That trips no breaker.
+                self.totals.add(queue.name, outcome, task, error)
+            elif outcome:
+                self.totals.ended(queue.name, outcome, task, error, job=job.id, began=began)
 
     def began(self, job: Job) -> None:
         """The horse gives the name, because asking for it unpickles the job's arguments."""
@@ -90,7 +95,7 @@ class CountingMixin(BaseWorker):
 
     def handle_job_retry(self, job: Job, *args: Any, **kwargs: Any) -> None:
         super().handle_job_retry(job, *args, **kwargs)
-        self._failed(job, Error("rq.job.Retry", "The job returned a Retry."))
+        self._failed(job, ASKED_TO_RETRY)
 
     def _failed(self, job: Job, error: Error) -> None:
         status = job.get_status(refresh=False)

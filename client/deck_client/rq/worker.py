@@ -14,6 +14,7 @@ from rq.exceptions import DequeueTimeout
 from rq.job import Job
 
 from deck_client.gate import MAX_WORKERS, RATE_LIMIT, Gate, Status, switched_off
+from deck_client.gate.attempts import BREAKER
 from deck_client.gate.libraries import require_version
 from deck_client.gate.totals import Totals
 from deck_client.rq.outcomes import CountingMixin, figures
@@ -98,7 +99,7 @@ class _Engine:
             name=name,
             totals=totals,
             figures=self._figures,
-            enforces=(MAX_WORKERS, RATE_LIMIT),
+            enforces=(MAX_WORKERS, RATE_LIMIT, *([BREAKER] if totals else [])),
         )
         self._throttling = Throttling(self.gate.throttle, list(self._queues))
 

@@ -7,7 +7,7 @@ from queues.api import auth, fields
 from queues.api.control import holds, unknown_names
 from queues.api.requests import Request
 from queues.controls.limits import set_limits
-from queues.limits import LIMIT_FIELDS, LIMITS, Duration
+from queues.limits import BREAKER, LIMIT_FIELDS, LIMITS, ByField, Duration
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 
@@ -16,8 +16,15 @@ router = Router(tags=["Limits"])
 PATH = "/task-queues/{path:task_queue}/limits"
 
 
+class Breaker(fields.Body):
+    failures: Annotated[int, fields.WHOLE] = Field(description="Jobs that fail in a row.")
+    cool_down_seconds: Annotated[
+        int | None, Field(ge=1, le=BREAKER.longest_cool_down), fields.WHOLE
+    ] = Field(None, description="Left out, it stays as it is, or is 60.")
+
+
 _FIELDS: dict[str, Any] = {
-    **dict.fromkeys(LIMIT_FIELDS, (fields.OptionalInteger, None)),
+    **{name: (fields.OptionalInteger, None) for name in LIMIT_FIELDS if name != BREAKER.cool_down},
     # The control's own message would give the range with units, which these fields do not take.
     **{
         limit.name: (
@@ -27,6 +34,7 @@ _FIELDS: dict[str, Any] = {
         for limit in LIMITS
         if isinstance(limit, Duration)
     },
+    BREAKER.name: (Breaker | None, None),
     "active": (StrictBool | None, None),
     "reason": (fields.Reason, None),
 }
@@ -49,11 +57,23 @@ def change_limits(
     """
     principal, target = request.auth.principal, request.auth.target(task_queue)
     changes = body.model_dump(exclude_unset=True, exclude={"reason"})
+    if breaker := changes.get(BREAKER.name):
+        changes[BREAKER.name] = breaker["failures"]
+        if "cool_down_seconds" in breaker:
+            changes[BREAKER.cool_down] = breaker["cool_down_seconds"]
     result = set_limits(principal, target, changes, reason=body.reason or "")
     state = queue_state(principal, target)
     state.limits = result.limits  # As the control left them, so that they agree with its outcome.
     outcome = "changed" if result.changed else "unchanged"
     return _answer(request, state) | {"outcome": outcome, "message": result.message}
+
+
+def shown(values: ByField) -> dict[str, Any]:
+    """A queue's limits, with the breaker's two fields as one object."""
+    limits = dict(values)
+    failures, cool_down = limits[BREAKER.name], limits.pop(BREAKER.cool_down)
+    limits[BREAKER.name] = failures and {"failures": failures, "cool_down_seconds": cool_down}
+    return limits
 
 
 def effect(state: QueueState) -> dict[str, Any]:
@@ -78,7 +98,7 @@ def _answer(request: Request, state: QueueState) -> dict[str, Any]:
     return {
         "namespace": state.namespace,
         "task_queue": state.name,
-        **state.limits.by_field(),
+        **shown(state.limits.by_field()),
         "defaults": {limit.name: limit.default() for limit in LIMITS if limit.default},
         **effect(state),
         "limits_in_words": {line.label: line.text for line in state.limit_lines},

@@ -83,7 +83,7 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
         "running": _figure(running) | {"against_cap": state.against_cap or None},
         "group_wait_seconds": state.group_wait_seconds,
         "engines": sorted(state.engines),
-        "limits": state.limits.by_field(),
+        "limits": limits.shown(state.limits.by_field()),
         **limits.effect(state),
         "gates": [
             {

@@ -10,11 +10,14 @@ from queues import names
 from queues.api import longpoll
 from queues.api.auth import WORKER
 from queues.api.fields import Body, Name, OptionalName, QueueName, WaitSeconds, text
+from queues.api.gates.attempts import MOST_ATTEMPTS, GateAttempt
 from queues.api.gates.limits import MOST_ENFORCED, GateLimits
 from queues.api.gates.totals import MOST_TOTALS, Count, GateTotal
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
-from queues.dispatch import gate_totals, gates, shares, workers
+from queues.controls import breaker
+from queues.dispatch import gate_attempts, gate_totals, gates, shares, workers
+from queues.limits import BREAKER
 from queues.models import Engine
 
 router = Router(tags=["Gates"], auth=WORKER)
@@ -56,7 +59,7 @@ class GateReport(Body):
     build: OptionalName = None
     sequence: Count
     enforces: list[Name] = Field(
-        [], max_length=MOST_ENFORCED, description="`max_workers`, `rate_limit`, or both."
+        [], max_length=MOST_ENFORCED, description="Of `max_workers`, `rate_limit` and `breaker`."
     )
     broken: Annotated[str | None, text(LONGEST_FAULT)] = Field(
         None, description="`ErrorType: message`, for as long as the gate's own code is failing."
@@ -66,6 +69,11 @@ class GateReport(Body):
         None,
         max_length=MOST_TOTALS,
         description="Those that have risen. Leave it out if the gate counts nothing.",
+    )
+    attempts: list[GateAttempt] = Field(
+        [],
+        max_length=MOST_ATTEMPTS,
+        description="Those that have ended on the queues in the last answer's `breakers`.",
     )
 
 
@@ -102,10 +110,11 @@ def report(request: Request, body: GateReport) -> dict[str, Any]:
     )
     if not stored:  # Given the holds, a gate would work on while Deck did not count it.
         raise _stale(body)
+    _judge(request, body)  # First, so that the answer has any pause that it leads to.
     deferred = _count_totals(request, body)
     found = gates.instructions(request.auth.namespace, body.queues)
     # After the holds, so that a resume is never seen without the limits that it set.
-    return _answer(found) | deferred | _share_out(request, body)
+    return _answer(found) | deferred | _share_out(request, body) | _breakers(request, body)
 
 
 @router.post("/watch")
@@ -132,6 +141,19 @@ def goodbye(request: Request, worker_id: str) -> dict[str, Any]:
     found = workers.deregister(request.auth.namespace, name)
     shares.give_up(request.auth.namespace, name)
     return {"worker_id": name, "outcome": "deregistered" if found else "not_registered"}
+
+
+def _judge(request: Request, body: GateReport) -> None:
+    if ended := [one.ended() for one in body.attempts if one.queue in body.queues]:
+        gate_attempts.note(request.auth.namespace, ended)
+        breaker.judge()
+
+
+def _breakers(request: Request, body: GateReport) -> dict[str, Any]:
+    """Returns what to add to the answer."""
+    if BREAKER.name not in body.enforces:
+        return {}
+    return {"breakers": gate_attempts.watched(request.auth.namespace, body.queues)}
 
 
 def _count_totals(request: Request, body: GateReport) -> dict[str, bool]:

@@ -16,7 +16,7 @@ LONGEST_AGO_SECONDS = 365 * 24 * 3600
 Count = Annotated[int, Field(ge=0, le=2**53), WHOLE]
 
 
-def _cut(longest: int) -> BeforeValidator:
+def cut_to(longest: int) -> BeforeValidator:
     """An error's text must never be the reason why a report is refused."""
 
     def cut(value: Any) -> Any:
@@ -29,12 +29,12 @@ class GateTotal(Body):
     queue: QueueName
     outcome: Outcome
     count: Count = Field(description="Since this `worker_id` started.")
-    task: Annotated[str | None, _cut(names.LONGEST_NAME)] = None
-    error_type: Annotated[str | None, _cut(names.LONGEST_NAME)] = None
+    task: Annotated[str | None, cut_to(names.LONGEST_NAME)] = None
+    error_type: Annotated[str | None, cut_to(names.LONGEST_NAME)] = None
     acknowledged: Count = Field(0, description="The last `count` that Deck is known to have taken.")
     seconds_ago: float = Field(0, ge=0, allow_inf_nan=False, description="Of the latest.")
-    message: Annotated[str | None, _cut(LONGEST_MESSAGE)] = None
-    traceback: Annotated[str | None, _cut(LONGEST_TRACEBACK)] = None
+    message: Annotated[str | None, cut_to(LONGEST_MESSAGE)] = None
+    traceback: Annotated[str | None, cut_to(LONGEST_TRACEBACK)] = None
 
     def total(self) -> Total:
         fields = self.model_dump(exclude_none=True)

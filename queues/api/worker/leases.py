@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 from queues.api import auth, fields
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
+from queues.controls import breaker
 from queues.db.queries import to_json
 from queues.dispatch import finish, workers
 from queues.models import State
@@ -100,7 +101,8 @@ def complete(request: Request, task_id: str, body: Completion) -> dict[str, Any]
     """409 if the attempt was reported already, timed out, or was told of a cancel."""
     attempt = _attempt(request, task_id, body)
     report: finish.Report = {"id": attempt.job_id, "attempt": attempt.number}
-    state = finish.finish([{**report, "result": to_json(body.result)}]).get(attempt.job_id)
+    report["result"] = to_json(body.result)
+    state = finish.finish([report], breaker.judge).get(attempt.job_id)
     return _outcome(attempt, state, "completed", recorded=state == State.SUCCEEDED)
 
 
@@ -116,7 +118,7 @@ def fail(request: Request, task_id: str, body: Failed) -> dict[str, Any]:
         "error": finish.error(kind, failure.message, failure.stack_trace),
         "final": bool(failure.non_retryable) or kind in never or failure.class_name in never,
     }
-    state = finish.finish([report]).get(attempt.job_id)
+    state = finish.finish([report], breaker.judge).get(attempt.job_id)
     return _outcome(attempt, state, "failed", recorded=state in (State.FAILED, State.SCHEDULED))
 
 

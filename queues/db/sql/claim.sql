@@ -224,14 +224,14 @@ BEGIN
 
     exclusive := EXISTS (
         SELECT FROM "Queues"
-        WHERE namespace = ns AND name = q AND (max_workers IS NOT NULL OR rate_limit IS NOT NULL)
+        WHERE namespace = ns AND name = q AND (max_workers IS NOT NULL OR on_trial OR rate_limit IS NOT NULL)
     );
     PERFORM deck_lock(ns, q, exclusive);
 
     -- Each statement below takes a new snapshot, so it sees any control that had the lock first.
     moment := clock_timestamp();
     SELECT * INTO limits FROM "Queues" WHERE namespace = ns AND name = q;
-    IF NOT exclusive AND (limits.max_workers IS NOT NULL OR limits.rate_limit IS NOT NULL) THEN
+    IF NOT exclusive AND (deck_cap(limits) IS NOT NULL OR limits.rate_limit IS NOT NULL) THEN
         RETURN 'again';  -- Two claims that both upgraded their shared lock would deadlock.
     END IF;
     IF EXISTS (

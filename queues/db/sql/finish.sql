@@ -38,7 +38,7 @@ BEGIN
         FROM removed
         RETURNING id, namespace, queue, group_name
     )
-    SELECT namespace, array_agg(id) AS ids,
+    SELECT namespace, queue, array_agg(id) AS ids,
         array_agg(DISTINCT group_name) FILTER (WHERE group_name IS NOT NULL) AS groups,
         EXISTS (SELECT FROM deck_task_caps(namespace)) AS any_task_cap
     FROM stored GROUP BY namespace, queue
@@ -46,7 +46,7 @@ BEGIN
     HAVING CASE WHEN count(*) > 0 AND EXISTS (
         SELECT FROM "Queues" q
         WHERE q.namespace = stored.namespace AND q.name = stored.queue
-            AND q.max_workers IS NOT NULL AND deck_startable(q, 1, moment) = 0
+            AND deck_cap(q) IS NOT NULL AND deck_startable(q, 1, moment) = 0
     ) THEN deck_wake(namespace, queue) ELSE true END
     LOOP
         IF moved.groups IS NOT NULL THEN
@@ -55,6 +55,7 @@ BEGIN
         IF moved.any_task_cap THEN
             PERFORM deck_wake_for_tasks(moved.namespace);
         END IF;
+        PERFORM deck_note_successes(moved.namespace, moved.queue, moved.ids);
         RETURN NEXT moved.ids;
     END LOOP;
 END $$;
@@ -125,19 +126,19 @@ DECLARE
 BEGIN
     FOR outcome IN WITH locked AS MATERIALIZED (
         SELECT job.*, r.result, r.error, coalesce(r.final, false) AS final, ended.at,
-            r.snooze, r.unbegun, coalesce(r.alone, false) AS alone,
+            r.snooze, r.unbegun, r.overtaken, coalesce(r.alone, false) AS alone,
             -- A stop replaces the error, but keeps the supervisor's word on what ended the process.
             CASE WHEN r.error ->> 'type' IN ('worker_crashed', 'worker_killed', 'worker_shutdown')
                 THEN ' ' || (r.error ->> 'message') ELSE '' END AS fate
         FROM json_to_recordset(reports) AS r (
                 id bigint, attempt integer, result text, error jsonb,
                 final boolean, stopped boolean, unleased boolean, ago float8,
-                snooze float8, unbegun boolean, alone boolean
+                snooze float8, unbegun boolean, alone boolean, overtaken boolean
             ),
             LATERAL (SELECT moment - coalesce(r.ago, 0) * interval '1 second' AS at) ended,
             LATERAL (
                 SELECT j.id, j.namespace, j.queue, j.attempt, j.spent, j.options, j.worker,
-                    j.started_at, j.group_name, j.state = 'running' AS ran,
+                    j.started_at, j.task, j.group_name, j.state = 'running' AS ran,
                     -- A result in time stands, if the job never learned that it was cancelled.
                     CASE WHEN r.result IS NOT NULL AND r.stopped IS NOT TRUE AND NOT j.cancel_told
                         AND coalesce(j.overdue_at > ended.at, true)
@@ -148,7 +149,7 @@ BEGIN
                 FOR UPDATE
             ) job
     ), judged AS MATERIALIZED (
-        SELECT id, attempt, result, at, alone, group_name,
+        SELECT id, attempt, result, at, alone, group_name, namespace, queue, task, started_at, ran, overtaken,
             CASE
                 WHEN unbegun THEN 'unbegun'
                 WHEN stop IS NULL AND snooze IS NOT NULL THEN 'snoozed'
@@ -189,6 +190,12 @@ BEGIN
         array_agg(id ORDER BY id) AS ids, array_agg(attempt ORDER BY id) AS attempts,
         jsonb_agg(result ORDER BY id) AS results, array_agg(alone ORDER BY id) AS suspects,
         count(group_name) > 0 AS any_in_group,
+        jsonb_agg(jsonb_build_object(
+            'namespace', namespace, 'queue', queue, 'task', task, 'group_name', group_name, 'job', id,
+            'began_at', started_at, 'error_type', entry ->> 'type', 'overtaken', overtaken
+        ) ORDER BY at, id) FILTER (
+            WHERE CASE WHEN ran AND verdict IN ('retried', 'failed') THEN deck_notes_failures(namespace, queue) END
+        ) AS failures,
         jsonb_agg(
             CASE
                 WHEN verdict = 'snoozed' AND due = moment THEN jsonb_build_array('waiting', due)
@@ -198,6 +205,10 @@ BEGIN
         ) AS verdicts
     FROM judged GROUP BY 1
     LOOP
+        IF outcome.failures IS NOT NULL THEN
+            PERFORM deck_note_attempts(failure ->> 'namespace', jsonb_agg(failure))
+            FROM jsonb_array_elements(outcome.failures) failure GROUP BY failure ->> 'namespace';
+        END IF;
         IF outcome.way = 'ended' THEN
             PERFORM deck_move_to_history(outcome.ids, outcome.attempts, outcome.results, outcome.verdicts);
         ELSE

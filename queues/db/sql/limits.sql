@@ -1,3 +1,8 @@
+-- The queue's cap, or null. A trial runs one job at a time.
+CREATE OR REPLACE FUNCTION deck_cap(limits "Queues") RETURNS integer LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN limits.on_trial THEN 1 ELSE limits.max_workers END
+$$;
+
 -- A rate limit spaces starts evenly, so nothing is saved up while a queue is paused or idle.
 -- One claim may take 50 ms' worth, which keeps high rates reachable.
 CREATE OR REPLACE FUNCTION deck_rate_batch(rate integer, seconds integer) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
@@ -49,8 +54,8 @@ BEGIN
     IF limits.rate_limit IS NOT NULL THEN
         wanted := least(wanted, deck_rate_room(limits.rate_limit, limits.rate_period_seconds, limits.next_start_at, at));
     END IF;
-    IF limits.max_workers IS NOT NULL AND wanted > 0 THEN
-        wanted := least(wanted, greatest(0, limits.max_workers - deck_count_running(limits)
+    IF deck_cap(limits) IS NOT NULL AND wanted > 0 THEN
+        wanted := least(wanted, greatest(0, deck_cap(limits) - deck_count_running(limits)
             - CASE WHEN limits.gated_engines = '[]' THEN 0 ELSE deck_gates_part(limits, at) END));
     END IF;
     RETURN greatest(wanted, 0);

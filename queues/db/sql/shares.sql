@@ -5,7 +5,7 @@
 CREATE OR REPLACE FUNCTION deck_throttles(limits "Queues", details jsonb)
 RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce(details -> 'queues' ? limits.name AND (
-        limits.max_workers IS NOT NULL AND details -> 'enforces' ? 'max_workers'
+        deck_cap(limits) IS NOT NULL AND details -> 'enforces' ? 'max_workers'
         OR limits.rate_limit IS NOT NULL AND details -> 'enforces' ? 'rate_limit'
     ), false)
 $$;
@@ -14,7 +14,7 @@ $$;
 CREATE OR REPLACE FUNCTION deck_room_for(limits "Queues", worker_name text)
 RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN greatest(0, limits.max_workers - deck_count_running(limits) - (
+    RETURN greatest(0, deck_cap(limits) - deck_count_running(limits) - (
         SELECT coalesce(sum(taken), 0) FROM deck_share
         WHERE namespace = limits.namespace AND queue = limits.name AND worker <> worker_name
     ));
@@ -50,7 +50,7 @@ END $$;
 CREATE OR REPLACE FUNCTION deck_own_demand(limits "Queues", running bigint)
 RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    most bigint := coalesce(limits.max_workers, 1);
+    most bigint := coalesce(deck_cap(limits), 1);
     slots bigint;
     wants json;
 BEGIN
@@ -85,7 +85,7 @@ DECLARE
     draw bigint := floor(extract(epoch FROM at) / 3);
     room bigint;
 BEGIN
-    SELECT greatest(0, limits.max_workers - coalesce(sum(taken) FILTER (WHERE NOT deck_in_touch(s, at)), 0))
+    SELECT greatest(0, deck_cap(limits) - coalesce(sum(taken) FILTER (WHERE NOT deck_in_touch(s, at)), 0))
     INTO room FROM deck_share s WHERE namespace = limits.namespace AND queue = limits.name;
     room := room - least(own_wanted, (room + (hashtextextended('', draw) & 1)) / 2);
 
@@ -200,7 +200,7 @@ BEGIN
         RETURN '{}';
     END IF;
     asked := said -> 'queues' -> q -> 'limits';
-    capped := limits.max_workers IS NOT NULL AND said -> 'enforces' ? 'max_workers';
+    capped := deck_cap(limits) IS NOT NULL AND said -> 'enforces' ? 'max_workers';
     rated := limits.rate_limit IS NOT NULL AND said -> 'enforces' ? 'rate_limit';
     lapse := coalesce(limits.zombie_timeout_seconds, default_zombie_timeout);
 
@@ -261,7 +261,7 @@ BEGIN
             END IF;
         END IF;
         starts := deck_give_starts(limits, mine, own_demand > 0 AND (
-            limits.max_workers IS NULL OR limits.max_workers > running + deck_gates_part(limits, at)
+            deck_cap(limits) IS NULL OR deck_cap(limits) > running + deck_gates_part(limits, at)
         ), at);
     END IF;
 

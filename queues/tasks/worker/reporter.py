@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 
 from django.db import Error, connection
 
+from queues.controls import breaker
 from queues.db.connections import use_own_connection
 from queues.dispatch import finish
 from queues.tasks.worker.logs import log
@@ -30,7 +31,11 @@ OnBatch = Callable[[list[Run]], None]
 
 
 class Reporter(threading.Thread):
-    """Calls `on_ended` as it takes up a batch, and `on_reported` once the database has it."""
+    """Calls `on_ended` as it takes up a batch, and `on_reported` once the database has it.
+
+    A failed run is given to `on_ended` only then too. Its slot must not be filled before the
+    breaker has judged it.
+    """
 
     def __init__(
         self, on_ended: OnBatch, on_reported: OnBatch, stay_in_touch: Callable[[], None]
@@ -44,6 +49,7 @@ class Reporter(threading.Thread):
         self.ended: deque[Run] = deque()
         self.awaited = 1  # The thread is woken when this many runs have ended, and not for each.
         self.woken: SimpleQueue[None] = SimpleQueue()
+        self.failed: list[Run] = []  # Of the batch in hand.
         self.failing = False
         self.progress = ProgressSaver()
 
@@ -97,7 +103,10 @@ class Reporter(threading.Thread):
         while self.ended and size < BATCH_BYTES:
             batch.append(run := self.ended.popleft())
             size += len(run.report.get("result", "")) or finish.LONGEST_TRACEBACK
-        self.on_ended(batch)
+        self.failed = [run for run in batch if "error" in run.report]
+        if self.failed:
+            _mark_overtaken(batch)
+        self.on_ended([run for run in batch if "error" not in run.report] if self.failed else batch)
         return batch
 
     def _wait_for(self, runs: int, until: float) -> None:
@@ -113,7 +122,7 @@ class Reporter(threading.Thread):
         for run in batch:
             if moment - run.ended > LATE_SECONDS:
                 run.report["ago"] = moment - run.ended
-        accepted = finish.finish([run.report for run in batch])
+        accepted = finish.finish([run.report for run in batch], breaker.judge)
         with self.leased_lock:
             for run in batch:
                 if self.leased.get(run.lease.id) is run:
@@ -125,6 +134,8 @@ class Reporter(threading.Thread):
             event = "results_refused_or_repeated" if self.failing else "results_refused"
             refused = [run.lease.id for run in batch if run.lease.id not in accepted]
             log.warning(event, jobs=refused)
+        if self.failed:
+            self.on_ended(self.failed)
         self.on_reported(batch)
 
     def _heartbeat(self) -> None:
@@ -139,3 +150,13 @@ class Reporter(threading.Thread):
                 else:
                     run.ask_to_stop("lost")
         self.progress.save(runs)
+
+
+def _mark_overtaken(batch: list[Run]) -> None:
+    """A batch's successes are stored first, which would make all its failures look like a run."""
+    succeeded = set()
+    for run in reversed(batch):
+        if "result" in run.report:
+            succeeded.add((run.source, run.lease.task))
+        elif "error" in run.report and (run.source, run.lease.task) in succeeded:
+            run.report["overtaken"] = True

@@ -10,7 +10,7 @@ from django.http import QueryDict
 
 from queues import durations
 from queues.errors import Invalid
-from queues.limits import LIMITS, THROTTLES, Duration, Limit, Rate
+from queues.limits import LIMITS, THROTTLES, Breaker, Duration, Limit, Rate
 from queues.web.forms import DurationField, Form, ReasonForm
 
 
@@ -60,6 +60,9 @@ class LimitsForm(Form):
             given = {name: data[name] for name in limit.fields if name in data.keys() & self.data}
             try:
                 limit.check(given)
+                if isinstance(limit, Breaker) and not self.initial.get(limit.name):
+                    # A cool-down alone is refused, and not taken for clearing the breaker.
+                    limit.after(dict.fromkeys(limit.fields), {k: v for k, v in given.items() if v})
                 if limit.name in given:
                     typed |= limit.after(dict.fromkeys(limit.fields), given)
             except Invalid as error:
@@ -77,7 +80,7 @@ def bound_fields(form: LimitsForm, limit: Limit) -> list[forms.BoundField]:
 
 def _is_edited(limit: Limit, typed: dict[str, str], opened_with: QueryDict) -> bool:
     # With no amount, a rate's period shows its first choice, which nobody chose.
-    fields = limit.fields if typed.get(limit.name) else [limit.name]
+    fields = [limit.name] if isinstance(limit, Rate) and not typed.get(limit.name) else limit.fields
     return any(name in typed and typed[name].strip() != opened_with.get(name) for name in fields)
 
 
@@ -95,3 +98,12 @@ def _fields(limit: Limit) -> Iterator[tuple[str, forms.Field]]:
             label="Rate period", choices=choices, coerce=int, empty_value=None, required=False
         )
         yield limit.period, period
+    if isinstance(limit, Breaker):
+        usual = {"placeholder": f"{durations.exact(limit.usual_cool_down)} (default)"}
+        cool_down = DurationField(
+            label="Cool-down",
+            help_text="How long the breaker pauses it at first.",
+            required=False,
+            widget=forms.TextInput(attributes | usual),
+        )
+        yield limit.cool_down, cool_down

@@ -71,7 +71,8 @@ def test_limits_are_set_shown_and_cleared(deckctl):
     assert "Active No" in said and "default deactivated by deploy" in said
 
     deckctl("limits", "default", "--max-workers", "none", "--rate", "none", "--active")
-    assert list(deck.state().limits.by_field().values()) == [None, None, None, 5400, 3, True]
+    left = {name: value for name, value in deck.state().limits.by_field().items() if value}
+    assert left == {"zombie_timeout_seconds": 5400, "max_attempts": 3, "active": True}
     assert "use Pause" in deckctl("limits", "default", "--max-workers", "0", code=1).stderr
 
 

@@ -3,6 +3,7 @@
 from random import Random
 
 import pytest
+from django.db.models.functions import Now
 
 from queues.controls.pauses import resume
 from queues.db.queries import rows
@@ -133,7 +134,7 @@ def test_an_operators_limit_on_a_group_replaces_its_jobs_own_until_it_is_cleared
 @pytest.mark.parametrize("fields", [{"task": "vendor"}, {"group": "a"}], ids=str)
 def test_a_trial_runs_one_job_at_a_time_whatever_the_limit(fields):
     limit(5, **fields)
-    Trial.objects.create(namespace="default", **fields)
+    Trial.objects.create(namespace="default", since=Now(), pause_seconds=60, **fields)
     added = add_jobs(3, **fields)
     leases = take(9)
     assert ids(leases) == added[:1]
