@@ -9,6 +9,7 @@ from queues.api.control import (
     debug,
     limits,
     namespaces,
+    narrow,
     pauses,
     schedules,
     several,
@@ -31,6 +32,7 @@ add_docs(api)
 api.add_router("api", pauses.router)
 api.add_router("api", several.router)
 api.add_router("api", limits.router)
+api.add_router("api", narrow.router)
 api.add_router("api", builds.router)
 api.add_router("api", windows.router)
 api.add_router("api", schedules.router)

@@ -66,11 +66,11 @@ def set_limits(
 ) -> Result:
     """Lowering a limit lets running jobs finish. A request that changes nothing is not audited."""
     reason = names.reason(reason)
-    for limit in LIMITS:
-        limit.check(wanted)
     if target.is_narrow:
         values, edited = narrow_limits.store(principal, target, wanted, reason)
         return Result(target, audit.Action.SET_LIMITS if edited else None, values, edited)
+    for limit in LIMITS:
+        limit.check(wanted)
     if target.queue is None:
         raise Invalid("queue", "Limits belong to one queue, not to a namespace.")
 

@@ -24,6 +24,8 @@ def store(
         if field not in fields and wanted.get(field) is not None:
             offered = " and ".join(limit.label.lower() for limit in declared)
             raise Invalid(field, f"A {target.kind} has only {offered}.")
+    for limit in declared:
+        limit.check(wanted)
 
     with changes.locked(principal, target) as at:
         where: dict[str, Any] = {"namespace": target.namespace, target.kind: target.name}

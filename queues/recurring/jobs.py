@@ -37,6 +37,7 @@ class LiveJob(NamedTuple):
     queue: str
     enqueued_at: datetime
     first_started_at: datetime | None
+    group: str | None
 
 
 def live(schedules: Iterable[TaskSchedule]) -> dict[int, LiveJob]:

@@ -15,8 +15,10 @@ from queues.db.targets import Target
 from queues.dispatch.groups import waits_for_group
 from queues.dispatch.known_tasks import QueuedTask, who_knows
 from queues.errors import NotFound
-from queues.models import BuildDrain, FinishedJob, Job, State
+from queues.models import BuildDrain, FinishedJob, Job, NarrowLimit, State
+from queues.reports.holds import holds_in
 from queues.reports.job_progress import JobProgress, progress_of
+from queues.reports.narrow import NarrowState, narrow_states, target_of
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.reports.stopping import Stop, stop_of
@@ -53,6 +55,12 @@ class Details:
     obstacles: list[str]
     stop: Stop | None  # Only for a running job that is overdue or cancelled.
     progress: JobProgress | None  # Only for a running job whose task has reported any.
+    narrow: list[NarrowState]  # Of its task and its group.
+
+    @property
+    def group_limit(self) -> NarrowLimit | None:
+        """An operator's, which wins over the job's own."""
+        return next((state.stored for state in self.narrow if state.target.group), None)
 
     @property
     def attempts_in_all(self) -> int:
@@ -96,13 +104,18 @@ def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
             job.result = None
     asked = {"options": to_json(job.options), "queue": queue.limits.max_attempts}
     [(most, queues_most)] = rows(MAX_ATTEMPTS, asked)
+    named = [target_of(namespace, job.task, None), target_of(namespace, None, job.group)]
+    read = holds_in(principal, [namespace])
+    narrow = list(narrow_states(principal, read, namespace, list(filter(None, named))).values())
     obstacles, stop, progress = [], None, None
     if isinstance(job, Job) and job.state != State.RUNNING:
-        obstacles = _obstacles(job, queue)
+        obstacles = _obstacles(job, queue, narrow)
     elif isinstance(job, Job):
         stop = stop_of(principal, job, queue)
         progress = progress_of(principal, namespace, [(job.id, job.attempt)]).get(job.id)
-    return Details(job, inspectable, attempts, most, queues_most, queue, obstacles, stop, progress)
+    return Details(
+        job, inspectable, attempts, most, queues_most, queue, obstacles, stop, progress, narrow
+    )
 
 
 def _places(namespace: str, **match: Any) -> list[QuerySet[Job] | QuerySet[FinishedJob]]:
@@ -129,7 +142,7 @@ def _attempt(
     )
 
 
-def _obstacles(job: Job, queue: QueueState) -> list[str]:
+def _obstacles(job: Job, queue: QueueState, narrow: list[NarrowState]) -> list[str]:
     limits = queue.limits
     workers = [worker for worker in queue.live_workers if worker.engine == job.engine]
     drains = BuildDrain.objects.filter(namespace=job.namespace, queue=job.queue)
@@ -141,6 +154,7 @@ def _obstacles(job: Job, queue: QueueState) -> list[str]:
     found = {
         "overdue": job.overdue_at is not None and job.overdue_at <= queue.at,
         "held": bool(queue.holds),
+        "narrow": any(state.pauses or (due and _limits_task(state)) for state in narrow),
         "scheduled": not due,
         "group": job.group is not None and waits_for_group(job.id),
         "at_limit": due and queue.at_limit,
@@ -150,3 +164,8 @@ def _obstacles(job: Job, queue: QueueState) -> list[str]:
         "draining_build": bool(able) and builds <= set(drains.values_list("build", flat=True)),
     }
     return [name for name, applies in found.items() if applies] or ["in_line"]
+
+
+def _limits_task(state: NarrowState) -> bool:
+    """A group's limit is the obstacle "group", whoever set it."""
+    return bool(state.target.task and state.stored and (state.at_limit or state.stored.rate_limit))

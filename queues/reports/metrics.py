@@ -10,6 +10,7 @@ from queues.errors import NamespaceNotFound
 from queues.limits import MAX_WORKERS, RATE_LIMIT
 from queues.models import Engine
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
+from queues.reports.narrow_metrics import narrow_metrics
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview, overview, visible_namespaces
 from queues.reports.stopping import jobs_in
@@ -86,12 +87,16 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
         lambda q: jobs_in(q.cancelling) if q.stores_jobs else None,
     ),
     "deck_oldest_wait_seconds": (
-        "The longest wait, other than for a group, or 0. Absent where the engine does not know.",
+        "The longest wait, for a worker, or 0. Absent where the engine does not know.",
         lambda q: (q.oldest_wait_seconds or 0) if q.stores_jobs or q.wait_known else None,
     ),
     "deck_group_wait_seconds": (
         "The longest wait for a group's limit. Absent while no job is known to wait for one.",
         lambda q: q.group_wait_seconds,
+    ),
+    "deck_narrow_wait_seconds": (
+        "The longest wait for a task's limit, or a task's or group's pause. Absent with none.",
+        lambda q: q.narrow_wait_seconds,
     ),
     "deck_jobs_finished_unknown": (
         "1 while jobs may be ending uncounted.",
@@ -141,6 +146,7 @@ class Metrics:
                 self.overviews.append(overview(principal, namespace.name))
             except NamespaceNotFound:  # Deleted just now.
                 continue
+        self.narrow = list(narrow_metrics(principal, [one.namespace for one in self.overviews]))
 
     def collect(self) -> Iterator[Metric]:
         queues = [([o.namespace, q.name], q) for o in self.overviews for q in o.queues]
@@ -165,6 +171,7 @@ class Metrics:
         for one in self.overviews:
             paused.add_metric([one.namespace], bool(one.namespace_holds))
         yield paused
+        yield from self.narrow
 
         if self.overviews and (first := self.overviews[0]).swept_at:
             age = max(0, (first.at - first.swept_at).total_seconds())

@@ -5,18 +5,34 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from django.utils.text import Truncator
+
 from queues import names
 from queues.access import Permission, Principal
 from queues.db.queries import rows
 from queues.db.targets import Target
 from queues.dispatch import gates, holds
 from queues.dispatch.holds import Hold
-from queues.limits import MAX_WORKERS, NARROW_LIMITS, Limit, LimitValues, Line, fields_of
+from queues.errors import Invalid
+from queues.limits import (
+    MAX_WORKERS,
+    NARROW_LIMITS,
+    RATE_LIMIT,
+    Limit,
+    LimitValues,
+    Line,
+    fields_of,
+)
 from queues.models import NarrowLimit
 from queues.models.engines import in_words
 from queues.reports.holds import Holds, holds_in
 from queues.reports.progress import Fact, of_running
+from queues.reports.queue_state import QueueState
+from queues.reports.verdict import BEHIND_SECONDS, MOST_NAMED
 from queues.wording.figures import Figure
+from queues.wording.parts import counted
+
+LONGEST_NAMED = 40
 
 RUNNING = "SELECT task, group_name, count(*) FROM deck_running(%s, NULL) GROUP BY 1, 2"
 
@@ -90,6 +106,10 @@ class NarrowState:
         )
 
     @property
+    def rate_in_words(self) -> str:
+        return RATE_LIMIT.in_words(self.limits.by_field())
+
+    @property
     def at_limit(self) -> bool:
         cap = getattr(self.limits, MAX_WORKERS.name)
         return cap is not None and self.running >= cap
@@ -129,6 +149,33 @@ def narrow_states(
 def narrow_state(principal: Principal, target: Target) -> NarrowState:
     read = holds_in(principal, [target.namespace])
     return narrow_states(principal, read, target.namespace, [target])[target]
+
+
+def target_of(namespace: str, task: str | None, group: str | None) -> Target | None:
+    """Of a job's task or its group. None for a name that no control could take as it is."""
+    try:
+        target = Target(namespace, task=task, group=group)
+    except Invalid:
+        return None
+    return target if target.name == (task or group) else None
+
+
+def narrow_in_words(states: Collection[NarrowState], queues: Collection[QueueState]) -> str:
+    """A clause for the verdict. Empty unless one is paused, or a limit keeps jobs long."""
+    paused = [state.target for state in states if state.pauses]
+    if len(paused) > MOST_NAMED:
+        kinds = Counter(target.kind for target in paused)
+        return f"{' and '.join(counted(n, kind) for kind, n in kinds.items())} are paused"
+    if paused:
+        return f"{' and '.join(map(_briefly, paused))} {'are' if paused[1:] else 'is'} paused"
+    if any((queue.narrow_wait_seconds or 0) >= BEHIND_SECONDS for queue in queues):
+        return "jobs are waiting for a task's limit"
+    return ""
+
+
+def _briefly(target: Target) -> str:
+    name = target.name.rpartition(".")[2] if target.task else target.name
+    return f"{target.kind} {Truncator(names.visible(name or target.name)).chars(LONGEST_NAMED)}"
 
 
 def uncovered(principal: Principal, namespace: str) -> str:

@@ -58,7 +58,11 @@ class ScheduleState:
     why_dormant: Literal["failed", "removed", "no_worker"] | None
     outcome: Outcome | None
     job: jobs.LiveJob | None  # Its last, unless that has ended.
-    held: bool  # Its queue is.
+    held_in: Literal["queue", "task", "group"] | None  # Which of its own is held.
+
+    @property
+    def held(self) -> bool:
+        return self.held_in is not None
 
     @property
     def task(self) -> str:
@@ -123,7 +127,7 @@ class ScheduleState:
                 said.append(["Start one or, if the task was removed, switch this off."])
         if self.unstarted and schedule.skipped:
             skipped = counted(schedule.skipped, "occurrence")
-            why = ", because its queue is held" if self.held else ""
+            why = f", because its {self.held_in} is held" if self.held else ""
             said.append([f"It has skipped {skipped} while its last job waits to start{why}."])
         return said
 
@@ -151,7 +155,7 @@ class ScheduleState:
 
     @property
     def _stuck(self) -> bool:
-        """A held queue is meant to wait."""
+        """Held work is meant to wait."""
         if self.off or self.held or not self.unstarted:
             return False
         return self.schedule.skipped > 0 and self._age(self.unstarted.enqueued_at) >= OVERDUE_AFTER
@@ -195,13 +199,28 @@ def _states(namespace: str, **only: str) -> list[ScheduleState]:
     # A job that ends between these two reads is in both, and never in neither.
     live = jobs.live(listed)
     facts = {row[0]: row[1:] for row in rows(FACTS, [namespace])}
-    at, found = holds.read([namespace])
-    held = {hold.queue for hold in found}
+    at, found = holds.read([namespace], narrow=True)
+    held = {(hold.queue, hold.task, hold.group) for hold in found}
     states = []
     for one in listed:
         if one.id in facts:  # Else its namespace has just been deleted.
             why_dormant, *ended = facts[one.id]
             outcome, job = Outcome(*ended) if ended[0] else None, live.get(one.id)
-            is_held = not held.isdisjoint([None, job.queue if job else one.declaration.queue])
-            states.append(ScheduleState(one, at, why_dormant, outcome, job, is_held))
+            held_in = _held_in(held, one, job)
+            states.append(ScheduleState(one, at, why_dormant, outcome, job, held_in))
     return states
+
+
+def _held_in(
+    held: set[tuple[str | None, str | None, str | None]],
+    schedule: TaskSchedule,
+    job: jobs.LiveJob | None,
+) -> Literal["queue", "task", "group"] | None:
+    """`held` has each hold's queue, task and group."""
+    queue = job.queue if job else schedule.declaration.queue
+    group = job.group if job else schedule.declaration.kind.get("group")
+    if not held.isdisjoint([(None, None, None), (queue, None, None)]):
+        return "queue"
+    if (None, schedule.task, None) in held:
+        return "task"
+    return "group" if (None, None, group) in held else None

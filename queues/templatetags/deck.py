@@ -12,6 +12,7 @@ from queues.db.targets import Target
 from queues.dispatch.holds import Hold
 from queues.models import engines
 from queues.reports.names import UnknownName, unknown_name
+from queues.reports.narrow_names import unknown_narrow_name
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_names
 from queues.web import formats
@@ -79,6 +80,13 @@ def unknown_queue(
     """For `parts/unknown_name.html`. By default, about the queue in the URL."""
     page = context["page"]
     return unknown_name(page.principal, queue or page.target)
+
+
+@register.simple_tag(takes_context=True)
+def unknown_task_or_group(context: template.Context) -> UnknownName | None:
+    """For `narrow/unknown_name.html`, about the one in the URL."""
+    page = context["page"]
+    return unknown_narrow_name(page.principal, page.controlled)
 
 
 @register.simple_tag(takes_context=True)

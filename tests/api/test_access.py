@@ -19,6 +19,7 @@ RULES = [
     (r"\w+ /api/(worker|gates)/.*", ["worker"]),
     (r".*/(activity-dispatch|build-ids).*|\w+ /api/(activities|v1/debug/).*", OPERATE),
     (r"GET (/metrics|/api/(task-queues|namespaces|windows|task-schedules).*)", VIEW),
+    (r"GET /api/(tasks|groups)/.*/limits", VIEW),
     (r"PATCH .*/limits|\w+ /api/(windows|task-schedules).*", OPERATE),
     (r"\w+ /api/namespaces(/{namespace})?", ADMIN),
 ]

@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
-from deck_client.ctl import values, wording
+from deck_client.ctl import narrow_wording, values, wording
 from deck_client.ctl.deck import Answer, Deck, with_deck
+from deck_client.ctl.narrow import Narrow, narrow_options
 
 CLEAR = "none"
 
@@ -14,7 +15,8 @@ def _or_none(parse: Callable[[str], object]) -> Callable[[str], object]:
 
 
 @click.command()
-@click.argument("queue")
+@click.argument("queue", required=False)
+@narrow_options("queue")
 @click.option("--max-workers", type=_or_none(values.count), metavar="N", help="Jobs at a time.")
 @click.option(
     "--rate",
@@ -43,8 +45,10 @@ def _or_none(parse: Callable[[str], object]) -> Callable[[str], object]:
 @click.option("--active/--inactive", default=None, help="An inactive queue starts nothing.")
 @click.option("--reason", metavar="TEXT", help="Kept in the audit.")
 @with_deck
-def limits(deck: Deck, queue: str, reason: str | None, **given: Any) -> None:
-    """Show a queue's limits, or change those given. The value "none" clears one."""
+def limits(
+    deck: Deck, queue: str | None, narrow: Narrow | None, reason: str | None, **given: Any
+) -> None:
+    """Show the limits of a queue, task or group, or change those given. "none" clears one."""
     changes = {
         name: None if one == CLEAR else one for name, one in given.items() if one is not None
     }
@@ -56,6 +60,11 @@ def limits(deck: Deck, queue: str, reason: str | None, **given: Any) -> None:
         changes["breaker"] = {"failures": changes["breaker"], **length}
     elif cool_down:
         raise click.UsageError("--cool-down needs --breaker, with a number of failures.")
+    if narrow:
+        _narrow(deck, narrow, changes, reason)
+        return
+    if queue is None:
+        raise click.UsageError("Name a queue, or give --task or --group.")
     path = deck.path(queue, "/limits")
     if changes:
         answer = deck.ask("PATCH", path, {**changes, "reason": reason})
@@ -65,6 +74,17 @@ def limits(deck: Deck, queue: str, reason: str | None, **given: Any) -> None:
         lines = [f"Limits of {deck.name(queue)}"]
     lines += [*_limits(answer), *wording.holds(answer)]
     deck.show(answer, lines + wording.unknown_name(answer))
+
+
+def _narrow(deck: Deck, narrow: Narrow, changes: Answer, reason: str | None) -> None:
+    if changes:
+        answer = deck.ask("PATCH", narrow.path("/limits"), {**changes, "reason": reason})
+        lines = [f"On {narrow.in_words(deck)}:", answer["message"]]
+    else:
+        answer = deck.ask("GET", narrow.path("/limits"))
+        lines = [f"Limits of {narrow.in_words(deck)}"]
+    lines += [*narrow_wording.limits(answer), *wording.holds(answer)]
+    deck.show(answer, lines + narrow_wording.warnings(answer))
 
 
 def _limits(answer: Answer) -> list[str]:

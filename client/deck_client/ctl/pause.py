@@ -1,13 +1,15 @@
 import click
 
-from deck_client.ctl import several, values, wording
+from deck_client.ctl import narrow_wording, several, values, wording
 from deck_client.ctl.deck import Answer, Deck, queues_or_all, with_deck
-from deck_client.ctl.waiting import check_exceptions, wait_until_drained
+from deck_client.ctl.narrow import Narrow, NarrowWait, narrow_options
+from deck_client.ctl.waiting import QueueWait, Wait, check_exceptions, wait_until_drained
 
 DEFAULT_TIMEOUT = 600
 
 _queues = click.argument("named", metavar="[QUEUE]...", nargs=-1)
 _all = click.option("--all", "everything", is_flag=True, help="The whole namespace.")
+_narrow = narrow_options("named", "everything")
 _key = click.option(
     "--key",
     default="default",
@@ -19,6 +21,7 @@ _key = click.option(
 @click.command()
 @_queues
 @_all
+@_narrow
 @click.option(
     "--for", "seconds", type=values.seconds, metavar="15m", help="Default: until resumed."
 )
@@ -38,6 +41,7 @@ def pause(
     deck: Deck,
     named: tuple[str, ...],
     everything: bool,
+    narrow: Narrow | None,
     seconds: int | None,
     reason: str | None,
     key: str,
@@ -54,14 +58,19 @@ def pause(
       4  the pause ended meanwhile
       5  it has never had a job or a worker
     """
-    queues = queues_or_all(named, everything)
+    queues = [] if narrow else queues_or_all(named, everything)
+    if narrow and excepted:
+        raise click.UsageError(f"--except is for queues, and cannot go with --{narrow.kind}.")
     if timeout and not wait:
         raise click.UsageError("--timeout limits --wait. To end the pause by itself, use --for.")
     if excepted and not wait:
         raise click.UsageError("--except only limits --wait. It leaves no queue out of the pause.")
     check_exceptions(deck, queues, excepted)
     body = {"key": key, "reason": reason, "duration_seconds": seconds}
-    if len(queues) > 1:
+    if narrow:
+        answer = deck.ask("POST", narrow.path("/activity-dispatch/pause"), body)
+        lines = narrow_wording.outcome(deck, narrow, answer)
+    elif len(queues) > 1:
         answer = several.change(deck, "pause", queues, body)
         lines = several.lines(deck, answer, "Holds:")
     else:
@@ -70,11 +79,14 @@ def pause(
         lines = [*deck.outcome(queue, answer), *wording.holds(answer)]
         lines += wording.unknown_name(answer)
     if not wait:
-        deck.show(answer, lines + _progress(answer))
+        deck.show(answer, lines + ([answer["progress"]] if narrow else _progress(answer)))
         return
     if not deck.as_json:
         deck.show(answer, lines)
-    wait_until_drained(deck, answer, key.strip().lower(), timeout or DEFAULT_TIMEOUT, excepted)
+    waiting: Wait = (
+        NarrowWait(deck, narrow, answer, key) if narrow else QueueWait(deck, answer, key, excepted)
+    )
+    wait_until_drained(waiting, timeout or DEFAULT_TIMEOUT)
 
 
 def _progress(answer: Answer) -> list[str]:
@@ -91,10 +103,17 @@ def _progress(answer: Answer) -> list[str]:
 @click.command()
 @_queues
 @_all
+@_narrow
 @_key
 @with_deck
-def resume(deck: Deck, named: tuple[str, ...], everything: bool, key: str) -> None:
+def resume(
+    deck: Deck, named: tuple[str, ...], everything: bool, narrow: Narrow | None, key: str
+) -> None:
     """End the pause with this key, and no other."""
+    if narrow:
+        answer = deck.ask("POST", narrow.path("/activity-dispatch/resume"), {"key": key})
+        deck.show(answer, narrow_wording.outcome(deck, narrow, answer, "Still held:"))
+        return
     queues = queues_or_all(named, everything)
     if len(queues) > 1:
         answer = several.change(deck, "resume", queues, {"key": key})
@@ -107,6 +126,6 @@ def resume(deck: Deck, named: tuple[str, ...], everything: bool, key: str) -> No
         listing = deck.ask("GET", "/api/task-queues")
         held = [one for one in listing["task_queues"] if one["holds"]]
         answer["held_queues"] = {one["name"]: one["holds"] for one in held}
-        if own := wording.queue_holds(listing):
+        if own := wording.queue_holds(listing) + narrow_wording.holds(listing):
             left = [*left, *own] if answer["holds"] else ["Still held:", *own]
     deck.show(answer, lines + left + wording.unknown_name(answer))

@@ -1,6 +1,6 @@
 import click
 
-from deck_client.ctl import wording
+from deck_client.ctl import narrow_wording, wording
 from deck_client.ctl.deck import Answer, Deck, with_deck
 
 HEADINGS = ("QUEUE", "STATE", "WAITING", "OLDEST", "RUNNING", "RATE", "WORKERS")
@@ -21,6 +21,8 @@ def _all(listing: Answer) -> list[str]:
     if listing["task_queues"]:
         lines = wording.table([HEADINGS, *map(_row, listing["task_queues"])], left=2)
     holds = wording.holds(listing)[1:] + wording.queue_holds(listing)
+    holds += narrow_wording.holds(listing)
+    lines += narrow_wording.table(listing)
     progress = [listing["progress"]] if listing["progress"] else []
     lines += _troubles(listing["task_queues"], listing["overdue_schedules"])
     return [*lines, "", "Holds:" if holds else "Nothing is held.", *holds, *progress]

@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -29,10 +30,8 @@ def check_exceptions(deck: Deck, queues: Sequence[str], excepted: Sequence[str])
             raise DeckError(f"Nothing was paused, because of --except. {typo[0]}")
 
 
-def wait_until_drained(
-    deck: Deck, paused: Answer, key: str, timeout: int, excepted: Sequence[str] = ()
-) -> None:
-    wait = _Wait(deck, paused, key, excepted)
+def wait_until_drained(wait: "Wait", timeout: int) -> None:
+    deck = wait.deck
     try:
         verdict = wait.run(timeout)
     except KeyboardInterrupt:
@@ -47,9 +46,57 @@ def wait_until_drained(
     raise SystemExit(EXIT_CODES[verdict])
 
 
-class _Wait:
+class Wait(ABC):
+    path: str  # Of the answer that shows both the pause and what runs.
+
+    def __init__(self, deck: Deck, paused: Answer, key: str) -> None:
+        self.deck, self.key, self.state = deck, key.strip().lower(), paused
+        self.trouble = ""
+
+    def run(self, timeout: int) -> str:
+        deadline, rest, said = time.monotonic() + timeout, FIRST_REST, ""
+        while (verdict := self._look()) is None:
+            if (left := deadline - time.monotonic()) <= 0:
+                return "timed_out"
+            if (progress := self.trouble or self.progress()) != said:
+                click.echo(wording.printable(f"Waiting: {progress}"), err=True)
+            time.sleep(min(rest, left))
+            rest, said = min(rest * 2, LONGEST_REST), progress
+        return verdict
+
+    def _look(self) -> str | None:
+        try:
+            self.state = self.deck.request("GET", self.path, timeout=LONGEST_REQUEST)
+        except (Unreachable, Refused) as error:
+            if isinstance(error, Refused) and error.status < 500 and error.status != 429:
+                raise
+            self.trouble = str(error)  # Deck may be restarting, and the pause outlasts that.
+            return None
+        self.trouble = ""
+        return self.judge()
+
+    @abstractmethod
+    def judge(self) -> str | None:
+        """A key of `EXIT_CODES` for the latest `state`, or None to wait on."""
+
+    @abstractmethod
+    def progress(self) -> str: ...
+
+    @abstractmethod
+    def how_to_end(self) -> str: ...
+
+    @abstractmethod
+    def answer(self, verdict: str) -> Answer: ...
+
+    @abstractmethod
+    def explanation(self, verdict: str, timeout: int) -> list[str]: ...
+
+
+class QueueWait(Wait):
+    """For one queue, several, or a whole namespace."""
+
     def __init__(self, deck: Deck, paused: Answer, key: str, excepted: Sequence[str]) -> None:
-        self.deck, self.key, self.state = deck, key, paused
+        super().__init__(deck, paused, key)
         # Both by the queue's name, or by None for the whole namespace.
         self.paused = {one["task_queue"]: one for one in paused.get("task_queues", [paused])}
         self.latest = self.paused
@@ -58,29 +105,9 @@ class _Wait:
         self.excepted: dict[str, Answer] = {name: {} for name in excepted}
         self.undrained: list[Answer] = []
         self.unused: list[str] = []
-        self.trouble = ""
+        self.path = deck.path(self.queues[0]) if len(self.queues) == 1 else "/api/task-queues"
 
-    def run(self, timeout: int) -> str:
-        deadline, rest, said = time.monotonic() + timeout, FIRST_REST, ""
-        while (verdict := self._look()) is None:
-            if (left := deadline - time.monotonic()) <= 0:
-                return "timed_out"
-            if (progress := self.trouble or self._progress()) != said:
-                click.echo(wording.printable(f"Waiting: {progress}"), err=True)
-            time.sleep(min(rest, left))
-            rest, said = min(rest * 2, LONGEST_REST), progress
-        return verdict
-
-    def _look(self) -> str | None:
-        path = self.deck.path(self.queues[0]) if len(self.queues) == 1 else "/api/task-queues"
-        try:
-            self.state = self.deck.request("GET", path, timeout=LONGEST_REQUEST)
-        except (Unreachable, Refused) as error:
-            if isinstance(error, Refused) and error.status < 500 and error.status != 429:
-                raise
-            self.trouble = str(error)  # Deck may be restarting, and the pause outlasts that.
-            return None
-        self.trouble = ""
+    def judge(self) -> str | None:
         listed = {one["name"]: one for one in self.state.get("task_queues", [self.state])}
         # A queue that has left the list has no pause of its own.
         found = {**listed, None: self.state}
@@ -106,7 +133,7 @@ class _Wait:
         began = {(hold["scope"], hold["key"]): hold["since"] for hold in holds}
         return began.get(("namespace" if queue is None else "queue", self.key))
 
-    def _progress(self) -> str:
+    def progress(self) -> str:
         named = [f"{one['name']} ({one['summary']})" for one in self.undrained[:MOST_QUEUES_NAMED]]
         return ", ".join(named + self._others()) or self.state["progress"]
 

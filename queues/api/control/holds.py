@@ -30,7 +30,7 @@ class ActivityDispatch(TypedDict):
 
 class Hold(TypedDict):
     kind: Literal["pause", "window", "inactive"]
-    scope: Literal["queue", "namespace"]
+    scope: Literal["queue", "namespace", "task", "group"]  # The last two only on their own routes.
     key: str | None
     reason: str | None
     since: datetime
@@ -44,7 +44,7 @@ def listed(found: Sequence[holds.Hold], stopped: bool) -> list[Hold]:
     return [
         {
             "kind": hold.kind,
-            "scope": "namespace" if hold.queue is None else "queue",
+            "scope": hold.target.kind,
             "key": hold.key,
             "reason": hold.reason or None,
             "since": hold.since,

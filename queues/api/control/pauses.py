@@ -91,21 +91,27 @@ def resume_namespace(request: Request, namespace: str, body: Resume) -> Dispatch
 
 
 def _pause(request: Request, target: Target, body: Pause) -> Dispatch:
+    return _answer(request, target, pause_as_asked(request, target, body))
+
+
+def _resume(request: Request, target: Target, body: Resume) -> Dispatch:
+    return _answer(request, target, resume_as_asked(request, target, body))
+
+
+def pause_as_asked(request: Request, target: Target, body: Pause) -> pauses.Result:
     refuse_fields_in_query(request, body)
-    result = pauses.pause(
+    return pauses.pause(
         request.auth.principal,
         target,
         seconds=body.duration_seconds,
         reason=body.reason or "",
         key=body.key_or_default,
     )
-    return _answer(request, target, result)
 
 
-def _resume(request: Request, target: Target, body: Resume) -> Dispatch:
+def resume_as_asked(request: Request, target: Target, body: Resume) -> pauses.Result:
     refuse_fields_in_query(request, body)
-    result = pauses.resume(request.auth.principal, target, key=body.key_or_default)
-    return _answer(request, target, result)
+    return pauses.resume(request.auth.principal, target, key=body.key_or_default)
 
 
 def refuse_fields_in_query(request: Request, body: Resume) -> None:

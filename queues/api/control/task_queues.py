@@ -7,7 +7,7 @@ from ninja import Router
 
 from queues import names
 from queues.api import auth, fields, refusals
-from queues.api.control import holds, limits, unknown_names
+from queues.api.control import holds, limits, narrow, unknown_names
 from queues.api.requests import Request
 from queues.api.worker.leases import attempt_id
 from queues.api.worker.registrations import SILENT_AFTER_SECONDS
@@ -36,6 +36,7 @@ def list_queues(request: Request) -> dict[str, Any]:
         "holds": holds.listed(whole.namespace_holds, whole.stopped),
         "drained": whole.drained,
         "progress": whole.progress,
+        "tasks_and_groups": narrow.listed(request),
         "overdue_schedules": overdue_tasks(request.auth.principal, whole.namespace),
         "server_time": whole.at,
     }
@@ -82,6 +83,7 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
         "waiting": _figure(waiting) | {"last_reported": reported and reported._asdict()},
         "running": _figure(running) | {"against_cap": state.against_cap or None},
         "group_wait_seconds": state.group_wait_seconds,
+        "narrow_wait_seconds": state.narrow_wait_seconds,
         "engines": sorted(state.engines),
         "limits": limits.shown(state.limits.by_field()),
         **limits.effect(state),

@@ -8,8 +8,7 @@ from django.http import HttpResponse
 from queues.access import Permission
 from queues.db.targets import Target
 from queues.dispatch.holds import with_key
-from queues.errors import Invalid
-from queues.reports.narrow import NarrowState, narrow_states, uncovered
+from queues.reports.narrow import NarrowState, narrow_states, target_of, uncovered
 from queues.web.confirm import Step
 from queues.web.layout import render, render_dialog
 from queues.web.outcomes import back_url
@@ -95,10 +94,6 @@ def _step(
 
 def shown(page: Page, task: str | None, group: str | None) -> NarrowState | None:
     """For a row, at no query of its own. None for a name that no control could take."""
-    try:
-        target = Target(page.namespace, task=task, group=group)
-    except Invalid:
-        return None
-    if target.name != (task or group):
+    if (target := target_of(page.namespace, task, group)) is None:
         return None
     return page.narrow.get(target) or NarrowState(target, page.holds.at, 0, [])

@@ -6,6 +6,7 @@ from queues.db.targets import Target
 from queues.dispatch.holds import with_key
 from queues.reports.findings import Finding
 from queues.reports.names import near_matches
+from queues.reports.narrow import narrow_in_words
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import NO_ACTIVITY, recent
 from queues.reports.schedules import overdue_in_words
@@ -40,6 +41,7 @@ def overview(page: Page) -> HttpResponse:
     clauses, rows = verdict(found), Rows(page, found, lately)
     all_paused = bool(read.namespace_holds)
     overdue = overdue_in_words(page.principal, page.namespace)
+    narrow = "" if all_paused else narrow_in_words(page.narrow.values(), read.queues)
     context = {
         "overview": read,
         "given_up": given_up(page.principal, page.namespace, read.at),
@@ -51,6 +53,7 @@ def overview(page: Page) -> HttpResponse:
         "waiting": total([queue.waiting for queue in read.queues]),
         "running": total([queue.running for queue in read.queues]),
         "workers": len({w.name for queue in read.queues for w in queue.live_workers}),
+        "narrow_clause": narrow if overdue or clauses else capfirst(narrow),
         "narrow": list(page.narrow.values())[:MOST_NARROW],
         "text": text,
         "near": wanted and not (listed or only) and near_matches(text, read.queues),

@@ -1,6 +1,7 @@
 """Pausing and limiting a task or a group on the page."""
 
 import pytest
+from django.urls import reverse
 
 from queues import conf
 from queues.controls import namespaces
@@ -9,8 +10,9 @@ from queues.controls.pauses import pause
 from queues.db.targets import Target
 from queues.dispatch import holds
 from queues.models import NarrowLimit, Pause
-from tests.support.deck import add_jobs, admin, colleague, succeed, take, target
-from tests.support.visitor import add_worker, report_gate
+from tests.support import recurring
+from tests.support.deck import add_jobs, admin, backdate, colleague, succeed, take, target
+from tests.support.visitor import Seen, add_worker, report_gate
 
 TASK, GROUP = Target("default", task="shop.bill"), Target("default", group="a/b?c&<i>")
 both = pytest.mark.parametrize("narrow", [TASK, GROUP], ids=["task", "group"])
@@ -22,6 +24,10 @@ def named(narrow):
 
 def jobs(count=1, **fields):
     return add_jobs(count, task=TASK.task, group=GROUP.group, **fields)
+
+
+def job_page(visitor, job):
+    return Seen(visitor.client, visitor.client.get(reverse("queues:job", args=[job])))
 
 
 @both
@@ -136,3 +142,54 @@ def test_a_viewer_only_looks_and_a_stranger_sees_nothing(visit):
     for name in "pause", "resume", "limits":
         assert viewer.open(name, **named(TASK)).status == 403
         assert stranger.open(name, namespace="default", **named(TASK)).status == 403
+
+
+@both
+def test_held_jobs_are_neither_blamed_on_workers_nor_passed_over(me, narrow):
+    add_worker()
+    [job, *_] = jobs(3)
+    backdate("deck_job", 600, "ready_at")
+    assert "falling behind" in me.open().text("#verdict h1")
+    pause(colleague, narrow, reason="vendor")
+    name = "Task bill" if narrow.task else f"Group {narrow.name}"
+    for _ in "before a claim sets them aside", "and after":
+        seen = me.open()
+        assert seen.text("#verdict h1") == f"{name} is paused" and name in seen.text("title")
+        why = job_page(me, job).text("#obstacles li")
+        assert f"{narrow.name} paused by on-call" in why and "vendor" in why
+        assert "free worker" not in why
+        assert not take()
+
+
+def test_a_jobs_page_names_the_operators_limit_that_it_waits_for(me):
+    add_worker()
+    [_, job] = jobs(2, group_limit=5)
+    backdate("deck_job", 600, "ready_at")
+    take()
+    set_limits(colleague, GROUP, {"max_workers": 1})
+    seen = job_page(me, job)
+    assert "At most 1 job of" in seen.text("#obstacles") and "set by on-call" in seen.text()
+    assert "wins over the job's 5" in seen.text("#group")
+    set_limits(colleague, GROUP, {"max_workers": None})
+    set_limits(colleague, TASK, {"max_workers": 1, "rate_limit": 2, "rate_period_seconds": 1})
+    why = job_page(me, job).text("#obstacles")
+    assert "Its task is at its limit. 1 running" in why and "It starts 2 per second" in why
+    assert me.open().text("#verdict h1") == "Jobs are waiting for a task's limit"
+
+
+def test_a_paused_tasks_schedule_is_held_and_not_overdue(me):
+    recurring.start_worker("a", recurring.declared())
+    pause(colleague, Target("default", task=recurring.TASK))
+    recurring.occur()
+    backdate("deck_job", 600, "enqueued_at")
+    recurring.occur()
+    said = me.open("schedules").text("#schedules")
+    assert "because its task is held" in said and "Overdue" not in said
+
+
+def test_a_name_that_no_job_has_is_offered_the_near_one(me):
+    jobs()
+    step = me.open("pause", task="bill")
+    assert "is known to have used the task bill" in step.text(".unknown-name")
+    step = step.follow("shop.bill")
+    assert step.text("h1") == "Pause task shop.bill" and not step.text(".unknown-name")
