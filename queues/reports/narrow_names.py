@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from queues import names
 from queues.access import Permission, Principal
-from queues.db.queries import USE_INDEXES, rows
+from queues.db.queries import USE_INDEXES
 from queues.db.targets import Target
+from queues.db.transactions import commit_at_once
 from queues.models import TaskTotal
 from queues.reports.names import MOST_OFFERED, UnknownName, nearest
 
@@ -25,10 +26,9 @@ TASKS = """
     ORDER BY name <> %(name)s, name LIMIT %(most)s
 """
 # The counters leave out a group's scheduled jobs. The second part is served by deck_job_group.
-GROUPS = f"""
-    {USE_INDEXES};
+GROUPS = """
     SELECT name FROM (
-        SELECT name, total FROM deck_counts_by('group', %(namespace)s, NULL, '{{waiting,running}}')
+        SELECT name, total FROM deck_counts_by('group', %(namespace)s, NULL, '{waiting,running}')
         UNION ALL (
             SELECT group_name, 1 FROM deck_job job
             WHERE deck_has_place(job, 'queued') AND namespace = %(namespace)s
@@ -63,7 +63,8 @@ class UnknownNarrowName(UnknownName):
 def unknown_narrow_name(principal: Principal, target: Target) -> UnknownNarrowName | None:
     principal.require(Permission.VIEW, target.namespace)
     asked = {"namespace": target.namespace, "name": target.name, "most": MOST_COMPARED}
-    known = [name for (name,) in rows(TASKS if target.task else GROUPS, asked)]
+    found = commit_at_once(f"{USE_INDEXES}; {TASKS if target.task else GROUPS}", asked)
+    known = [name for (name,) in found[-1]]
     if target.name in known:
         return None
     gated = TaskTotal.objects.filter(namespace=target.namespace, task=target.name)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal
 
 from ninja import Router
 from pydantic import ConfigDict, create_model
@@ -42,12 +42,15 @@ class Entry(TypedDict):
 
 class TaskOrGroup(Entry):
     namespace: str
-    outcome: NotRequired[str]
-    message: NotRequired[str]
     caveat: str | None  # Which of the namespace's engines this does not reach.
     known: bool
     unknown_name: unknown_names.UnknownName | None
     server_time: datetime
+
+
+class AfterChange(TaskOrGroup):
+    outcome: str
+    message: str
 
 
 class _LimitChanges(fields.Body):
@@ -74,14 +77,14 @@ def read_task_dispatch(request: Request, task: fields.Name) -> TaskOrGroup:
     return _answer(request, Target(request.auth.namespace, task=task))
 
 
-@router.post(f"{TASK}/activity-dispatch/pause", response=TaskOrGroup)
-def pause_task(request: Request, task: fields.Name, body: Pause) -> TaskOrGroup:
+@router.post(f"{TASK}/activity-dispatch/pause", response=AfterChange)
+def pause_task(request: Request, task: fields.Name, body: Pause) -> AfterChange:
     """Once this returns, Deck leases no job of the task. Gated workers are not covered."""
     return _after(request, pause_as_asked(request, Target(request.auth.namespace, task=task), body))
 
 
-@router.post(f"{TASK}/activity-dispatch/resume", response=TaskOrGroup)
-def resume_task(request: Request, task: fields.Name, body: Resume) -> TaskOrGroup:
+@router.post(f"{TASK}/activity-dispatch/resume", response=AfterChange)
+def resume_task(request: Request, task: fields.Name, body: Resume) -> AfterChange:
     """End the task's pause with this key, and no other."""
     target = Target(request.auth.namespace, task=task)
     return _after(request, resume_as_asked(request, target, body))
@@ -93,8 +96,8 @@ def read_task_limits(request: Request, task: fields.Name) -> TaskOrGroup:
     return _answer(request, Target(request.auth.namespace, task=task))
 
 
-@router.patch(f"{TASK}/limits", response=TaskOrGroup)
-def change_task_limits(request: Request, task: fields.Name, body: TaskLimitChanges) -> TaskOrGroup:
+@router.patch(f"{TASK}/limits", response=AfterChange)
+def change_task_limits(request: Request, task: fields.Name, body: TaskLimitChanges) -> AfterChange:
     """A field that is left out stays as it is, and null clears it."""
     return _limit(request, Target(request.auth.namespace, task=task), body)
 
@@ -105,15 +108,15 @@ def read_group_dispatch(request: Request, group: fields.Name) -> TaskOrGroup:
     return _answer(request, Target(request.auth.namespace, group=group))
 
 
-@router.post(f"{GROUP}/activity-dispatch/pause", response=TaskOrGroup)
-def pause_group(request: Request, group: fields.Name, body: Pause) -> TaskOrGroup:
+@router.post(f"{GROUP}/activity-dispatch/pause", response=AfterChange)
+def pause_group(request: Request, group: fields.Name, body: Pause) -> AfterChange:
     """Once this returns, Deck leases no job of the group."""
     target = Target(request.auth.namespace, group=group)
     return _after(request, pause_as_asked(request, target, body))
 
 
-@router.post(f"{GROUP}/activity-dispatch/resume", response=TaskOrGroup)
-def resume_group(request: Request, group: fields.Name, body: Resume) -> TaskOrGroup:
+@router.post(f"{GROUP}/activity-dispatch/resume", response=AfterChange)
+def resume_group(request: Request, group: fields.Name, body: Resume) -> AfterChange:
     """End the group's pause with this key, and no other."""
     target = Target(request.auth.namespace, group=group)
     return _after(request, resume_as_asked(request, target, body))
@@ -125,10 +128,10 @@ def read_group_limits(request: Request, group: fields.Name) -> TaskOrGroup:
     return _answer(request, Target(request.auth.namespace, group=group))
 
 
-@router.patch(f"{GROUP}/limits", response=TaskOrGroup)
+@router.patch(f"{GROUP}/limits", response=AfterChange)
 def change_group_limits(
     request: Request, group: fields.Name, body: GroupLimitChanges
-) -> TaskOrGroup:
+) -> AfterChange:
     """`max_workers` wins over the limit that its jobs were enqueued with. Null clears it."""
     return _limit(request, Target(request.auth.namespace, group=group), body)
 
@@ -140,16 +143,14 @@ def listed(request: Request) -> list[Entry]:
     return list(map(_entry, states.values()))
 
 
-def _limit(request: Request, target: Target, body: _LimitChanges) -> TaskOrGroup:
+def _limit(request: Request, target: Target, body: _LimitChanges) -> AfterChange:
     changes = body.model_dump(exclude_unset=True, exclude={"reason"})
     result = set_limits(request.auth.principal, target, changes, reason=body.reason or "")
-    answer = _answer(request, target)
-    answer["outcome"] = "changed" if result.changed else "unchanged"
-    answer["message"] = result.message
-    return answer
+    outcome = "changed" if result.changed else "unchanged"
+    return {**_answer(request, target), "outcome": outcome, "message": result.message}
 
 
-def _after(request: Request, result: pauses.Result) -> TaskOrGroup:
+def _after(request: Request, result: pauses.Result) -> AfterChange:
     # With the holds as the control left them, so that they agree with its outcome.
     state = replace(
         narrow_state(request.auth.principal, result.target),
@@ -158,8 +159,7 @@ def _after(request: Request, result: pauses.Result) -> TaskOrGroup:
         pauses=[hold for hold in result.holds if hold.is_narrow],
     )
     answer = _answer(request, result.target, state)
-    answer["outcome"], answer["message"] = result.outcome, result.message
-    return answer
+    return {**answer, "outcome": result.outcome, "message": result.message}
 
 
 def _answer(request: Request, target: Target, state: NarrowState | None = None) -> TaskOrGroup:

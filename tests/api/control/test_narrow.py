@@ -57,7 +57,7 @@ def test_no_queue_or_namespace_reads_as_paused(api, kind):
 
     deck.backdate("deck_job", 600, "ready_at")
     found = scrape(api("viewer"))
-    assert found["deck_narrow_pause_active", "default", kind, ODD] == 1
+    assert found["deck_narrow_pause_active", kind, ODD, "default"] == 1
     assert found["deck_narrow_wait_seconds", "default", "default"] >= 600
     assert found["deck_namespace_pause_active", "default"] == 0
     for metric in (
@@ -78,8 +78,8 @@ def test_limits_are_set_read_measured_and_cleared(api):
     assert client.call("PATCH", limits, wanted)["outcome"] == "unchanged"
     assert api("viewer").read(limits)["limits"] == wanted
     found = scrape(api("viewer"))
-    assert found["deck_narrow_max_workers", "default", "task", ODD] == 2
-    assert found["deck_narrow_rate_limit_per_second", "default", "task", ODD] == 0.5
+    assert found["deck_narrow_max_workers", "task", ODD, "default"] == 2
+    assert found["deck_narrow_rate_limit_per_second", "task", ODD, "default"] == 0.5
     client.call("PATCH", limits, {"max_workers": None, "rate_limit": None})
     assert not NarrowLimit.objects.exists()
 

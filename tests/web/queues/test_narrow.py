@@ -11,7 +11,7 @@ from queues.db.targets import Target
 from queues.dispatch import holds
 from queues.models import NarrowLimit, Pause
 from tests.support import recurring
-from tests.support.deck import add_jobs, admin, backdate, colleague, succeed, take, target
+from tests.support.deck import add_jobs, admin, backdate, colleague, fail, succeed, take, target
 from tests.support.visitor import Seen, add_worker, report_gate
 
 TASK, GROUP = Target("default", task="shop.bill"), Target("default", group="a/b?c&<i>")
@@ -193,3 +193,22 @@ def test_a_name_that_no_job_has_is_offered_the_near_one(me):
     assert "is known to have used the task bill" in step.text(".unknown-name")
     step = step.follow("shop.bill")
     assert step.text("h1") == "Pause task shop.bill" and not step.text(".unknown-name")
+
+
+def test_a_row_failures_and_a_jobs_page_offer_a_pause_and_then_a_resume(me, visit):
+    [job, _] = jobs(2)
+    fail(*take())
+    viewer = visit("viewer")
+    places = [
+        (lambda who: who.open("queue", queue="default"), "#tasks", TASK),
+        (lambda who: who.open("queue", queue="default"), "#groups", GROUP),
+        (lambda who: who.open("failures"), "#failures", TASK),
+        (lambda who: job_page(who, job), "#job", GROUP),
+    ]
+    for open_page, part, narrow in places:
+        name = f"{narrow.kind} {narrow.name}"
+        seen = open_page(me).follow(f"Pause {name}", part).press(f"Pause {narrow.kind}")
+        assert holds.on(narrow) and seen.text(f"{part} .badge.held") == "Paused"
+        assert not open_page(viewer).html.select("[data-dialog]")
+        seen.follow(f"Resume {name}", part).press(f"Resume {narrow.kind}")
+        assert not holds.on(narrow)
