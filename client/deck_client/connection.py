@@ -80,6 +80,8 @@ def _json_object(content: bytes) -> dict[str, Any] | None:
 def _refusal(url: str, response: Any, body: dict[str, Any]) -> Refused:
     said = str(body.get("message") or body.get("error") or response.reason).rstrip(".")
     hint = _HINTS.get(response.status, "")
+    if said.startswith("There is no such route"):
+        hint = "Check DECK_URL, and upgrade Deck if it is older than this client."
     if location := response.headers.get("Location"):
         hint = f"It redirects to {location}; set DECK_URL to Deck's final address."
     message = f"Deck at {url} answered {response.status}: {said}. {hint}"

@@ -14,6 +14,8 @@ class SettingsError(DeckError):
 class Unreachable(DeckError):
     """No usable answer arrived. The request may or may not have taken effect."""
 
+    passing = True
+
 
 class Refused(DeckError):
     """Deck, or a proxy in front of it, answered with an error status."""
@@ -22,6 +24,11 @@ class Refused(DeckError):
         super().__init__(message)
         self.status = status
         self.body = body
+
+    @property
+    def passing(self) -> bool:
+        """Asking again later may work."""
+        return self.status >= 500 or self.status == 429
 
     @property
     def reason(self) -> str | None:

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Annotated, Any
 
+from ninja import Path
 from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_core import PydanticKnownError
 
@@ -62,5 +63,7 @@ OptionalName = Annotated[str | None, text(names.LONGEST_NAME)]
 QueueName = Annotated[str, text(names.LONGEST_NAME, required=True, exact=True)]
 OptionalQueueName = Annotated[str | None, text(names.LONGEST_NAME, exact=True)]
 Reason = Annotated[str | None, text(names.LONGEST_REASON)]
+Number = Annotated[int, Field(ge=0, le=2**63 - 1), WHOLE]
+Id = Path[Number]
 OptionalInteger = Annotated[int | None, WHOLE]
 WaitSeconds = Annotated[int | None, Field(ge=0, le=60), WHOLE]

@@ -9,6 +9,7 @@ from queues.access.roles import roles_with
 # pydantic's error types, in the wording of the contract's validator.
 WORDING = {
     "missing": "is required",
+    "extra_forbidden": "is not one that this route takes",
     "string_type": "must be a string",
     "int_type": "must be an integer",
     "int_parsing": "must be an integer",

@@ -4,17 +4,21 @@ from queues import __version__
 from queues.api import health, metrics
 from queues.api.control import (
     activities,
+    activity,
     builds,
     cluster,
     debug,
+    jobs,
     limits,
     namespaces,
     narrow,
     pauses,
+    repairs,
     schedules,
     several,
     task_queues,
     windows,
+    workers,
 )
 from queues.api.docs import add_docs
 from queues.api.gates import protocol
@@ -37,6 +41,10 @@ api.add_router("api", builds.router)
 api.add_router("api", windows.router)
 api.add_router("api", schedules.router)
 api.add_router("api", task_queues.router)  # After those above: a queue's name takes any tail.
+api.add_router("api", jobs.router)
+api.add_router("api", repairs.router)
+api.add_router("api", workers.router)
+api.add_router("api", activity.router)
 api.add_router("api", activities.router)
 api.add_router("api", registrations.router)
 api.add_router("api", polls.router)

@@ -86,10 +86,12 @@ def count(principal: Principal, wanted: Filter) -> Figure:
     return matching.count(wanted, MOST_READ)
 
 
-def jobs(principal: Principal, wanted: Filter, after: Position | None = None) -> JobList:
+def jobs(
+    principal: Principal, wanted: Filter, after: Position | None = None, size: int | None = None
+) -> JobList:
     namespace = wanted.target.namespace
     principal.require(Permission.VIEW, namespace)
-    found = matching.find(wanted, PAGE_SIZE, MOST_READ, after)
+    found = matching.find(wanted, size or PAGE_SIZE, MOST_READ, after)
     shown = rows(
         FINISHED_ROWS if wanted.finished else LIVE_ROWS,
         {

@@ -17,6 +17,7 @@ OUTCOMES = {
     "cancel": "Cancelled {}.",
     "purge": "Purged {}.",
 }
+UNCONFIRMED = "This has not been confirmed, and nothing was changed."
 
 
 def _jobs(repair: Repair, count: int) -> str:
@@ -28,6 +29,8 @@ def title(repair: Repair) -> str:
 
 
 def outcome(repair: Repair) -> str:
+    if repair.status == Repair.Status.PREVIEW:
+        return UNCONFIRMED
     done = OUTCOMES[repair.action]
     if running := repair.states.get(State.RUNNING):
         done = "Asked {} to stop." if running == repair.total else "Cancelled {}, or asked to stop."

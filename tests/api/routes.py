@@ -6,6 +6,7 @@ from typing import NamedTuple
 from queues.api.routes import api
 
 PATH_VALUES = {"namespace": "eu", "rest": "s", "window_id": "1"}
+PATH_VALUES |= {"job_id": "1", "repair_id": "1"}
 
 
 class Route(NamedTuple):

@@ -20,6 +20,9 @@ RULES = [
     (r".*/(activity-dispatch|build-ids).*|\w+ /api/(activities|v1/debug/).*", OPERATE),
     (r"GET (/metrics|/api/(task-queues|namespaces|windows|task-schedules).*)", VIEW),
     (r"GET /api/(tasks|groups)/.*/limits", VIEW),
+    (r"GET /api/(jobs.*|failures|repairs.*|task-workers|builds|activity/recent)", VIEW),
+    (r"POST /api/jobs/{job_id}/purge", ADMIN),
+    (r"GET /api/activity|POST /api/(jobs|repairs|task-workers).*", OPERATE),
     (r"PATCH .*/limits|\w+ /api/(windows|task-schedules).*", OPERATE),
     (r"\w+ /api/namespaces(/{namespace})?", ADMIN),
 ]

@@ -76,6 +76,11 @@ def good_bodies(task):
         "/windows": {"task_queue": "q", "time_zone": "UTC", "cron": "0 3 1 1 *", "duration": "1h"}
         | {"all_queues": False, "reason": "r"},
         **{end: {"reason": "r"} for end in ("/run-now", "/switch-off", "/switch-on")},
+        "/repairs": {"action": "retry", "filter": {"state": "failed", "queue": "q", "since": "1h"}},
+        "/confirm": {"reason": "r", "seen": "s", "typed_name": "q", "arguments": "{}"},
+        "/edit": {"arguments": "{}"},
+        "/forget": {"worker_id": "w"},
+        "/forget-engine": {"task_queue": "q", "engine": "rq"},
         "/namespaces": {"name": "new", "description": "d", "retention_days": 5},
         "{namespace}": {"description": "d", "retention_days": 5},
     }
@@ -129,6 +134,7 @@ def test_bad_input_is_refused_cleanly_on_every_route(api, settings, share):
                 send(client, route.method, path, content)
         for text in some(BAD_TEXT):
             keys = ("task_queue", "task_id", "activity_id", "worker_id", "namespace", "window_id")
+            keys += ("job_id", "repair_id")
             query = ("queue", "status", "page_size", "next_page_token", "reason")
             good = json.dumps(body or {})
             send(client, route.method, route.path(**dict.fromkeys(keys, text)), good)
@@ -166,3 +172,13 @@ def test_a_database_outage_is_a_503_and_health_stays_up(api, monkeypatch):
     for response in (operator.get("/api/ready"), operator.get("/api/task-queues")):
         assert (response.status_code, response.json()["reason"]) == (503, "database_unavailable")
         assert response.headers["Retry-After"] and "10.0.0.5" not in response.text
+
+
+@pytest.mark.slow
+def test_bad_text_in_any_documented_query_parameter_is_refused_cleanly(api):
+    admin = api("admin")
+    for path, methods in admin.read("/api/openapi.json")["paths"].items():
+        parameters = methods.get("get", {}).get("parameters", []) if "{" not in path else []
+        for name in (one["name"] for one in parameters if one["in"] == "query"):
+            for text in BAD_TEXT:
+                assert admin.get(f"{path}?{name}={text}").status_code < 500, (path, name, text)

@@ -15,6 +15,7 @@ from queues.models import AuditEntry
 from tests.api.routes import ROUTES
 from tests.support import deck, require_program, wait_until
 from tests.support.manual import ROOT, examples
+from tests.support.repairs import failed
 
 
 @pytest.fixture
@@ -41,10 +42,16 @@ def test_the_pause_example_gives_an_answer_of_the_documented_shape(run):
     assert paused["holds"][0].keys() == documented["holds"][0].keys()
 
 
+def test_the_repair_example_retries_the_failed_jobs(run):
+    failed(2, "payments")
+    [script] = [one for one in examples("docs/api.md") if "repairs" in one]
+    assert answers(run(script))[0]["message"] == "Retried 2 jobs."
+
+
 def test_the_consume_pause_example_pauses_and_resumes(run, api, settings):
     settings.DECK_CONSUME_PAUSE_ENABLED = True
     api("worker").register()
-    assert [one["active"] for one in answers(run(examples("docs/api.md")[1]))] == [
+    assert [one["active"] for one in answers(run(examples("docs/api.md")[-1]))] == [
         True,
         True,
         False,
@@ -68,6 +75,13 @@ def test_the_deckctl_examples_work(deckctl):
         AuditEntry.objects.filter(queue="payments").order_by("id").values_list("action", flat=True)
     )
     assert list(actions) == ["pause", "set_limits", "resume", "set_limits"]
+
+
+def test_the_deckctl_jobs_examples_work(deckctl):
+    failed(2, "payments", kind="builtins.TimeoutError")
+    [script] = [one for one in examples("docs/deckctl.md") if "deckctl jobs" in one]
+    said = [deckctl(*shlex.split(line)[1:]).stdout for line in script.splitlines()]
+    assert said[-1] == "Retried 2 jobs.\n"
 
 
 def test_the_deploy_recipe_migrates_only_once_drained_and_lifts_only_its_own_pause(run):

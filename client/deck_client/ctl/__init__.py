@@ -5,16 +5,25 @@ import gc
 
 import click
 
+from deck_client.ctl.activity import activity
+from deck_client.ctl.builds import builds
 from deck_client.ctl.deck import connection_options
+from deck_client.ctl.jobs import failures, jobs
 from deck_client.ctl.limits import limits
+from deck_client.ctl.namespaces import namespaces
 from deck_client.ctl.pause import pause, resume
+from deck_client.ctl.repairs import repairs
 from deck_client.ctl.schedules import schedules
 from deck_client.ctl.status import status
 from deck_client.ctl.windows import windows
+from deck_client.ctl.workers import workers
 
 
 @click.group(
-    commands=[status, pause, resume, limits, windows, schedules],
+    commands=[
+        *(status, pause, resume, limits, windows, schedules),
+        *(jobs, failures, repairs, workers, builds, activity, namespaces),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @connection_options

@@ -68,7 +68,7 @@ class Wait(ABC):
         try:
             self.state = self.deck.request("GET", self.path, timeout=LONGEST_REQUEST)
         except (Unreachable, Refused) as error:
-            if isinstance(error, Refused) and error.status < 500 and error.status != 429:
+            if not error.passing:
                 raise
             self.trouble = str(error)  # Deck may be restarting, and the pause outlasts that.
             return None

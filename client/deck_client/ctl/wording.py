@@ -85,5 +85,9 @@ def table(rows: Sequence[Sequence[str]], left: int) -> list[str]:
     ]
 
 
+def utc(timestamp: str) -> str:
+    return f"{timestamp[:19].replace('T', ' ')} UTC"
+
+
 def utc_minute(timestamp: str) -> str:
     return f"{timestamp[:16].replace('T', ' ')} UTC"

@@ -10,7 +10,8 @@ from queues.api.worker.registrations import SILENT_AFTER_SECONDS
 from queues.controls import builds
 from queues.db.targets import Target
 from queues.reports.builds import Build, builds_of
-from queues.reports.queues import queue_state
+from queues.reports.queues import overview_of, queue_state
+from queues.wording import builds as wording
 
 router = Router(tags=["Builds"], auth=auth.OPERATOR)
 
@@ -19,6 +20,23 @@ PATH = "/task-queues/{path:task_queue}/build-ids"
 
 class BuildChoice(fields.Body):
     build_id: fields.OptionalName  # Must be given. Null means unversioned workers.
+    reason: fields.Reason = None
+
+
+@router.get("/builds", auth=auth.VIEWER)
+def list_all_builds(request: Request, queue: str | None = None) -> dict[str, Any]:
+    """Those of every queue, or of one."""
+    target = request.auth.target(queue)
+    read = overview_of(request.auth.principal, target)
+    return _answer(request, target) | {
+        "builds": [
+            {"task_queue": state.name, **_entry(build)}
+            for state in read.queues
+            if state.workers or state.draining_builds
+            for build in builds_of(state)
+        ],
+        "server_time": read.at,
+    }
 
 
 @router.get(PATH)
@@ -39,9 +57,10 @@ def drain_build(
 ) -> dict[str, Any]:
     """Refuse this build's workers new jobs. A null `build_id` means unversioned workers."""
     target = request.auth.target(task_queue)
-    drain = builds.drain_build(request.auth.principal, target, body.build_id or "")
-    intent = _intent(body.build_id, drain.started_at)
-    return _answer(request, target) | intent
+    build = body.build_id or ""
+    drain = builds.drain_build(request.auth.principal, target, build, body.reason or "")
+    said = {"message": wording.drained(build, task_queue)}
+    return _answer(request, target) | _intent(build, drain.started_at) | said
 
 
 @router.post(f"{PATH}/resume")
@@ -49,8 +68,10 @@ def resume_build(
     request: Request, task_queue: fields.QueueName, body: BuildChoice
 ) -> dict[str, Any]:
     target = request.auth.target(task_queue)
-    builds.resume_build(request.auth.principal, target, body.build_id or "")
-    return _answer(request, target) | _intent(body.build_id, None)
+    build = body.build_id or ""
+    changed = builds.resume_build(request.auth.principal, target, build, body.reason or "")
+    said = {"message": wording.resumed(build, task_queue, changed)}
+    return _answer(request, target) | _intent(build, None) | said
 
 
 def _answer(request: Request, target: Target) -> dict[str, Any]:

@@ -80,8 +80,8 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
         "progress": state.progress,
         "troubles": [{"kind": one.finding, "sentence": one.sentence} for one in state.troubles],
         "known": state.known,
-        "waiting": _figure(waiting) | {"last_reported": reported and reported._asdict()},
-        "running": _figure(running) | {"against_cap": state.against_cap or None},
+        "waiting": figure(waiting) | {"last_reported": reported and reported._asdict()},
+        "running": figure(running) | {"against_cap": state.against_cap or None},
         "group_wait_seconds": state.group_wait_seconds,
         "narrow_wait_seconds": state.narrow_wait_seconds,
         "engines": sorted(state.engines),
@@ -128,8 +128,8 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
     }
 
 
-def _figure(figure: Figure) -> dict[str, Any]:
-    return {"count": figure.value, "at_least": figure.at_least, "text": str(figure)}
+def figure(count: Figure) -> dict[str, Any]:
+    return {"count": count.value, "at_least": count.at_least, "text": str(count)}
 
 
 def _admission(state: QueueState) -> str:

@@ -1,7 +1,6 @@
-from typing import Annotated, Any
+from typing import Any
 
-from ninja import Path, Router
-from pydantic import Field
+from ninja import Router
 
 from queues.api import auth, fields
 from queues.api.control import unknown_names
@@ -15,8 +14,6 @@ from queues.schedules.preview import preview
 from queues.schedules.schedule import Occurrence
 
 router = Router(tags=["Maintenance windows"], auth=auth.OPERATOR)
-
-WindowId = Path[Annotated[int, Field(ge=0, le=2**63 - 1)]]
 
 
 class AddBody(fields.Body):
@@ -64,7 +61,7 @@ def add_window(request: Request, body: AddBody) -> dict[str, Any]:
 
 
 @router.delete("/windows/{window_id}")
-def remove_window(request: Request, window_id: WindowId, reason: str = "") -> dict[str, Any]:
+def remove_window(request: Request, window_id: fields.Id, reason: str = "") -> dict[str, Any]:
     """It never opens again. An open occurrence runs to its end, unless its key is resumed."""
     caller = request.auth
     removed = controls.remove_window(caller.principal, caller.namespace, window_id, reason)

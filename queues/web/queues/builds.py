@@ -13,13 +13,13 @@ from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.outcomes import Done
 from queues.web.page import Page, action_view
+from queues.wording import builds as wording
 from queues.wording.parts import target_name
 
 
 @action_view()
 def set_draining(page: Page, draining: bool) -> HttpResponse:
     target, name = Target(page.namespace, page.queue), page.request.GET.get("build", "")
-    label = f"build {name}" if name else "unversioned workers"
     verb = "Drain" if draining else "Resume"
 
     def describe() -> Step:
@@ -35,7 +35,7 @@ def set_draining(page: Page, draining: bool) -> HttpResponse:
             "remaining": remaining,
         }
         return Step(
-            f"{verb} {label} on {target_name(queue.name)}",
+            f"{verb} {wording.label(name)} on {target_name(queue.name)}",
             f"{verb} build" if bool(build.drain) != draining else "",
             "queues/controls/build.html",
             context,
@@ -45,9 +45,8 @@ def set_draining(page: Page, draining: bool) -> HttpResponse:
     def act(data: dict[str, Any]) -> Done:
         if draining:
             controls.drain_build(page.principal, target, name, data["reason"])
-            return Done(f"No new job on {target_name(target.queue)} will go to {label}.")
-        if controls.resume_build(page.principal, target, name, data["reason"]):
-            return Done(f"Resumed {label} on {target_name(target.queue)}.")
-        return Done("That build had already been resumed.", changed=False)
+            return Done(wording.drained(name, target.queue))
+        changed = controls.resume_build(page.principal, target, name, data["reason"])
+        return Done(wording.resumed(name, target.queue, changed), changed)
 
     return confirm(page, describe, act, ReasonForm, lock=target)

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import pytest
 
 from tests.support import deck
@@ -16,7 +18,7 @@ def meanwhile(monkeypatch):
     def meanwhile(*steps, module="waiting"):
         left = list(steps)
         clock = type("Clock", (), {"monotonic": lambda: 0, "sleep": lambda _: left.pop(0)()})
-        monkeypatch.setattr(f"deck_client.ctl.{module}.time", clock)
+        monkeypatch.setattr(import_module(f"deck_client.ctl.{module}"), "time", clock)
         return left
 
     return meanwhile

@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import click
+
+from deck_client.connection import segment
+from deck_client.ctl import confirming, listing, wording
+from deck_client.ctl.deck import Answer, Deck, with_deck
+
+_settings = listing.options(
+    click.argument("name"),
+    click.option("--description", metavar="TEXT"),
+    click.option("--retention-days", type=int, metavar="N", help="How long finished jobs stay."),
+)
+
+
+@click.group()
+def namespaces() -> None:
+    """List namespaces or, as an admin, add, edit and remove them."""
+
+
+@namespaces.command("list")
+@with_deck
+def list_namespaces(deck: Deck) -> None:
+    """Show those that the token reaches."""
+    answer = _request(deck, "GET")
+    deck.show(answer, [f"Namespaces at {deck.settings.url}", "", *_table(answer["namespaces"])])
+
+
+@namespaces.command()
+@_settings
+@with_deck
+def add(deck: Deck, name: str, **given: object) -> None:
+    """Add a namespace. It is an error if one has that name."""
+    answer = _request(deck, "POST", body={"name": name, **given})
+    deck.show(answer, [f"Added at {deck.settings.url}:", *_table([answer])])
+
+
+@namespaces.command()
+@_settings
+@with_deck
+def edit(deck: Deck, name: str, **given: object) -> None:
+    """Change what is given. A shorter retention soon deletes the older finished jobs."""
+    if not (changes := {field: one for field, one in given.items() if one is not None}):
+        raise click.UsageError("Give --description or --retention-days.")
+    answer = _request(deck, "PUT", name, changes)
+    deck.show(answer, [f"Saved at {deck.settings.url}:", *_table([answer])])
+
+
+@namespaces.command()
+@click.argument("name")
+@confirming.yes_option
+@with_deck
+def remove(deck: Deck, name: str, yes: bool) -> None:
+    """Delete a namespace for good. Deck refuses while it has unfinished jobs."""
+    if not yes:
+        confirming.require_terminal()
+        name = _request(deck, "GET", name)["name"]
+        confirming.tell(["Its queues, pauses, windows, workers and finished jobs go for good."])
+        confirming.ask(f"Remove namespace {name} at {deck.settings.url}?", name)
+    answer = _request(deck, "DELETE", name)
+    deck.show(answer, [f"Removed namespace {answer['name']} at {deck.settings.url}."])
+
+
+def _request(
+    deck: Deck, method: str, name: str | None = None, body: Answer | None = None
+) -> Answer:
+    """Names no namespace in its header: the token may not reach DECK_NAMESPACE's default."""
+    if name is not None and not name.strip():
+        raise click.UsageError("The namespace's name is blank.")
+    path = "/api/namespaces" if name is None else f"/api/namespaces/{segment(name)}"
+    return Deck(replace(deck.settings, namespace=""), deck.as_json).request(method, path, body)
+
+
+def _table(listed: list[Answer]) -> list[str]:
+    rows = [(one["name"], f"{one['retention_days']}d", one["description"] or "") for one in listed]
+    return wording.table([("NAMESPACE", "RETENTION", "DESCRIPTION"), *rows], left=3)
