@@ -102,10 +102,11 @@ def _announce(first: AuditEntry, changes: Sequence[Change]) -> None:
     if len({(change.before or {}).get("paused_by") for change in changes}) > 1:
         first.before = {"paused_by": "several people", "paused_by_type": None}
     said, rest = replace(sentence(first), target=in_brief(queues)), ""
-    _, left = holds.read([first.namespace], queues, at=first.at)
     if first.action in outbox.LIFTS:
-        rest = still_held(left)
-    if left and (gated := gates.engines(Target(first.namespace), left)):
+        rest = still_held(holds.read([first.namespace], queues, at=first.at)[1])
+    if (rest or first.action in outbox.SETS) and (
+        gated := gates.engines_among(first.namespace, queues)
+    ):
         rest += f" {in_words(gated)} workers stop only once their gates confirm."
         if first.action == Action.PAUSE:
             said = replace(said, verb="set a pause on")

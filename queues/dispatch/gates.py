@@ -118,6 +118,11 @@ def engines(target: Target, held_by: Collection[holds.Hold] = ()) -> set[Engine]
     return {Engine(engine) for (engine,) in rows(ENGINES, {**vars(target), "among": among})}
 
 
+def engines_among(namespace: str, queues: Collection[str]) -> set[Engine]:
+    asked = {"namespace": namespace, "queue": None, "among": list(queues)}
+    return {Engine(engine) for (engine,) in rows(ENGINES, asked)}
+
+
 def instructions(namespace: str, queues: Collection[str]) -> Instructions:
     at, found = holds.read([namespace], queues, ahead=WINDOWS_AHEAD)
     by_queue: dict[str, list[holds.Hold]] = {queue: [] for queue in queues}

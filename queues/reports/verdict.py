@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from queues import names
 from queues.reports.findings import WORDS, Finding
 from queues.reports.queue_state import QueueState
-from queues.reports.recent import Recent
+from queues.reports.recent import NO_ACTIVITY, Recent
 
 FAILING_COUNT = 3
 FAILING_SHARE = 0.1
@@ -51,6 +51,12 @@ def findings(queue: QueueState, lately: Recent) -> list[Finding]:
     elif queue.holds and queue.has_known_work:
         found.append(Finding.INACTIVE)
     return found
+
+
+def findings_by_queue(
+    queues: list[QueueState], lately: dict[str, Recent]
+) -> dict[str, list[Finding]]:
+    return {queue.name: findings(queue, lately.get(queue.name, NO_ACTIVITY)) for queue in queues}
 
 
 def _outlasted(queue: QueueState, lately: Recent) -> bool:

@@ -37,6 +37,7 @@ for format_ in (
     formats.rough,
     formats.took,
     holds.reason_author,
+    holds.terms,
     labels.rate,
     names.visible,
     limit_forms.bound_fields,
@@ -131,3 +132,10 @@ def element_id(target: Target) -> str:
 @register.filter
 def visible_names(listed: list[str]) -> str:
     return ", ".join(map(names.visible, listed))
+
+
+@register.filter
+def name_items(listed: list[str]) -> SafeString:
+    """There may be thousands, which a template's loop would take a second over."""
+    items = (f'<li class="name">{escape(names.visible(name))}</li>' for name in listed)
+    return SafeString("".join(items))

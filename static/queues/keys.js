@@ -18,7 +18,7 @@
         menu.querySelector("summary").focus();
       }
     }
-    const typing = event.target.matches("input, textarea, select");
+    const typing = event.target.matches("input:not([type=checkbox]), textarea, select");
     const modified = event.ctrlKey || event.metaKey || event.altKey;
     if (typing || modified || document.querySelector("dialog[open]")) return;
     const filter = document.querySelector("[data-filter]");

@@ -122,6 +122,7 @@
           const replacement = fresh.getElementById(old.id);
           if (replacement) patch(old, replacement);
         }
+        document.dispatchEvent(new Event("deck:patched"));
       });
       if (!fresh.title.startsWith("·")) document.title = fresh.title;
       noteFresh();
@@ -151,7 +152,8 @@
     if (!form?.matches("[data-instant]")) return;
     clearTimeout(typing);
     typing = setTimeout(() => {
-      history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
+      const filled = [...new FormData(form)].filter(([, value]) => value);
+      history.replaceState(null, "", `?${new URLSearchParams(filled)}`);
       refresh();
     }, 150);
   });
@@ -161,6 +163,7 @@
 
   document.addEventListener("deck:done", refresh);
   document.addEventListener("deck:refused", refresh);
+  document.addEventListener("deck:outdated", refresh);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
   document.addEventListener("click", ({ target }) => {
     if (target.matches("time[title]")) target.classList.toggle("exact");

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.http import HttpResponse
 from django.utils.text import capfirst
 
@@ -7,36 +9,37 @@ from queues.dispatch.holds import with_key
 from queues.reports.findings import Finding
 from queues.reports.names import near_matches
 from queues.reports.narrow import narrow_in_words
-from queues.reports.queue_state import QueueState
-from queues.reports.recent import NO_ACTIVITY, recent
+from queues.reports.recent import recent
 from queues.reports.schedules import overdue_in_words
-from queues.reports.verdict import findings, verdict
+from queues.reports.verdict import findings_by_queue, verdict
 from queues.reports.webhook import given_up
 from queues.web.layout import render
 from queues.web.page import Page, page_view
+from queues.web.queues.listing import BY_NAME, PAGE_SIZE, Choice, Listing, listing
 from queues.web.queues.rows import Rows
 from queues.wording.figures import total
 
 MOST_NARROW = 5
+# Each column's name in `?sort=`, its heading and its class.
+HEADINGS = (
+    (BY_NAME, "Queue", "queue"),
+    ("state", "State", ""),
+    ("", "Finished, 15 min", "trend"),
+    ("waiting", "Waiting", "num"),
+    ("oldest", "Oldest wait", "num"),
+    ("running", "Running", "num"),
+    ("failed", "Failed", "num"),
+    ("workers", "Workers", "num"),
+)
 
 
 @page_view()
 def overview(page: Page) -> HttpResponse:
     read = page.overview
     lately = recent(page.principal, Target(page.namespace), read.at)
-    found = {
-        queue.name: findings(queue, lately.get(queue.name, NO_ACTIVITY)) for queue in read.queues
-    }
-
-    text = page.request.GET.get("q", "")
-    only = next((one for one in Finding if one == page.request.GET.get("only")), None)
-    wanted = text.strip().casefold()
-    listed: list[QueueState] = []
-    folded: list[QueueState] = []
-    for queue in read.queues:
-        if wanted in queue.name.casefold() and (not only or only in found[queue.name]):
-            idle = not (queue.limits.active or queue.has_known_work or queue.troubles)
-            (folded if idle and not wanted and not only else listed).append(queue)
+    found = findings_by_queue(read.queues, lately)
+    choice = Choice.of(page)
+    listed = listing(page, choice, read.queues, found)
 
     clauses, rows = verdict(found), Rows(page, found, lately)
     all_paused = bool(read.namespace_holds)
@@ -55,11 +58,37 @@ def overview(page: Page) -> HttpResponse:
         "workers": len({w.name for queue in read.queues for w in queue.live_workers}),
         "narrow_clause": narrow if overdue or clauses else capfirst(narrow),
         "narrow": list(page.narrow.values())[:MOST_NARROW],
-        "text": text,
-        "near": wanted and not (listed or only) and near_matches(text, read.queues),
-        "only": only,
-        "rows": rows.of(listed),
-        "inactive": rows.of(folded),
-        "folded": len(folded),
+        "choice": choice,
+        "listing": listed,
+        "near": choice.q.strip()
+        and not (listed.shown or choice.only)
+        and near_matches(choice.q, read.queues),
+        "rows": rows.of(listed.shown, listed.unmatched),
+        "inactive": rows.of(folded := listed.folded[:PAGE_SIZE], {one.name for one in folded}),
+        "more_inactive": len(listed.folded) - len(folded),
+        **_controls(page, choice, listed),
     }
     return render(page, "queues/overview/page.html", context, live=True)
+
+
+def _controls(page: Page, choice: Choice, listed: Listing) -> dict[str, Any]:
+    sort = choice.sort or BY_NAME
+    columns, orders = [], []
+    for name, label, css in HEADINGS:
+        column = {"label": label, "css": css}
+        if name:
+            column["url"] = choice.url(page, sort=f"-{name}" if sort == name else name)
+            orders.append(("" if name == BY_NAME else name, f"By {label.lower()}"))
+        if name == sort.removeprefix("-"):
+            column["order"] = "ascending" if (sort == name) == (name == BY_NAME) else "descending"
+            if sort != name:
+                orders.append((sort, f"By {label.lower()}, reversed"))
+        columns.append(column)
+    return {
+        "columns": columns,
+        "orders": orders,
+        "pause_url": choice.url(page, "queues:pause_several"),
+        "resume_url": choice.url(page, "queues:resume_several"),
+        "previous": listed.number > 1 and choice.url(page, page=listed.number - 1),
+        "next": listed.number < listed.pages and choice.url(page, page=listed.number + 1),
+    }

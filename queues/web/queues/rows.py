@@ -3,6 +3,7 @@
 Whatever a user can name goes through `escape` or `quote_plus` here.
 """
 
+from collections.abc import Collection
 from html import escape
 from urllib.parse import quote_plus
 
@@ -34,14 +35,20 @@ class Rows:
             for name in ("queue", "pause", "resume", "activate", "jobs", "failures")
         }
 
-    def of(self, queues: list[QueueState]) -> SafeString:
-        return mark_safe("".join(map(self._row, queues)))
+    def of(self, queues: list[QueueState], unmatched: Collection[str]) -> SafeString:
+        """Ticking all that match leaves out the `unmatched`."""
+        return mark_safe("".join([self._row(queue, queue.name in unmatched) for queue in queues]))
 
-    def _row(self, queue: QueueState) -> str:
+    def _row(self, queue: QueueState, unmatched: bool) -> str:
         name, quoted = escape(names.visible(queue.name)), quote_plus(queue.name)
         heading = f'<a class="name" href="{self.links["queue"]}{quoted}">{name}</a>'
         if not queue.engines <= UNMARKED_ENGINES:
             heading += f' <span class="badge">{labels.engines(queue)}</span>'
+        if self.may_control:  # Quoted, since a browser would change a line break in a value.
+            heading = (
+                f'<input type="checkbox" name="ticked" value="{quoted}" form="several" '
+                f'aria-label="Tick {name}"{" data-unmatched" if unmatched else ""}>{heading}'
+            )
         trend = sparkline(self.recent.get(queue.name, NO_ACTIVITY))
         if self.uncounted or not (trend or queue.gate_jobs.outcomes_known):
             trend = UNKNOWN

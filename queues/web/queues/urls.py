@@ -10,6 +10,7 @@ from queues.web.queues import (
     overview,
     pause,
     resume,
+    several,
 )
 
 urlpatterns = [
@@ -21,8 +22,10 @@ urlpatterns = [
     path("pause/", pause.pause, name="pause"),
     path("pause/all/", pause.pause_all, name="pause_all"),
     path("pause/by-name/", pause.pause_by_name, name="pause_by_name"),
+    path("pause/several/", several.pause_several, name="pause_several"),
     path("pause/move/", pause.move_deadline, name="move_deadline"),
     path("resume/", resume.resume, name="resume"),
+    path("resume/several/", several.resume_several, name="resume_several"),
     path("resume/now/", resume.resume_now, name="resume_now"),
     path("resume/estimate/", resume.estimate, name="estimate"),
     path("limits/", limits.limits, name="limits"),
