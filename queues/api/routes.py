@@ -8,6 +8,7 @@ from queues.api.control import (
     builds,
     cluster,
     debug,
+    figures,
     jobs,
     limits,
     namespaces,
@@ -41,6 +42,7 @@ api.add_router("api", builds.router)
 api.add_router("api", windows.router)
 api.add_router("api", schedules.router)
 api.add_router("api", task_queues.router)  # After those above: a queue's name takes any tail.
+api.add_router("api", figures.router)
 api.add_router("api", jobs.router)
 api.add_router("api", repairs.router)
 api.add_router("api", workers.router)

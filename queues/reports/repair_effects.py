@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from django.utils.text import capfirst
+
 from queues import conf, durations, names
 from queues.access import Principal
 from queues.limits import RATE_LIMIT
 from queues.models import Engine, Repair, State
 from queues.models.engines import in_words
+from queues.reports.holds import holds_in
 from queues.reports.queue_state import QueueState
 from queues.reports.repairs import Timing, timing
-from queues.wording.parts import Danger, Held, Name, Stress, counted
+from queues.wording.parts import Danger, Held, Name, Stress, counted, some_of, target_name
 
 MOST_QUEUES_LISTED = 5
 STARTS_NOTHING = (Repair.Action.CANCEL, Repair.Action.PURGE)
@@ -17,11 +20,12 @@ STARTS_NOTHING = (Repair.Action.CANCEL, Repair.Action.PURGE)
 Sentence = list[str]
 
 
-def depends_on(repair: Repair, queues: Sequence[QueueState]) -> list[tuple[str, str]]:
+def depends_on(principal: Principal, repair: Repair, queues: Sequence[QueueState]) -> list[object]:
     """Changes when the preview's words about holds, limits and workers would."""
     if repair.action in STARTS_NOTHING:
         return []
-    return [(one.fingerprint, _unserved(repair, one)) for one in _affected(repair, queues)]
+    controls = [(one.fingerprint, _unserved(repair, one)) for one in _affected(repair, queues)]
+    return [*controls, *_paused_apart(principal, repair)]
 
 
 def effects(principal: Principal, repair: Repair, queues: Sequence[QueueState]) -> list[Sentence]:
@@ -36,11 +40,21 @@ def effects(principal: Principal, repair: Repair, queues: Sequence[QueueState]) 
         if at_risk := sum(one.with_deadline for one in held):
             risk = "of them, in held queues, must start by a deadline or fail again unrun."
             said[-1] += [" ", Danger(f"{at_risk:,} {risk}")]
+    if paused := _paused_apart(principal, repair):
+        verb = "is" if len(paused) == 1 else "are"
+        said.append([Held(f"{capfirst(some_of(paused))} {verb} paused"), ": any such jobs wait."])
     if not repair.job_id:
         said.append(
             ["Only the jobs counted here are touched. One that changes meanwhile is skipped."]
         )
     return said
+
+
+def _paused_apart(principal: Principal, repair: Repair) -> list[str]:
+    """Tasks and groups, in words. A preview does not record which of them its jobs have."""
+    if repair.action in STARTS_NOTHING:
+        return []
+    return sorted({target_name(hold) for hold in holds_in(principal, [repair.namespace]).narrow})
 
 
 def _affected(repair: Repair, queues: Sequence[QueueState]) -> list[QueueState]:

@@ -21,6 +21,7 @@ RULES = [
     (r"GET (/metrics|/api/(task-queues|namespaces|windows|task-schedules).*)", VIEW),
     (r"GET /api/(tasks|groups)/.*/limits", VIEW),
     (r"GET /api/(jobs.*|failures|repairs.*|task-workers|builds|activity/recent)", VIEW),
+    (r"GET /api/(verdict|task-counts|history)", VIEW),
     (r"POST /api/jobs/{job_id}/purge", ADMIN),
     (r"GET /api/activity|POST /api/(jobs|repairs|task-workers).*", OPERATE),
     (r"PATCH .*/limits|\w+ /api/(windows|task-schedules).*", OPERATE),

@@ -138,6 +138,8 @@ def test_deck_runs_under_a_prefix_with_the_projects_own_users(
         spawn(Path(sys.executable).with_name("deckctl"), *arguments, env=env).finish()
 
     deckctl("pause", "emails", "--reason", "Mail server down")
+    deckctl("jobs", "cancel", "--queue=emails", "--state=waiting", "--yes")
+    deckctl("jobs", "retry", "--state=cancelled", "--since=1h", "--yes")
     worker = python("manage.py", "deck_worker")
     person, viewer = (
         sign_in_over_http(f"http://{address}", name, "correct horse battery", SIGN_IN)

@@ -9,6 +9,7 @@ OBSTACLES = {
     "overdue": "its deadline has passed",
     "scheduled": "it is not due yet",
     "held": "it is held",
+    "narrow": "its task or group is paused or limited",
     "group": "it waits for its group",
     "at_limit": "the queue is at its limit",
     "rate_limited": "the queue has a rate limit",

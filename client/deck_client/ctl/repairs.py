@@ -121,11 +121,14 @@ def _show_progress(deck: Deck, repair: Answer) -> None:
     total, heard_at, said_at = repair["total"], time.monotonic(), time.monotonic()
     label = f"Repair {repair['id']}"
     bar = click.progressbar(length=total, label=label, show_pos=True, file=sys.stderr)
+    warned = None
     with bar:
         while True:
             bar.update(total - repair["untouched"] - bar.pos)
             if repair["status"] != "running":
                 return
+            if repair["warning"] not in (None, warned):
+                tell(["", warned := repair["warning"]])
             if not sys.stderr.isatty() and time.monotonic() - said_at >= SAY_EVERY:
                 tell([f"{bar.pos:,} of {total:,}"])  # A log cannot redraw a bar.
                 said_at = time.monotonic()

@@ -71,6 +71,7 @@ def describe_job(request: Request, job_id: fields.Id) -> dict[str, Any]:
     """`arguments` and `result` are JSON texts, as stored. For a viewer they are null."""
     details = job_details(request.auth.principal, request.auth.namespace, job_id)
     job, queue, inspectable = details.job, details.queue, details.inspectable
+    holding = [*queue.holds, *(hold for state in details.narrow for hold in state.pauses)]
     return {
         "namespace": job.namespace,
         "id": job.id,
@@ -81,7 +82,7 @@ def describe_job(request: Request, job_id: fields.Id) -> dict[str, Any]:
         "result_id": result_id(job.id, job.nonce) if inspectable and job.nonce else None,
         "reference": job.reference,
         "group": job.group,
-        "group_limit": job.group_limit,
+        "group_limit": details.group_limit.max_workers if details.group_limit else job.group_limit,
         "priority": job.priority,
         "worker_id": job.worker,
         "enqueued_at": job.enqueued_at,
@@ -95,7 +96,7 @@ def describe_job(request: Request, job_id: fields.Id) -> dict[str, Any]:
         "snoozes": job.snoozes,
         "errors": list(map(asdict, details.attempts)),
         "obstacles": details.obstacles,
-        "holds": holds.listed(queue.holds, queue.stopped) if "held" in details.obstacles else [],
+        "holds": holds.listed(holding, queue.stopped) if details.obstacles else [],
         "stop_reason": details.stop and details.stop.reason,
         "progress": _progress(details.progress),
         "inspectable": inspectable,

@@ -27,6 +27,8 @@ from queues.wording import repairs as wording
 
 router = Router(tags=["Repairs"], auth=auth.OPERATOR)
 
+NO_SWEEP = "No process has run the sweep lately, so the rest waits. Start a worker."
+
 JobFilter: Any = filters.schema("JobFilter", FilterForm, state=(str, ...))
 JobIds = Annotated[list[fields.Number], Field(max_length=previews.MOST_TICKED)]
 
@@ -108,7 +110,8 @@ def confirm_repair(request: Request, repair_id: fields.Id, body: Confirm) -> dic
     _require(request, repair.action)
     if (body.arguments or body.remove) and repair.action != Repair.Action.EDIT:
         raise errors.Invalid("arguments", "Only the action edit changes arguments.")
-    if body.seen and repair.is_open(now()) and body.seen != _seen(repair, _queues(request, repair)):
+    checked = body.seen and repair.is_open(now())
+    if checked and body.seen != _seen(request, repair, _queues(request, repair)):
         message = (
             "A hold, a limit or the workers of these queues changed after the preview, "
             "so nothing was done."
@@ -193,8 +196,9 @@ def _queues(request: Request, repair: Repair) -> list[QueueState]:
     return overview_of(request.auth.principal, request.auth.target(repair.queue)).queues
 
 
-def _seen(repair: Repair, queues: list[QueueState]) -> str:
-    return hashlib.sha256(to_json(depends_on(repair, queues)).encode()).hexdigest()[:16]
+def _seen(request: Request, repair: Repair, queues: list[QueueState]) -> str:
+    state = depends_on(request.auth.principal, repair, queues)
+    return hashlib.sha256(to_json(state).encode()).hexdigest()[:16]
 
 
 def _described(request: Request, repair: Repair) -> dict[str, Any]:
@@ -203,7 +207,10 @@ def _described(request: Request, repair: Repair) -> dict[str, Any]:
     if repair.is_open(now()) and principal.may(permission_for(repair.action), repair.namespace):
         queues = _queues(request, repair)
         shown["effects"] = ["".join(parts) for parts in effects(principal, repair, queues)]
-        shown["seen"] = _seen(repair, queues)
+        shown["seen"] = _seen(request, repair, queues)
+    if repair.status == Repair.Status.RUNNING:
+        read = overview_of(principal, request.auth.target(min(repair.queues)))
+        shown["warning"] = NO_SWEEP if read.sweep_is_late else None
     return shown
 
 
@@ -219,6 +226,7 @@ def _shown(request: Request, repair: Repair) -> dict[str, Any]:
         "message": wording.outcome(repair),
         "selection": repair.selection,
         "shortfall": repair.shortfall or None,
+        "warning": None,
         "task_queues": repair.queues,
         "states": repair.states,
         "total": repair.total,

@@ -3,6 +3,7 @@
 import json
 
 from queues.controls import namespaces, pauses
+from queues.db.targets import Target
 from queues.models import AuditEntry, FinishedJob, Job, Repair
 from queues.sweep import steps
 from tests.support import deck
@@ -29,6 +30,7 @@ def test_only_the_previewed_jobs_are_touched_however_often_it_is_confirmed(api, 
     viewer = api("viewer")
     [listed] = viewer.read("/api/repairs")["repairs"]
     assert (listed["untouched"], listed["reason"]) == (15, None)
+    assert "sweep" in viewer.read(f"/api/repairs/{seen['id']}")["warning"]
     steps.run_all()
     assert viewer.read(f"/api/repairs/{seen['id']}")["message"] == "Retried 25 jobs."
     assert sorted(Job.objects.values_list("id", flat=True)) == jobs
@@ -54,6 +56,16 @@ def test_a_preview_whose_words_no_longer_hold_is_not_confirmed(api):
     assert send(client, seen, status=409, seen=seen["seen"])["reason"] == "changed"
     again = client.read(f"/api/repairs/{seen['id']}")
     assert send(client, seen, seen=again["seen"])["done"] == 2
+
+
+def test_a_tasks_pause_shows_in_the_preview_and_on_the_job(api):
+    [job], client = failed(task="shop.bill"), api()
+    before = preview(client)
+    pauses.pause(deck.colleague, Target("default", task="shop.bill"))
+    send(client, before, status=409, seen=before["seen"])
+    assert "Task shop.bill is paused: any such jobs wait." in preview(client)["effects"]
+    send(client, before)
+    assert client.read(f"/api/jobs/{job}")["holds"][0]["scope"] == "task"
 
 
 def test_a_purge_takes_an_admin_and_the_typed_name(api):

@@ -123,9 +123,10 @@ def test_a_purge_takes_the_typed_name(deckctl, answering, make_token):
 
 def test_ctrl_c_says_that_the_repair_goes_on_and_how_to_stop_it(deckctl, small_batches, meanwhile):
     failed(25)
-    meanwhile(interrupt, module="repairs")
+    meanwhile(lambda: None, lambda: None, interrupt, module="repairs")
     said = deckctl("jobs", "retry", "--state=failed", "--yes", code=130).stderr
     assert "Interrupted. Retried 10 jobs. Deck goes on with it." in said
+    assert said.count("No process has run the sweep") == 1
     assert "Retry 25 jobs" in deckctl("repairs", "list").stdout
     assert "Left 15 untouched" in deckctl(*said.split("it: deckctl ")[1].split()).stdout
 
