@@ -41,6 +41,7 @@ class Action(StrEnum):
     ACTIVATE = "activate"
     START_TRIAL = "start_trial"
     END_TRIAL = "end_trial"
+    REMOVE_QUEUE = "remove_queue"
     DRAIN_BUILD = "drain_build"
     RESUME_BUILD = "resume_build"
     FORGET_WORKER = "forget_worker"

@@ -204,6 +204,7 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "activate": lambda e: _on_target(e, "activated"),
     "start_trial": _start_trial,
     "end_trial": _end_trial,
+    "remove_queue": lambda e: _on_target(e, "removed the queue"),
     "drain_build": lambda e: _build("began draining", e),
     "resume_build": lambda e: _build("resumed", e),
     "forget_worker": lambda e: Sentence(author(e), f"forgot the worker {e.subject}"),

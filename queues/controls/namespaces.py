@@ -20,6 +20,7 @@ from queues.models import (
     NarrowLimit,
     Pause,
     Queue,
+    Repair,
     Share,
     TaskSchedule,
     TaskTotal,
@@ -36,7 +37,7 @@ def create_namespace(
 ) -> Namespace:
     target = Target(name)
     principal.require(Permission.MANAGE, target.namespace)
-    fields = _checked(description, retention_days)
+    fields = checked(description, retention_days)
     with short_transaction():
         target.lock()
         if (namespace := add_if_missing(principal, target.namespace, **fields)) is None:
@@ -51,7 +52,7 @@ def update_namespace(
     retention_days: int | None = None,
 ) -> Namespace:
     """None leaves a field alone."""
-    target, fields = Target(name), _checked(description, retention_days)
+    target, fields = Target(name), checked(description, retention_days)
     with changes.locked(principal, target, Permission.MANAGE) as at:
         stored = Namespace.objects.filter(name=target.namespace)
         before = describe(stored.get())
@@ -68,9 +69,10 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
     with changes.locked(principal, target, Permission.MANAGE) as at:
         if target.namespace == names.DEFAULT_NAMESPACE:
             raise Conflict("The default namespace cannot be deleted.")
-        # Before jobs are counted, so that it waits for a schedule that is adding one.
-        for recurring in (TaskSchedule, Declaration):
-            recurring.objects.filter(namespace=target.namespace).delete()
+        # Before jobs are counted, so that it waits for a repair or a schedule that is adding one.
+        list(Repair.objects.filter(namespace=target.namespace).order_by("id").select_for_update())
+        for source in (Repair, TaskSchedule, Declaration):
+            source.objects.filter(namespace=target.namespace).delete()
         if counts.has_live_jobs(target.namespace):
             raise Conflict("The namespace has unfinished jobs. Let them finish, or cancel them.")
         namespace = Namespace.objects.get(name=target.namespace)
@@ -87,7 +89,7 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
     return namespace
 
 
-def _checked(description: str | None, retention_days: int | None) -> dict[str, Any]:
+def checked(description: str | None, retention_days: int | None) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if description is not None:
         fields["description"] = names.text(description.strip(), "description", 1000)

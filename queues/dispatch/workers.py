@@ -39,6 +39,9 @@ NOTE_ENGINE = """
         ORDER BY id FOR UPDATE
     ))
 """
+# A queue's row must not be removed between a worker's finding it and the worker's commit.
+REGISTERING = "SELECT pg_advisory_xact_lock_shared(hashtextextended('deck workers/' || %s, 0))"
+LOCK_OUT = "SELECT pg_advisory_xact_lock(hashtextextended('deck workers/' || %s, 0))"
 LEASES = """
     SELECT id, attempt, task, stop FROM deck_running(%s, NULL) WHERE worker = %s ORDER BY id
 """
@@ -118,6 +121,7 @@ def register(
         "gone_at": None,
     }
     with short_transaction():
+        rows(REGISTERING, [namespace])
         create_rows(namespace, queues)
         if engine.gated:
             rows(
@@ -130,6 +134,11 @@ def register(
             unique_fields=["namespace", "name"],
             update_fields=list(fields),
         )
+
+
+def lock_out(namespace: str) -> None:
+    """Wait for workers that are registering, and make later ones wait for the commit."""
+    rows(LOCK_OUT, [namespace])
 
 
 def register_tasks(namespace: str, name: str, tasks: Iterable[str]) -> None:

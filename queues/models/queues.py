@@ -57,6 +57,8 @@ class Queue(models.Model):
     gated_engines = models.JSONField(default=list, db_default=[], blank=True)
     # An engine was taken off that list, so the name has been used even if the list is empty.
     forgot_engine = models.BooleanField(db_default=False)
+    # When the sweep last found it in use, roughly.
+    used_at = models.DateTimeField(db_default=Now())
 
     class Meta:
         db_table = "Queues"

@@ -1,5 +1,6 @@
 """The sweep's work on counts: folding changes into totals and minutes."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -73,7 +74,8 @@ LIVE = "SELECT 1 FROM deck_counts() WHERE namespace = %s AND state = ANY (%s) AN
 ONE_WRITER = "SELECT pg_advisory_xact_lock(hashtextextended('deck counts', 0))"
 DROP_EMPTY = """
     WITH empty AS (
-        SELECT namespace, queue, state FROM deck_counts() WHERE namespace = %s
+        SELECT namespace, queue, state FROM deck_counts()
+        WHERE namespace = %(namespace)s AND (%(only)s::text[] IS NULL OR queue = ANY (%(only)s))
         GROUP BY 1, 2, 3 HAVING bool_and(total = 0)
     ), changes AS (
         DELETE FROM deck_count_change WHERE (namespace, queue, state) IN (TABLE empty)
@@ -114,7 +116,10 @@ def has_live_jobs(namespace: str) -> bool:
     return bool(rows(LIVE, [namespace, [state.value for state in LIVE_STATES]]))
 
 
-def drop_empty(namespace: str) -> None:
-    """Forget a namespace's counts, but not those of a job that is being enqueued just now."""
+def drop_empty(namespace: str, only: Sequence[str] | None = None) -> None:
+    """Forget a namespace's counts, or `only` some queues'.
+
+    But not those of a job that is being enqueued just now.
+    """
     rows(ONE_WRITER)
-    rows(DROP_EMPTY, [namespace])
+    rows(DROP_EMPTY, {"namespace": namespace, "only": None if only is None else list(only)})

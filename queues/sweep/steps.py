@@ -17,7 +17,7 @@ from queues.logs import Events
 from queues.recurring import advancing, declarations, jobs
 from queues.repairs import batches
 from queues.schedules import occurrences
-from queues.sweep import aside, counts, groups, pruning, recovery
+from queues.sweep import aside, counts, groups, pruning, recovery, unused_queues
 
 log = Events(__name__)
 
@@ -59,6 +59,7 @@ STEPS = [
     Step("old repairs", 60, lambda *_: batches.prune()),
     Step("prune", 60, lambda *_: pruning.prune()),
     Step("old tasks", 60, lambda *_: counts.prune_tasks()),
+    Step("unused queues", 600, lambda *_: unused_queues.remove_due(), own_transactions=True),
     Step("old declarations", 60, lambda *_: declarations.prune()),
     Step("outbox", 60, lambda *_: outbox.prune()),
     Step("windows", 60, lambda *_: occurrences.extend_one(), own_transactions=True),

@@ -25,6 +25,7 @@ RULES = [
     (r"POST /api/jobs/{job_id}/purge", ADMIN),
     (r"GET /api/activity|POST /api/(jobs|repairs|task-workers).*", OPERATE),
     (r"PATCH .*/limits|\w+ /api/(windows|task-schedules).*", OPERATE),
+    (r"DELETE /api/task-queues/{task_queue}", OPERATE),
     (r"\w+ /api/namespaces(/{namespace})?", ADMIN),
 ]
 PAUSE = "/api/task-queues/q/activity-dispatch/pause"

@@ -11,6 +11,7 @@ from queues.api.control import holds, limits, narrow, unknown_names
 from queues.api.requests import Request
 from queues.api.worker.leases import attempt_id
 from queues.api.worker.registrations import SILENT_AFTER_SECONDS
+from queues.controls import removal
 from queues.models import Worker
 from queues.reports import http_jobs
 from queues.reports.gates import fault
@@ -61,6 +62,21 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
         "pollers": [_poller(worker, state.at) for worker in state.workers],
         "current_leases": [_lease(lease, progress.get(lease.id), state.at) for lease in leases],
         "server_time": state.at,
+    }
+
+
+@router.delete("/task-queues/{path:task_queue}", auth=auth.OPERATOR)
+def remove_queue(request: Request, task_queue: fields.QueueName) -> dict[str, Any]:
+    """Take an empty, unused queue off the list, with its limits. 409 while anything uses it."""
+    target = request.auth.target(task_queue)
+    if request.spans_segments:  # It may be a mistyped route.
+        raise refusals.no_route()
+    removed = removal.remove_queue(request.auth.principal, target)
+    return {
+        "namespace": target.namespace,
+        "task_queue": task_queue,
+        "outcome": "removed" if removed else "not_listed",
+        "message": removal.outcome(target, removed),
     }
 
 

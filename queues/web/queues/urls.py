@@ -9,6 +9,7 @@ from queues.web.queues import (
     narrow,
     overview,
     pause,
+    removal,
     resume,
     several,
 )
@@ -31,6 +32,7 @@ urlpatterns = [
     path("limits/", limits.limits, name="limits"),
     path("activate/", active.set_active, {"active": True}, name="activate"),
     path("deactivate/", active.set_active, {"active": False}, name="deactivate"),
+    path("queue/remove/", removal.remove_queue, name="remove_queue"),
     path("builds/drain/", builds.set_draining, {"draining": True}, name="drain_build"),
     path("builds/resume/", builds.set_draining, {"draining": False}, name="resume_build"),
 ]
