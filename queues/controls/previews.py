@@ -8,7 +8,7 @@ from django.db.models import Func, IntegerField
 
 from queues import names
 from queues.access import Principal
-from queues.db.queries import now
+from queues.db.queries import now, private_parameters
 from queues.db.transactions import short_transaction
 from queues.errors import Conflict, Invalid
 from queues.models import Engine, FinishedJob, Job, Repair, RepairBatch
@@ -20,6 +20,7 @@ from queues.wording.parts import target_name
 
 MOST_JOBS = 250_000
 MOST_READ = 2_000_000
+MOST_SEARCHED = 500_000  # When their arguments are read too.
 MOST_TICKED = 500
 LIFETIME = timedelta(minutes=15)
 BATCH_JOBS = 2000
@@ -27,14 +28,15 @@ BATCH_BYTES = 8 * 1024 * 1024
 
 
 def preview_matching(principal: Principal, action: Repair.Action, wanted: Filter) -> Repair:
-    principal.require(permission_for(action), wanted.target.namespace)
+    wanted.require(principal, permission_for(action))
     if wanted.state not in APPLIES_TO[action]:
         raise Invalid("action", _applies_only(action))
-    found = matching.find(wanted, MOST_JOBS, MOST_READ)
+    found = matching.find(wanted, MOST_JOBS, MOST_SEARCHED if wanted.argument else MOST_READ)
     notes = []
     if found.next and found.gave_up:
+        read = "" if wanted.argument else f", after about {MOST_READ:,} jobs"
         notes.append(
-            f"The search stopped at {_moment(found.next.at)}, after about {MOST_READ:,} jobs. "
+            f"The search stopped at {_moment(found.next.at)}{read}. "
             "To reach those beyond, filter by time."
         )
     elif found.next:
@@ -43,7 +45,8 @@ def preview_matching(principal: Principal, action: Repair.Action, wanted: Filter
             "Repeat the action for the rest."
         )
     selection = _describe(wanted)
-    return _store(action, wanted.target.namespace, found.matches, selection, notes)
+    namespace = wanted.target.namespace
+    return _store(action, namespace, found.matches, selection, notes, searched=wanted.argument)
 
 
 def preview_jobs(
@@ -77,6 +80,7 @@ def _store(
     selection: str,
     notes: list[str],
     job_id: int | None = None,
+    searched: str = "",
 ) -> Repair:
     # A job that moved during the search may have been seen twice.
     jobs = sorted({match.id: match for match in matches}.values())
@@ -98,11 +102,12 @@ def _store(
     engines: dict[str, list[str]] = {}
     for queue, engine in sorted({(job.queue, job.engine) for job in jobs}):
         engines.setdefault(queue, []).append(engine)
-    with short_transaction():
+    with short_transaction(), private_parameters():
         repair = Repair.objects.create(
             namespace=namespace,
             action=action,
             selection=selection,
+            searched=searched,
             shortfall=" ".join(notes),
             queues=queues,
             states=states,
@@ -145,6 +150,7 @@ def _describe(wanted: Filter) -> str:
         wanted.task and f"task {wanted.task}",
         wanted.group and f"group {wanted.group}",
         wanted.error and f"error {wanted.error}",
+        wanted.argument and "with a given value in their arguments",
         wanted.since and f"from {_moment(wanted.since)}",
         wanted.until and f"until {_moment(wanted.until)}",
     ]

@@ -40,6 +40,7 @@ def confirm(
 
         repair.status, repair.reason, repair.confirmed_at = Repair.Status.RUNNING, reason, at
         repair.confirmed_by = {**principal.actor, "entrance": principal.entrance}
+        repair.searched = ""
         with private_parameters():
             repair.save()
         batches.do_batch(repair)

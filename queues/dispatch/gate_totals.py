@@ -52,7 +52,7 @@ COUNT = """
     INSERT INTO deck_count_change (namespace, queue, engine, state, change, at, retried, parts)
     SELECT %(namespace)s, queue, %(engine)s, replace(outcome, 'retried', 'scheduled'), sign * jobs,
         at, outcome = 'retried' AND sign > 0,
-        jsonb_build_array(jsonb_build_array(nullif(task, ''), NULL, NULL, sign * jobs))
+        jsonb_build_array(jsonb_build_array(task, NULL, NULL, sign * jobs))
     FROM unnest(%(queues)s::text[], %(outcomes)s::text[], %(times)s::timestamptz[],
             %(jobs)s::bigint[], %(tasks)s::text[]) AS risen (queue, outcome, at, jobs, task),
         unnest(ARRAY[1, -1]) AS sign

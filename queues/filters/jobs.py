@@ -13,21 +13,22 @@ from queues.db.targets import Target
 from queues.errors import Invalid
 from queues.filters.fields import Form, MomentField
 from queues.models import State
+from queues.repairs import values
 from queues.repairs.matching import LATEST, Filter, Position
 
 
 class NameField(forms.CharField):
     """Trimmed, as stored names are. One that was cut to length may end with a space."""
 
-    def __init__(self, placeholder: str) -> None:
-        widget = forms.TextInput({"placeholder": placeholder, "autocomplete": "off"})
+    def __init__(self, placeholder: str, **attrs: str) -> None:
+        widget = forms.TextInput({"placeholder": placeholder, "autocomplete": "off", **attrs})
         super().__init__(required=False, max_length=names.LONGEST_NAME, widget=widget)
 
     def to_python(self, value: str | None) -> str | None:
         return value if value and len(value) == names.LONGEST_NAME else super().to_python(value)
 
 
-class FilterForm(Form):
+class FailuresForm(Form):
     queue = forms.CharField(
         required=False,
         strip=False,
@@ -35,9 +36,9 @@ class FilterForm(Form):
             {"list": "queue-names", "placeholder": "All", "autocomplete": "off"}
         ),
     )
-    task = NameField("Full name")
-    group = NameField("Full name")
-    error = NameField("Full type")
+    task = NameField("Name", list="task-names")
+    group = NameField("Name")
+    error = NameField("Type", list="error-names")
     since = MomentField("From", "2h, or 2030-01-31 22:00", whole_day=timedelta(0))
     until = MomentField("To", "Any time", whole_day=timedelta(days=1))
 
@@ -58,12 +59,22 @@ class FilterForm(Form):
     @cached_property
     def typed(self) -> dict[str, Any]:
         """For links that keep the filter."""
-        return {name: self.data[name] for name in self.fields if self.data.get(name)}
+        given = {name: self.data.get(name) or "" for name in self.fields}
+        return {name: text for name, text in given.items() if text.strip()}
 
     @property
     def narrowed(self) -> bool:
         """It asks for more than a queue, so the counters do not say how many jobs match."""
         return bool(self.typed.keys() - {"queue"})
+
+
+class FilterForm(FailuresForm):
+    argument = forms.CharField(
+        required=False,
+        max_length=values.LONGEST,
+        widget=forms.TextInput({"placeholder": "4711, or user=ada", "autocomplete": "off"}),
+    )
+    field_order = ["queue", "task", "group", "error", "argument"]
 
 
 def state_in(data: Mapping[str, Any]) -> State:

@@ -79,6 +79,7 @@ class Migration(migrations.Migration):
             ],
             options=table("deck_task_minute", "total", "minute"),
         ),
+        migrations.AddField("repair", "searched", models.TextField(blank=True, db_default="")),
         migrations.RunSQL([FILL], migrations.RunSQL.noop),
         migrations.AddIndex(
             "finishedjob",

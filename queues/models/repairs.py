@@ -27,6 +27,9 @@ class Repair(models.Model):
     status = name_field(16, default=Status.PREVIEW)
     # How the jobs were chosen, in words.
     selection = models.TextField()
+    # The value that their arguments were searched for. Viewers and logs see `selection`, so it is
+    # kept apart, and only until the repair is confirmed.
+    searched = models.TextField(blank=True, db_default="")
     # Why the preview holds fewer jobs than were asked for, if it does.
     shortfall = models.TextField(blank=True)
     # How many of the previewed jobs each queue and each state had.

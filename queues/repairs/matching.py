@@ -1,28 +1,31 @@
 """Finds the jobs that match a filter, in order, at a cost that is bounded whatever the backlog.
 
-Jobs are indexed by queue, state and time, and by nothing else, because every further index would
-slow every job. Waiting ones are also split by engine and priority. So a search reads each such lane
+Every job is indexed by queue, state and time, and by nothing else, because each further index
+would slow it. Waiting ones are also split by engine and priority. So a search reads each such lane
 from the same point and merges the results, reading further only in those that have fallen behind.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
 from queues import names
-from queues.db.queries import EPOCH, IN_INDEX_ORDER, rows
+from queues.access import Permission, Principal
+from queues.db.queries import EPOCH, IN_INDEX_ORDER, Row, private_rows, rows
 from queues.db.targets import Target
-from queues.db.transactions import commit_at_once
+from queues.db.transactions import commit_at_once, short_transaction
 from queues.errors import Invalid
 from queues.models import State
 from queues.models.jobs import FINISHED_STATES
+from queues.repairs import values
 from queues.wording.figures import Figure
 
 EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 ROUNDS = 10  # A search's budget is spent in at least this many parts.
 LARGEST_ROUND = 25_000
 HIGHEST_ID = 2**63 - 1
+BYTES_PER_JOB = 1000  # Searching this much of a payload costs a budget as much as one more job.
 
 QUEUES = """
     SELECT queue, sum(total)::bigint FROM deck_counts()
@@ -34,20 +37,36 @@ LANES = "SELECT DISTINCT queue, engine, priority FROM deck_lanes(%s, %s, %s)"
 # Of the rows that it reads in a lane, it returns those that match, and the last one if the lane may
 # have more. The near end of the period is part of the position: as a second bound it would make
 # the scan start there on every page.
+# `cost` is that of the lane so far. No payload beyond the lane's reach is searched.
 READ = """
-    SELECT lane.number - 1, job.matches, job.number = lane.reach,
+    SELECT lane.number - 1, job.found, CASE WHEN job.cost >= lane.reach THEN job.cost END,
         (extract(epoch FROM job.at) * 1000000)::bigint, job.id, job.attempt, job.engine, job.size
     FROM unnest(
             %(queues)s::text[], %(engines)s::text[], %(priorities)s::smallint[],
             %(times)s::timestamptz[], %(ids)s::bigint[], %(reach)s::int[]
         ) WITH ORDINALITY AS lane (queue, engine, priority, at, id, reach, number), LATERAL (
-            SELECT *, row_number() OVER (ORDER BY at {order}, id {order} ROWS CURRENT ROW) AS number
-            FROM ({reach}) reached
+            SELECT *, CASE
+                WHEN matches IS NOT TRUE OR %(pattern)s = '' THEN matches
+                WHEN strpos(lower(arguments COLLATE "C"), %(hint)s) = 0 THEN false
+                ELSE arguments COLLATE "C" ~ %(pattern)s
+            END AS found
+            FROM (
+                SELECT *, sum(own_cost)
+                    OVER (ORDER BY at {order}, id {order} ROWS UNBOUNDED PRECEDING) AS cost
+                FROM (
+                    SELECT *, octet_length(arguments) AS size, 1 + CASE
+                        WHEN matches AND %(pattern)s <> ''
+                        THEN octet_length(arguments) / %(bytes_per_job)s ELSE 0
+                    END AS own_cost
+                    FROM ({reach}) reached
+                ) sized
+            ) summed
+            WHERE cost - own_cost < lane.reach OFFSET 0
         ) job
-    WHERE job.matches OR job.number = lane.reach
+    WHERE job.found OR job.cost >= lane.reach
 """
 REACH = """
-    SELECT {time} AS at, id, attempt, engine, octet_length(deck_payload(id, payload)) AS size,
+    SELECT {time} AS at, id, attempt, engine, deck_payload(id, payload) AS arguments,
         {matches} AS matches
     FROM {table}
     WHERE namespace = %(namespace)s AND queue = lane.queue AND state = %(state)s {lane}
@@ -99,13 +118,23 @@ class Filter:
     since: datetime | None = None
     until: datetime | None = None
     group: str = ""
+    # A value in its arguments, as it was typed. It is as private as they are.
+    argument: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         names.text(self.task, "task", names.LONGEST_NAME)
         names.text(self.error, "error", names.LONGEST_NAME)
         names.text(self.group, "group", names.LONGEST_NAME)
+        if self.argument:
+            values.search(self.argument)
         if self.since and self.until and self.since > self.until:
             raise Invalid("until", "The end of the period is before its start.")
+
+    def require(self, principal: Principal, permission: Permission = Permission.VIEW) -> None:
+        """Even a count of the jobs that hold a value would tell what their arguments are."""
+        principal.require(permission, self.target.namespace)
+        if self.argument:
+            principal.require(Permission.INSPECT, self.target.namespace)
 
     @property
     def finished(self) -> bool:
@@ -173,6 +202,9 @@ def queues_with_jobs(wanted: Filter) -> dict[str, int]:
 
 def count(wanted: Filter, budget: int) -> Figure:
     """How many jobs match, reading at most `budget` of them."""
+    if wanted.argument:
+        found = find(wanted, budget, budget)
+        return Figure(len(found.matches), known=found.next is None)
     [[(matches, read)]] = commit_at_once(
         IN_INDEX_ORDER + COUNT.format(**(_FINISHED if wanted.finished else _LIVE)),
         wanted.params | {"queues": list(queues_with_jobs(wanted)), "budget": budget},
@@ -214,10 +246,9 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
     behind = list(read_to)
     while behind:
         places = [position(read_to.pop(lane)) for lane in behind]
-        [read] = commit_at_once(
-            IN_INDEX_ORDER + READS[wanted.state],
-            wanted.params
-            | {
+        read = _read(
+            wanted,
+            {
                 "far": far,
                 "queues": [lane.queue for lane in behind],
                 "engines": [lane.engine for lane in behind],
@@ -227,13 +258,13 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
                 "reach": [reach[lane] for lane in behind],
             },
         )
-        for index, matches, is_last, microseconds, job_id, attempt, engine, size in read:
+        for index, matches, cost, microseconds, job_id, attempt, engine, size in read:
             lane, rank = behind[index], (sign * microseconds, sign * job_id)
             if matches:
                 found.append((rank, Match(job_id, attempt, state, lane.queue, engine, size)))
-            if is_last:
+            if cost:  # It is the last that was read in its lane.
                 read_to[lane] = rank
-                budget -= reach[lane]
+                budget -= cost
                 reach[lane] = min(4 * reach[lane], each_round)
         if len(found) > most:  # One more than is wanted shows that there is a next page.
             found = sorted(found)[: most + 1]
@@ -248,6 +279,16 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
     if len(certain) > most:
         return Found(chosen, position(certain[most - 1][0]))
     return Found(chosen, position(frontier) if frontier else None, gave_up=frontier is not None)
+
+
+def _read(wanted: Filter, lanes: dict[str, object]) -> list[Row]:
+    search = values.search(wanted.argument) if wanted.argument else values.Search("", "")
+    params = wanted.params | lanes | search._asdict() | {"bytes_per_job": BYTES_PER_JOB}
+    if not wanted.argument:
+        return commit_at_once(IN_INDEX_ORDER + READS[wanted.state], params)[0]
+    with short_transaction():
+        rows(IN_INDEX_ORDER)
+        return private_rows(READS[wanted.state], params)
 
 
 def _furthest_behind(

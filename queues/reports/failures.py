@@ -10,6 +10,7 @@ from datetime import datetime
 from queues.access import Permission, Principal
 from queues.db.queries import IN_INDEX_ORDER
 from queues.db.transactions import commit_at_once
+from queues.errors import Invalid
 from queues.repairs import matching
 from queues.repairs.matching import Filter
 
@@ -105,7 +106,9 @@ def is_counted(wanted: Filter) -> bool:
 
 
 def failures(principal: Principal, wanted: Filter) -> Failures:
-    principal.require(Permission.VIEW, wanted.target.namespace)
+    wanted.require(principal)
+    if wanted.argument:
+        raise Invalid("argument", "Failures are not grouped by argument. Search the failed jobs.")
     totals = matching.queues_with_jobs(wanted)
     share = _share(sorted(totals.values()))
     [found] = commit_at_once(

@@ -82,7 +82,7 @@ def most_urgent(by_state: Counter[str]) -> State:
 
 
 def count(principal: Principal, wanted: Filter) -> Figure:
-    principal.require(Permission.VIEW, wanted.target.namespace)
+    wanted.require(principal)
     return matching.count(wanted, MOST_READ)
 
 
@@ -90,7 +90,7 @@ def jobs(
     principal: Principal, wanted: Filter, after: Position | None = None, size: int | None = None
 ) -> JobList:
     namespace = wanted.target.namespace
-    principal.require(Permission.VIEW, namespace)
+    wanted.require(principal)
     found = matching.find(wanted, size or PAGE_SIZE, MOST_READ, after)
     shown = rows(
         FINISHED_ROWS if wanted.finished else LIVE_ROWS,

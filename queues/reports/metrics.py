@@ -14,6 +14,7 @@ from queues.reports.narrow_metrics import narrow_metrics
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview, overview, visible_namespaces
 from queues.reports.stopping import jobs_in
+from queues.reports.task_metrics import task_metrics
 from queues.wording.figures import Figure
 
 LABELS = ["namespace", "queue"]
@@ -146,7 +147,9 @@ class Metrics:
                 self.overviews.append(overview(principal, namespace.name))
             except NamespaceNotFound:  # Deleted just now.
                 continue
-        self.narrow = list(narrow_metrics(principal, [one.namespace for one in self.overviews]))
+        seen = [one.namespace for one in self.overviews]
+        self.narrow = list(narrow_metrics(principal, seen))
+        self.tasks = list(task_metrics(principal, seen))
 
     def collect(self) -> Iterator[Metric]:
         queues = [([o.namespace, q.name], q) for o in self.overviews for q in o.queues]
@@ -164,6 +167,7 @@ class Metrics:
             for outcome in _outcomes(queue):
                 finished.add_metric([*labels, outcome], queue.entered.get(outcome, 0))
         yield finished
+        yield from self.tasks
 
         paused = GaugeMetricFamily(
             "deck_namespace_pause_active", "1 while all of it is paused.", labels=["namespace"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from django.utils.text import capfirst
 
 from queues import conf, durations, names
-from queues.access import Principal
+from queues.access import Permission, Principal
 from queues.limits import RATE_LIMIT
 from queues.models import Engine, Repair, State
 from queues.models.engines import in_words
@@ -32,6 +32,8 @@ def effects(principal: Principal, repair: Repair, queues: Sequence[QueueState]) 
     """`queues` has at least the repair's. This reads every job that a retry would touch."""
     affected, timings = _affected(repair, queues), timing(principal, repair)
     said = list(_of_action(repair, affected, sum(one.not_due for one in timings.values())))
+    if repair.searched and principal.may(Permission.INSPECT, repair.namespace):
+        said.insert(0, ["Their arguments match ", Name(names.visible(repair.searched)), "."])
     listed, others = affected[:MOST_QUEUES_LISTED], affected[MOST_QUEUES_LISTED:]
     said += [_in_queue(repair, queue, timings.get(queue.name)) for queue in listed]
     if others:

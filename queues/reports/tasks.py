@@ -32,7 +32,7 @@ TASKS = f"""
         )
         UNION ALL
         SELECT task, true, false, 0, 0, 0, failed, 0, 0, 0, 0 FROM deck_gate_failure
-        WHERE namespace = %(namespace)s AND queue = %(queue)s AND task <> ''
+        WHERE namespace = %(namespace)s AND queue = %(queue)s
         UNION ALL
         SELECT task, gated, true, 0, 0, 0, 0, lately.* FROM deck_task_total t, LATERAL (
             SELECT coalesce(sum(m.succeeded) FILTER (WHERE {IS_RECENT}), 0),
@@ -44,14 +44,14 @@ TASKS = f"""
     GROUP BY name
     ORDER BY name = '{OTHER}' DESC, sum(failures + waiting + running) DESC, sum(failed) DESC,
         sum(successes + scheduled) DESC, name
-    LIMIT {MOST_TASKS}
+    LIMIT %(most_tasks)s
 """
-GROUPS = f"""
+GROUPS = """
     SELECT name, sum(total) FILTER (WHERE state = 'waiting')::bigint AS waiting,
         coalesce(sum(total) FILTER (WHERE state = 'running'), 0)::bigint, count(*) OVER ()
-    FROM deck_counts_by('group', %(namespace)s, %(queue)s, '{{waiting,running}}')
+    FROM deck_counts_by('group', %(namespace)s, %(queue)s, '{waiting,running}')
     GROUP BY name HAVING bool_or(state = 'waiting')
-    ORDER BY waiting DESC, name LIMIT {MOST_GROUPS}
+    ORDER BY waiting DESC, name LIMIT %(most_groups)s
 """
 
 
@@ -96,6 +96,7 @@ class Breakdown:
 def breakdown(principal: Principal, queue: QueueState) -> Breakdown:
     principal.require(Permission.VIEW, queue.namespace)
     asked = {"namespace": queue.namespace, "queue": queue.name, "at": queue.at}
+    asked |= {"most_tasks": MOST_TASKS, "most_groups": MOST_GROUPS}
     tasks, groups = commit_at_once(f"SET LOCAL jit = off; {TASKS}; {GROUPS}", asked)
     crowded = any(name == OTHER and listed for name, _, listed, *_ in tasks)
     shown = [_task(row, queue, crowded) for row in tasks]

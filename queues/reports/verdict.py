@@ -17,6 +17,7 @@ MOST_NAMED = 2
 class Clause:
     finding: Finding
     queues: list[str]
+    task: str = ""  # The one that makes most of the trouble.
 
     @property
     def named(self) -> list[str]:
@@ -28,7 +29,8 @@ class Clause:
 
     def __str__(self) -> str:
         subject = " and ".join(map(names.visible, self.named)) or f"{len(self.queues):,} queues"
-        return f"{subject} {self.predicate}"
+        task = f" (task {names.visible(self.task)})" if self.task else ""
+        return f"{subject} {self.predicate}{task}"
 
 
 def is_failing(failures: int, successes: int) -> bool:

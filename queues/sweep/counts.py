@@ -8,6 +8,7 @@ from queues.access import SYSTEM
 from queues.audit.namespaces import add_if_missing
 from queues.db.queries import rows
 from queues.db.targets import create_rows
+from queues.models import CountChange
 from queues.models.jobs import LIVE_STATES
 from queues.sweep import task_counts
 
@@ -87,6 +88,8 @@ DROP_EMPTY = """
 
 
 def fold() -> bool:
+    if not CountChange.objects.exists():  # An idle Deck need not plan `FOLD` every second.
+        return False
     rows(ONE_WRITER)
     sizes = {"batch": BATCH, "jobs": BATCH_JOBS, "most": task_counts.MOST_PER_QUEUE}
     [(folded, seen, emptied, undivided)] = rows(FOLD, sizes)

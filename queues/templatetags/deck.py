@@ -11,6 +11,7 @@ from queues import names
 from queues.db.targets import Target
 from queues.dispatch.holds import Hold
 from queues.models import engines
+from queues.reports import suggestions
 from queues.reports.names import UnknownName, unknown_name
 from queues.reports.narrow_names import unknown_narrow_name
 from queues.reports.queue_state import QueueState
@@ -69,9 +70,19 @@ def stored_engines(conjunction: str) -> str:
 def queue_suggestions(context: template.Context) -> SafeString:
     """For an input with `list="queue-names"`."""
     page = context["page"]
-    known = queue_names(page.principal, page.namespace)
+    return _datalist("queue", queue_names(page.principal, page.namespace))
+
+
+@register.simple_tag(takes_context=True)
+def name_suggestions(context: template.Context, target: Target) -> SafeString:
+    """For inputs with `list="task-names"` and `list="error-names"`."""
+    offered = suggestions.offered(context["page"].principal, target)
+    return SafeString("".join(_datalist(field, known) for field, known in offered.items()))
+
+
+def _datalist(field: str, known: list[str]) -> SafeString:
     options = "".join(f'<option value="{escape(name)}"></option>' for name in known)
-    return SafeString(f'<datalist id="queue-names">{options}</datalist>')
+    return SafeString(f'<datalist id="{field}-names">{options}</datalist>')
 
 
 @register.simple_tag(takes_context=True)

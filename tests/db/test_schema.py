@@ -13,9 +13,11 @@ from queues.db import functions, migrating, schema
 from queues.db.queries import rows
 from queues.db.version import VERSION
 from queues.errors import SchemaOutdated
-from queues.models import FinishedJob, Job, Namespace
+from queues.models import FinishedJob, Job, NameCount, Namespace
+from queues.sweep import steps
 from tests.support.deck import add_jobs, operator, state, succeed, take, target
 from tests.support.races import connect
+from tests.support.repairs import failed
 
 LARGE = f'{{"args":["{"x" * 5000}"],"kwargs":{{}}}}'
 
@@ -192,6 +194,24 @@ def test_an_upgrade_brings_a_job_that_is_due_after_the_year_9999_within_the_list
     rows("UPDATE deck_job SET ready_at = run_after")
     migrate()
     assert rows("SELECT ready_at FROM deck_job")[0][0].year == 9999
+
+
+@pytest.mark.slow
+def test_an_upgrade_counts_the_jobs_of_each_task_and_group(own_database):
+    failed(2, task="charge", kind="Timeout"), add_jobs(3, task="mail", group="c:1")
+    migrate("queues", "0010")
+    migrate()
+    for _ in "before a sweep", "and after":
+        counted = "SELECT * FROM deck_counts_by(%s, 'default', NULL, '{waiting,failed}') ORDER BY 2"
+        assert rows(counted, ["task"]) + rows(counted, ["group"]) == [
+            ("default", "failed", "charge", "Timeout", 2),
+            ("default", "waiting", "mail", "", 3),
+            ("default", "waiting", "c:1", "", 3),
+        ]
+        steps.run_all()
+    succeed(*take(3))
+    steps.run_all()
+    assert [row.name for row in NameCount.objects.all()] == ["charge"]
 
 
 def test_a_flush_puts_back_the_roles_and_the_default_namespace(own_database):

@@ -2,12 +2,13 @@
 
 from django.http import HttpResponse
 
-from queues.filters.jobs import FilterForm
+from queues.filters.jobs import FailuresForm
 from queues.models import Repair, State
 from queues.reports import failures
 from queues.reports.gate_failures import gate_failures
 from queues.reports.repairs import running_repairs
 from queues.web.jobs.coverage import coverage
+from queues.web.jobs.near import near_links
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 
@@ -17,7 +18,7 @@ MOST_LIVE = 20_000
 
 @page_view()
 def failures_page(page: Page) -> HttpResponse:
-    form = FilterForm(page.namespace, page.request.GET, State.FAILED)
+    form = FailuresForm(page.namespace, page.request.GET, State.FAILED)
     found = failures.failures(page.principal, form.wanted) if form.wanted else None
 
     def urls(**group: str) -> dict[str, str]:
@@ -38,6 +39,7 @@ def failures_page(page: Page) -> HttpResponse:
         "coverage": coverage(page),
         "found": found,
         "gated": form.wanted and gate_failures(page.principal, form.wanted),
+        "near": found and not found.groups and near_links(page, form, "queues:failures"),
         "live": live,
         "groups": found
         and [(g, urls(queue=g.queue, task=g.task, error=g.error_type)) for g in found.groups],

@@ -8,6 +8,7 @@ from queues.reports import jobs
 from queues.reports.repairs import running_repairs
 from queues.web.jobs.buttons import buttons
 from queues.web.jobs.coverage import coverage
+from queues.web.jobs.near import near_links
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.wording.figures import Figure
@@ -47,6 +48,7 @@ def jobs_page(page: Page) -> HttpResponse:
         "total": counts[state],
         "tabs": [(one, totals.get(one), url(state=one)) for one in State],
         "found": found,
+        "near": found and not found.jobs and near_links(page, form, "queues:jobs", state=state),
         "rows": found
         and [
             (

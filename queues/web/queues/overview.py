@@ -6,6 +6,7 @@ from django.utils.text import capfirst
 from queues import names
 from queues.db.targets import Target
 from queues.dispatch.holds import with_key
+from queues.reports.culprits import with_tasks
 from queues.reports.findings import Finding
 from queues.reports.names import near_matches
 from queues.reports.narrow import narrow_in_words
@@ -42,6 +43,7 @@ def overview(page: Page) -> HttpResponse:
     listed = listing(page, choice, read.queues, found)
 
     clauses, rows = verdict(found), Rows(page, found, lately)
+    clauses = with_tasks(page.principal, read, clauses, [one.task for one in page.narrow])
     all_paused = bool(read.namespace_holds)
     overdue = overdue_in_words(page.principal, page.namespace)
     narrow = "" if all_paused else narrow_in_words(page.narrow.values(), read.queues)
