@@ -5,6 +5,7 @@ from typing import NamedTuple
 from queues.access import Permission, Principal
 from queues.db.queries import rows
 from queues.db.targets import Target
+from queues.names import visible
 from queues.repairs.matching import Filter
 
 MOST_OFFERED = 500
@@ -40,7 +41,8 @@ class Near(NamedTuple):
     names: list[str]
 
     def __str__(self) -> str:
-        return f"The {self.field} filter takes a whole name. Did you mean {', '.join(self.names)}?"
+        choices = " or ".join(map(visible, self.names))
+        return f"The {self.field} filter takes a whole name. Did you mean {choices}?"
 
 
 def offered(principal: Principal, target: Target) -> dict[str, list[str]]:

@@ -28,6 +28,9 @@ _filters = listing.options(
     filter_option("error", "TYPE", "The type of the latest error."),
     listing.period_options,
 )
+_argument = filter_option(
+    "argument", "VALUE", "A value in the arguments, such as 4711 or user=ada. For operators."
+)
 
 
 @click.group()
@@ -38,6 +41,7 @@ def jobs() -> None:
 @jobs.command("list")
 @filter_option("state", "STATE", f"{STATES.capitalize()}. Default: the most urgent.")
 @_filters
+@_argument
 @listing.limit_option
 @with_deck
 def list_jobs(deck: Deck, limit: int, **filters: str | None) -> None:
@@ -70,6 +74,7 @@ def _action(name: str, summary: str, states: str, usual: str | None = None) -> N
     @click.argument("ids", metavar="[ID]...", nargs=-1, type=click.IntRange(0))
     @filter_option("state", "STATE", f"{states}." + (f" Default: {usual}." if usual else ""))
     @_filters
+    @_argument
     @click.option("--reason", metavar="TEXT", help="Kept in the audit.")
     @click.option("--dry-run", is_flag=True, help="Show the preview, and change nothing.")
     @confirming.yes_option

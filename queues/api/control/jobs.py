@@ -11,11 +11,11 @@ from queues.api.control import filters, holds
 from queues.api.requests import Request
 from queues.db.queries import now
 from queues.filters.ids import jobs_known_as
-from queues.filters.jobs import FilterForm, position_in, state_in
+from queues.filters.jobs import FailuresForm, FilterForm, position_in, state_in
 from queues.models import State
 from queues.models.engines import in_words
 from queues.repairs.matching import Filter
-from queues.reports import jobs
+from queues.reports import jobs, suggestions
 from queues.reports.coverage import Coverage, coverage_of
 from queues.reports.failures import failures
 from queues.reports.gate_failures import gate_failures
@@ -33,7 +33,7 @@ JobsQuery: Any = filters.schema(
     after=(str | None, Field(None, description="The last answer's `next`.")),
     page_size=filters.PAGE_SIZE,
 )
-FailuresQuery: Any = filters.schema("FailuresQuery", FilterForm)
+FailuresQuery: Any = filters.schema("FailuresQuery", FailuresForm)
 
 
 @router.get("/jobs")
@@ -49,8 +49,11 @@ def list_jobs(request: Request, query: Query[JobsQuery]) -> dict[str, Any]:
     found = jobs.jobs(principal, wanted, position_in(given), query.page_size)
     covered = _coverage(request, wanted)
     left_out = f"{in_words(covered.left_out)} jobs are not listed: Deck does not store them."
+    notes = [left_out] if covered.left_out else []
+    if not found.jobs:
+        notes += map(str, suggestions.near(principal, wanted))
     return {
-        **_about(wanted, covered, [left_out] if covered.left_out else []),
+        **_about(wanted, covered, notes),
         "state": state,
         "counts": {one.value: counts[one] for one in State} if covered.stores_jobs else None,
         "jobs": [_row(job, found.progress.get(job.id)) for job in found.jobs],
@@ -116,6 +119,8 @@ def list_failures(request: Request, query: Query[FailuresQuery]) -> dict[str, An
     notes = [
         f"Only the newest {cut.read:,} failures of {cut.queue} were read." for cut in found.cuts
     ]
+    if not found.groups and not gated.groups:
+        notes += map(str, suggestions.near(request.auth.principal, wanted))
     return {
         **_about(wanted, covered, notes + covered.unreported),
         "groups": [_renamed(asdict(group)) for group in found.groups],

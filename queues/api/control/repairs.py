@@ -23,6 +23,7 @@ from queues.reports.job_details import job_details
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview_of
 from queues.reports.repair_effects import depends_on, effects
+from queues.reports.suggestions import near
 from queues.wording import repairs as wording
 
 router = Router(tags=["Repairs"], auth=auth.OPERATOR)
@@ -62,7 +63,7 @@ def preview_repair(request: Request, body: Preview) -> dict[str, Any]:
 
     A purge needs an admin.
     """
-    caller, queue = request.auth, None
+    caller, queue, wanted = request.auth, None, None
     _require(request, body.action)
     if (body.job_ids is None) == (body.filter is None):
         raise errors.Invalid("filter", "Give job_ids or a filter, but not both.")
@@ -81,6 +82,8 @@ def preview_repair(request: Request, body: Preview) -> dict[str, Any]:
     except errors.Conflict as error:
         unknown = unknown_names.about(request, caller.target(queue))
         said = f"{error} {unknown['message']}" if unknown else str(error)
+        if wanted:
+            said = " ".join([said, *map(str, near(caller.principal, wanted))])
         raise Refusal(409, "no_jobs", said, unknown_name=unknown) from None
     return _described(request, repair)
 

@@ -35,6 +35,17 @@ def test_the_list_takes_the_pages_filters_and_pages_through_them(api):
     assert "Did you mean mail?" in read(queue="Mail")["unknown_name"]["message"]
 
 
+def test_only_an_operator_searches_arguments_and_part_of_a_name_gets_the_whole(api):
+    match, _ = failed(payload=SECRET, task="shop.bill"), failed()
+    query = {"state": "failed", "argument": "card=4242-secret"}
+    assert ids(api().read("/api/jobs", params=query)) == match
+    api("viewer").read("/api/jobs", params=query, status=403)
+    api().read("/api/failures?argument=7", status=422)
+    for path in "/api/jobs", "/api/failures":
+        [note] = api("viewer").read(path, params={"task": "bill"})["notes"]
+        assert note.endswith("Did you mean shop.bill?")
+
+
 @pytest.mark.parametrize("path", ["/api/jobs", "/api/failures", "/api/activity"])
 def test_a_misspelt_blank_repeated_or_unreadable_filter_is_refused(api, path):
     client = api()

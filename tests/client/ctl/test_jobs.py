@@ -47,6 +47,19 @@ def test_the_list_reads_page_after_page_up_to_its_limit(deckctl, monkeypatch):
     assert sorted(job["id"] for job in answer["jobs"]) == jobs
 
 
+def test_jobs_are_found_and_retried_by_a_value_in_their_arguments(deckctl):
+    [match], _ = failed(payload='["Zo\\u00eb"]', task="shop.bill"), failed()
+    answer = json.loads(deckctl("jobs", "list", "--argument", "zoë", "--json").stdout)
+    assert [job["id"] for job in answer["jobs"]] == [match]
+    assert (
+        "Did you mean shop.bill?" in deckctl("jobs", "retry", "--task=bill", "--yes", code=5).output
+    )
+    assert (
+        "Their arguments match zoë." in deckctl("jobs", "retry", "--argument=zoë", "--yes").output
+    )
+    assert Job.objects.get().id == match
+
+
 def test_nobodys_text_can_steer_the_terminal(deckctl):
     name = f"x{ESCAPE}y"
     [job] = failed(1, name, kind=name, message=name, task=name, group=name, reference=name)
