@@ -62,7 +62,7 @@ def test_an_operator_takes_a_celery_queue_through_a_vendors_outage(
     wait_until(lambda: sum(state("payments").entered.values()) == 40, timeout=90)
     wait_until(lambda: len(state("payments").gates) == 2, timeout=90)
     sign_in(page, url, "on-call")
-    expect(page.get_by_role("heading", level=1)).to_have_text("payments is failing")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("payments is failing (task")
 
     # Paused, the queue leaves the vendor alone while the shop goes on.
     page.get_by_role("link", name="Pause payments").click()

@@ -281,11 +281,11 @@ def test_a_rate_limit_is_named_in_the_preview_and_on_the_waiting_job(sign_in):
 def test_the_manuals_examples_work(sign_in):
     client = sign_in()
     manual = (ROOT / "docs" / "jobs.md").read_text()
-    [job_id] = failed(
-        1, "payments", "builtins.ConnectionError", task="shop.tasks.charge", group="customer:7"
-    )
-    filters = dict(re.findall(r"`(\w+)=([^`]+)`", manual))
-    assert len(filters) == 7
+    fields = {"task": "shop.tasks.charge", "group": "customer:7"}
+    fields["payload"] = '{"args":[4711],"kwargs":{}}'
+    [job_id] = failed(1, "payments", "builtins.ConnectionError", **fields)
+    filters = dict(re.findall(r"`(\w+)=([^`]+)`", manual.split("## Searching")[0]))
+    assert len(filters) == 8
     assert client.get("/jobs/", filters | {"since": ""}).status_code == 200
     assert listed(client.get("/jobs/", filters | {"until": ""})) == [job_id]
 

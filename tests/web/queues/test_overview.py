@@ -53,7 +53,11 @@ def test_the_verdict_names_the_trouble_and_the_tab_carries_it(me):
     steps.run_all()
 
     seen = me.open()
-    says = "orphan has work and no worker, flaky is failing, slow is falling behind, held is paused"
+    task = "(task tests.support.tasks.echo)"
+    says = (
+        f"orphan has work and no worker, flaky is failing {task}, "
+        f"slow is falling behind {task}, held is paused"
+    )
     assert seen.text("h1") == says and seen.text("title").startswith(says)
     assert seen.follow("flaky", within="h1").text("h1") == "flaky"
     assert seen.texts("tbody th") == ["fine", "flaky", "held", "orphan", "slow"]
