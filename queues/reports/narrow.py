@@ -35,6 +35,10 @@ from queues.wording.parts import counted
 LONGEST_NAMED = 40
 
 RUNNING = "SELECT task, group_name, count(*) FROM deck_running(%s, NULL) GROUP BY 1, 2"
+WAITING = """
+    SELECT coalesce(sum(total), 0)::bigint FROM deck_counts_by(%s, %s, NULL, '{waiting}')
+    WHERE name = %s
+"""
 
 
 @dataclass
@@ -149,6 +153,12 @@ def narrow_states(
 def narrow_state(principal: Principal, target: Target) -> NarrowState:
     read = holds_in(principal, [target.namespace])
     return narrow_states(principal, read, target.namespace, [target])[target]
+
+
+def waiting(principal: Principal, target: Target) -> int:
+    """Its jobs that are due, in all queues."""
+    principal.require(Permission.VIEW, target.namespace)
+    return int(rows(WAITING, [target.kind, target.namespace, target.name])[0][0])
 
 
 def target_of(namespace: str, task: str | None, group: str | None) -> Target | None:

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from django.utils.text import capfirst
-
 from queues import conf, durations, names
 from queues.access import Permission, Principal
 from queues.limits import RATE_LIMIT
 from queues.models import Engine, Repair, State
 from queues.models.engines import in_words
-from queues.reports.holds import holds_in
 from queues.reports.queue_state import QueueState
-from queues.reports.repairs import Timing, timing
-from queues.wording.parts import Danger, Held, Name, Stress, counted, some_of, target_name
+from queues.reports.repairs import Narrowed, Timing, narrowed, timing
+from queues.wording.parts import Danger, Held, Name, Stress, counted
 
 MOST_QUEUES_LISTED = 5
 STARTS_NOTHING = (Repair.Action.CANCEL, Repair.Action.PURGE)
@@ -20,12 +17,15 @@ STARTS_NOTHING = (Repair.Action.CANCEL, Repair.Action.PURGE)
 Sentence = list[str]
 
 
-def depends_on(principal: Principal, repair: Repair, queues: Sequence[QueueState]) -> list[object]:
+def depends_on(repair: Repair, queues: Sequence[QueueState]) -> list[tuple[object, ...]]:
     """Changes when the preview's words about holds, limits and workers would."""
     if repair.action in STARTS_NOTHING:
         return []
-    controls = [(one.fingerprint, _unserved(repair, one)) for one in _affected(repair, queues)]
-    return [*controls, *_paused_apart(principal, repair)]
+    narrow = narrowed(repair)
+    return [
+        (one.fingerprint, _unserved(repair, one), *map(bool, narrow.get(one.name, ())))
+        for one in _affected(repair, queues)
+    ]
 
 
 def effects(principal: Principal, repair: Repair, queues: Sequence[QueueState]) -> list[Sentence]:
@@ -35,28 +35,21 @@ def effects(principal: Principal, repair: Repair, queues: Sequence[QueueState]) 
     if repair.searched and principal.may(Permission.INSPECT, repair.namespace):
         said.insert(0, ["Their arguments match ", Name(names.visible(repair.searched)), "."])
     listed, others = affected[:MOST_QUEUES_LISTED], affected[MOST_QUEUES_LISTED:]
-    said += [_in_queue(repair, queue, timings.get(queue.name)) for queue in listed]
+    narrow = {} if repair.action in STARTS_NOTHING else narrowed(repair)
+    said += [_in_queue(repair, one, timings.get(one.name), narrow.get(one.name)) for one in listed]
     if others:
         said.append([f"The rest are in {counted(len(others), 'other queue')}."])
+        rest = [narrow[one.name] for one in others if one.name in narrow]
+        said[-1] += _of_tasks_and_groups(Narrowed(*map(sum, zip(*rest, strict=True))))
         held = [timings[one.name] for one in others if one.holds and one.name in timings]
         if at_risk := sum(one.with_deadline for one in held):
             risk = "of them, in held queues, must start by a deadline or fail again unrun."
             said[-1] += [" ", Danger(f"{at_risk:,} {risk}")]
-    if paused := _paused_apart(principal, repair):
-        verb = "is" if len(paused) == 1 else "are"
-        said.append([Held(f"{capfirst(some_of(paused))} {verb} paused"), ": any such jobs wait."])
     if not repair.job_id:
         said.append(
             ["Only the jobs counted here are touched. One that changes meanwhile is skipped."]
         )
     return said
-
-
-def _paused_apart(principal: Principal, repair: Repair) -> list[str]:
-    """Tasks and groups, in words. A preview does not record which of them its jobs have."""
-    if repair.action in STARTS_NOTHING:
-        return []
-    return sorted({target_name(hold) for hold in holds_in(principal, [repair.namespace]).narrow})
 
 
 def _affected(repair: Repair, queues: Sequence[QueueState]) -> list[QueueState]:
@@ -114,11 +107,16 @@ def _of_stopping(running: int, engines: set[Engine]) -> Iterator[Sentence]:
         yield ["An HTTP worker is told at its next heartbeat or renewal. Deck cannot end its code."]
 
 
-def _in_queue(repair: Repair, queue: QueueState, times: Timing | None) -> Sentence:
+def _in_queue(
+    repair: Repair, queue: QueueState, times: Timing | None, narrow: Narrowed | None
+) -> Sentence:
     said = [f"{counted(repair.queues[queue.name], 'job')} in ", Name(names.visible(queue.name))]
     if repair.action in STARTS_NOTHING:
         return [*said, "."]
-    if not (slowed := _slowed(repair, queue)):
+    slowed = _slowed(repair, queue)
+    if narrow:
+        slowed = [*(slowed or ["."]), *_of_tasks_and_groups(narrow)]
+    if not slowed:
         free = Stress("not paused and has no limit")
         return [*said, ", which is ", free, ": jobs start as fast as workers take them."]
     if times and times.with_deadline:
@@ -128,6 +126,14 @@ def _in_queue(repair: Repair, queue: QueueState, times: Timing | None) -> Senten
         )
         slowed += [" ", Danger(risk)]
     return said + slowed
+
+
+def _of_tasks_and_groups(narrow: Narrowed) -> Iterator[str]:
+    if narrow.paused:
+        yield f" For {narrow.paused:,} of them the task or group is "
+        yield from (Held("paused"), ": those wait until that ends.")
+    if narrow.limited:
+        yield f" For {narrow.limited:,} of them the task or group has a limit."
 
 
 def _slowed(repair: Repair, queue: QueueState) -> Sentence:

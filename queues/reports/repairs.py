@@ -20,6 +20,29 @@ TIMING = """
     ) job
     WHERE repair_id = %(repair)s GROUP BY queue
 """
+# The keys of `narrow` are in narrow.sql. With none, no job is read.
+NARROWED = """
+    WITH controls AS MATERIALIZED (SELECT deck_narrow(%(namespace)s, clock_timestamp()) AS narrow)
+    SELECT queue, count(*) FILTER (WHERE paused), count(*) FILTER (WHERE limited AND NOT paused)
+    FROM controls, deck_repair_batch, jsonb_array_elements(jobs) seen, LATERAL (
+        SELECT queue, narrow ?| ARRAY['paused/' || task, 'group/' || group_name] AS paused,
+            narrow ?| ARRAY['task/' || task, 'limit/' || group_name] AS limited
+        FROM (
+            SELECT queue, task, group_name FROM deck_finished_job WHERE id = (seen ->> 0)::bigint
+            UNION ALL
+            SELECT queue, task, group_name FROM deck_job WHERE id = (seen ->> 0)::bigint
+            LIMIT 1
+        ) found
+    ) job
+    WHERE repair_id = %(repair)s AND (SELECT narrow IS NOT NULL FROM controls) GROUP BY queue
+"""
+
+
+class Narrowed(NamedTuple):
+    """How many of a preview's jobs in one queue have a task or group that is paused, or limited."""
+
+    paused: int = 0
+    limited: int = 0
 
 
 class Timing(NamedTuple):
@@ -47,6 +70,12 @@ def timing(principal: Principal, preview: Repair) -> dict[str, Timing]:
     if preview.action not in (Repair.Action.RETRY, Repair.Action.EDIT):
         return {}
     return {row[0]: Timing(*row[1:]) for row in rows(TIMING, {"repair": preview.pk})}
+
+
+def narrowed(preview: Repair) -> dict[str, Narrowed]:
+    """By queue. It leaves out those with no such job."""
+    found = rows(NARROWED, {"namespace": preview.namespace, "repair": preview.pk})
+    return {queue: Narrowed(*counts) for queue, *counts in found if any(counts)}
 
 
 def first_payloads(principal: Principal, preview: Repair) -> dict[int, str]:

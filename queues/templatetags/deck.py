@@ -39,6 +39,7 @@ for format_ in (
     formats.took,
     holds.reason_author,
     holds.terms,
+    holds.terms,
     labels.rate,
     names.visible,
     limit_forms.bound_fields,

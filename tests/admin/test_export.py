@@ -13,6 +13,7 @@ from queues.controls.access import grant
 from queues.controls.namespaces import create_namespace, update_namespace
 from queues.controls.pauses import pause
 from queues.db.queries import now
+from queues.db.targets import Target
 from queues.models import AuditEntry
 from tests.support.deck import admin, operator, principal, target
 
@@ -27,6 +28,17 @@ def download(client, **query):
 
 def entries(text):
     return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def test_a_groups_pause_is_not_exported_or_listed_as_a_pause_of_all_queues(client, make_user):
+    client.force_login(make_user())
+    pause(operator, Target("default", group="=7"))
+    assert not entries(download(client, action="pause"))
+    [found] = entries(download(client, action="group_pause"))
+    assert (found["queue"], found["task"], found["group"]) == ("", "", "'=7")
+    for path in "/admin/queues/auditentry/?q=group", "/activity/":
+        shown = client.get(path).text
+        assert "group =7" in shown and "paused all queues" not in " ".join(shown.split())
 
 
 def test_the_export_has_every_entry_that_the_list_is_filtered_to(client, make_user, monkeypatch):

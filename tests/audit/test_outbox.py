@@ -5,7 +5,9 @@ from django.db import transaction
 
 from queues import sweeper
 from queues.audit import outbox, webhook
+from queues.audit.sentences import sentence
 from queues.controls.pauses import pause, resume
+from queues.db.targets import Target
 from queues.models import AuditEntry, Delivery
 from queues.sweep import steps
 from tests.audit.receiver import SECRET, let_pass, send_all
@@ -24,6 +26,19 @@ def test_nothing_is_sent_before_the_commit_or_after_a_rollback(receiver):
         assert not webhook.send_next()
     send_all()
     assert [message["queue"] for message in receiver.messages] == ["default"]
+
+
+def test_a_receiver_that_refuses_a_tasks_event_delays_no_pause_all_and_is_named(receiver):
+    receiver.answers = [400, 200, 400, 400]
+    pause(operator, Target("default", task="shop.bill"))
+    pause(operator, target(None))
+    send_all()
+    assert receiver.events == ["task_pause", "pause"]
+    for _ in range(2):
+        let_pass(60)
+        send_all()
+    given_up = AuditEntry.objects.get(action="give_up_webhook")
+    assert "task pause webhook for task shop.bill" in str(sentence(given_up))
 
 
 def test_controls_and_the_sweep_go_on_while_the_receiver_hangs(receiver, monkeypatch):

@@ -18,7 +18,7 @@ from queues.controls.limits import set_limits
 from queues.db.targets import Target
 from queues.limits import NARROW_LIMITS, fields_of
 from queues.reports.holds import holds_in
-from queues.reports.narrow import NarrowState, narrow_state, narrow_states, uncovered
+from queues.reports.narrow import NarrowState, narrow_state, narrow_states, uncovered, waiting
 from queues.reports.narrow_names import unknown_narrow_name
 
 router = Router(tags=["Tasks and groups"], auth=auth.OPERATOR)
@@ -42,6 +42,7 @@ class Entry(TypedDict):
 
 class TaskOrGroup(Entry):
     namespace: str
+    waiting: int
     caveat: str | None  # Which of the namespace's engines this does not reach.
     known: bool
     unknown_name: unknown_names.UnknownName | None
@@ -169,6 +170,7 @@ def _answer(request: Request, target: Target, state: NarrowState | None = None) 
     return {
         "namespace": target.namespace,
         **_entry(state),
+        "waiting": waiting(principal, target),
         "caveat": uncovered(principal, target.namespace) or None,
         "known": unknown is None,
         "unknown_name": {"near": unknown.near, "message": unknown.message} if unknown else None,

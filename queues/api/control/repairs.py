@@ -114,7 +114,7 @@ def confirm_repair(request: Request, repair_id: fields.Id, body: Confirm) -> dic
     if (body.arguments or body.remove) and repair.action != Repair.Action.EDIT:
         raise errors.Invalid("arguments", "Only the action edit changes arguments.")
     checked = body.seen and repair.is_open(now())
-    if checked and body.seen != _seen(request, repair, _queues(request, repair)):
+    if checked and body.seen != _seen(repair, _queues(request, repair)):
         message = (
             "A hold, a limit or the workers of these queues changed after the preview, "
             "so nothing was done."
@@ -199,8 +199,8 @@ def _queues(request: Request, repair: Repair) -> list[QueueState]:
     return overview_of(request.auth.principal, request.auth.target(repair.queue)).queues
 
 
-def _seen(request: Request, repair: Repair, queues: list[QueueState]) -> str:
-    state = depends_on(request.auth.principal, repair, queues)
+def _seen(repair: Repair, queues: list[QueueState]) -> str:
+    state = depends_on(repair, queues)
     return hashlib.sha256(to_json(state).encode()).hexdigest()[:16]
 
 
@@ -210,7 +210,7 @@ def _described(request: Request, repair: Repair) -> dict[str, Any]:
     if repair.is_open(now()) and principal.may(permission_for(repair.action), repair.namespace):
         queues = _queues(request, repair)
         shown["effects"] = ["".join(parts) for parts in effects(principal, repair, queues)]
-        shown["seen"] = _seen(request, repair, queues)
+        shown["seen"] = _seen(repair, queues)
     if repair.status == Repair.Status.RUNNING:
         read = overview_of(principal, request.auth.target(min(repair.queues)))
         shown["warning"] = NO_SWEEP if read.sweep_is_late else None

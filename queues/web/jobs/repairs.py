@@ -74,7 +74,7 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
             title if is_open else "",
             "queues/jobs/confirm.html",
             context,
-            seen=[depends_on(page.principal, repair, queues), keywords and keywords.edit.dump()],
+            seen=[depends_on(repair, queues), keywords and keywords.edit.dump()],
             initial=initial,
             typed_name=repair.target_name if purging else None,
         )

@@ -1,5 +1,6 @@
 """Tasks and groups: the list of those that are paused or limited, and their confirm steps."""
 
+from functools import cache
 from typing import Any
 
 from django import forms
@@ -8,7 +9,7 @@ from django.http import HttpResponse
 from queues.access import Permission
 from queues.db.targets import Target
 from queues.dispatch.holds import with_key
-from queues.reports.narrow import NarrowState, narrow_states, target_of, uncovered
+from queues.reports.narrow import NarrowState, narrow_states, target_of, uncovered, waiting
 from queues.web.confirm import Step
 from queues.web.layout import render, render_dialog
 from queues.web.outcomes import back_url
@@ -88,6 +89,8 @@ def _step(
 ) -> Step:
     gated = uncovered(page.principal, page.namespace)
     context = {**context, "state": state, "stopped": state.stopped, "uncovered": gated}
+    # Claims wait while a step is confirmed, so this is read only to be shown.
+    context["waiting"] = cache(lambda: waiting(page.principal, state.target))
     seen = [state.fingerprint, gated, seen]
     return Step(title, verb, TEMPLATE.format(template), context, seen=seen, initial=initial or {})
 

@@ -28,7 +28,7 @@ def test_a_pause_stops_only_its_jobs_and_is_followed_until_drained(api, kind):
     assert [(h["scope"], h["key"], h["reason"]) for h in paused["holds"]] == [
         (kind, "deploy", "why")
     ]
-    assert (paused["running"], paused["drained"]) == (1, False)
+    assert (paused["waiting"], paused["running"], paused["drained"]) == (1, 1, False)
     assert [lease.id for lease in deck.take(5)] == [other]
     deck.succeed(*running)
     assert client.read(path(kind))["drained"]

@@ -63,7 +63,7 @@ def test_a_tasks_pause_shows_in_the_preview_and_on_the_job(api):
     before = preview(client)
     pauses.pause(deck.colleague, Target("default", task="shop.bill"))
     send(client, before, status=409, seen=before["seen"])
-    assert "Task shop.bill is paused: any such jobs wait." in preview(client)["effects"]
+    assert "For 1 of them the task or group is paused" in " ".join(preview(client)["effects"])
     send(client, before)
     assert client.read(f"/api/jobs/{job}")["holds"][0]["scope"] == "task"
 

@@ -28,6 +28,7 @@ def test_it_waits_for_its_own_jobs_in_every_queue_and_for_no_others(deckctl, mea
     assert "Nothing is held" in deckctl("status").stdout
 
 
+@pytest.mark.slow
 def test_a_wait_that_fails_says_why(deckctl, running):
     late = deckctl("pause", "--task", TASK, "--wait", "--timeout", "1s", "--json", code=3)
     assert f"deckctl resume --namespace default --key default --task {TASK}" in late.stderr
@@ -46,6 +47,7 @@ def test_another_hold_does_not_stand_in_for_its_own(deckctl, running, meanwhile)
     assert "ended meanwhile" in deckctl("pause", "--task", TASK, "--wait", code=4).stderr
 
 
+@pytest.mark.slow
 def test_limits_are_shown_set_and_cleared(deckctl):
     deckctl("limits", "--task", TASK, "--max-workers", "2", "--rate", "30/min")
     assert "30 per minute" in deckctl("limits", "--task", TASK).stdout

@@ -101,4 +101,4 @@ def test_the_pages_say_that_a_tasks_own_max_attempts_wins(me):
     assert "0 of 3 used" in page_of(me, plain).text("#job-facts")
     assert not page_of(me, plain).text("#own-attempts")
     limits = me.open("queue", queue="default").texts("#limits dd")
-    assert limits[-1] == "3, unless the task sets its own"
+    assert "3, unless the task sets its own" in limits

@@ -79,6 +79,7 @@ def test_a_step_says_what_is_not_covered_and_asks_again_if_that_is_news(me):
         ({"group": "a\0"}, "NUL"),
     ],
 )
+@pytest.mark.slow
 def test_a_missing_name_never_means_every_queue(me, name, query, says):
     seen = me.open(name, **query)
     assert seen.status == 400 and says in seen.text()
@@ -91,6 +92,7 @@ def test_resume_all_says_that_it_stays(me):
     assert "1 pause on a task or group will stay" in me.open("resume").text()
 
 
+@pytest.mark.slow
 def test_limits_are_reviewed_listed_with_no_job_and_cleared(me):
     form = me.open("limits", **named(TASK))
     assert "cannot be 0" in form.press("Review changes", max_workers="0").text()
@@ -105,6 +107,7 @@ def test_limits_are_reviewed_listed_with_no_job_and_cleared(me):
     assert not me.open("limits", **named(GROUP)).html.select("[name=rate_limit]")
 
 
+@pytest.mark.slow
 def test_a_colleagues_change_is_shown_before_it_is_overwritten(me):
     step = me.open("limits", **named(GROUP)).press("Review changes", max_workers="2")
     set_limits(colleague, GROUP, {"max_workers": 9})
@@ -119,6 +122,7 @@ def test_one_too_many_is_refused_in_the_dialog(me, monkeypatch):
     assert seen.status == 409 and "at most 1 pauses" in seen.text() and "kept" in seen.text()
 
 
+@pytest.mark.slow
 def test_many_fold_into_one_banner_and_can_be_found(me):
     add_worker()
     for number in range(8):
@@ -161,6 +165,7 @@ def test_held_jobs_are_neither_blamed_on_workers_nor_passed_over(me, narrow):
         assert not take()
 
 
+@pytest.mark.slow
 def test_a_jobs_page_names_the_operators_limit_that_it_waits_for(me):
     add_worker()
     [_, job] = jobs(2, group_limit=5)
@@ -195,6 +200,7 @@ def test_a_name_that_no_job_has_is_offered_the_near_one(me):
     assert step.text("h1") == "Pause task shop.bill" and not step.text(".unknown-name")
 
 
+@pytest.mark.slow
 def test_a_row_failures_and_a_jobs_page_offer_a_pause_and_then_a_resume(me, visit):
     [job, _] = jobs(2)
     fail(*take())
@@ -212,3 +218,20 @@ def test_a_row_failures_and_a_jobs_page_offer_a_pause_and_then_a_resume(me, visi
         assert not open_page(viewer).html.select("[data-dialog]")
         seen.follow(f"Resume {name}", part).press(f"Resume {narrow.kind}")
         assert not holds.on(narrow)
+
+
+@pytest.mark.slow
+def test_a_retry_says_which_jobs_will_wait_and_asks_again_if_that_is_news(me):
+    add_worker()
+    jobs(2)
+    add_jobs(task="shop.resize")
+    add_jobs(task="shop.free")
+    fail(*take(4))
+    step = me.open("failures").press("Retry all…")
+    assert "as fast as workers take them" in step.text()
+    pause(colleague, GROUP)
+    set_limits(colleague, Target("default", task="shop.resize"), {"max_workers": 1})
+    again = step.press("Retry 4 jobs")
+    assert again.status == 409 and "as fast as" not in again.text()
+    assert "For 2 of them the task or group is paused" in again.text()
+    assert "For 1 of them the task or group has a limit" in again.text()

@@ -59,5 +59,5 @@ def test_an_operator_pauses_a_task_and_limits_a_group(sign_in, width, scheme):
         assert page.goto(path).ok
         check()
     page.get_by_role("link", name=f"Resume task {TASK}").click()
-    expect(dialog).to_contain_text("kept their places")
+    expect(dialog).to_contain_text("3 jobs are waiting")
     check()
