@@ -30,11 +30,14 @@ ADD = """
     INSERT INTO deck_delivery (message, created_at, due_at)
     VALUES (%s, statement_timestamp(), statement_timestamp())
 """
+# A message about many queues keeps its place among all of its namespace's.
 SAME_TARGET = """
-    other.message -> 'namespace' = d.message -> 'namespace'
-        AND other.message -> 'queue' = d.message -> 'queue'
+    other.message -> 'namespace' = d.message -> 'namespace' AND (
+        other.message ? 'queues' OR d.message ? 'queues'
+        OR other.message -> 'queue' = d.message -> 'queue'
         AND other.message -> 'task' IS NOT DISTINCT FROM d.message -> 'task'
         AND other.message -> 'group' IS NOT DISTINCT FROM d.message -> 'group'
+    )
 """
 # A queue's messages go in order, so that "resumed" never arrives before "paused". The lock has a
 # statement to itself, so that the next one sees the turn that a rival has just taken. Messages that

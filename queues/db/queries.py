@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import psycopg
@@ -14,11 +15,14 @@ from django.db import (
     connections,
     transaction,
 )
+from psycopg.abc import AdaptContext, Buffer
+from psycopg.adapt import Loader
 
 from queues.db.version import refusing_others
 
 Row = tuple[Any, ...]
 
+TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # However stale the statistics of the jobs' tables are.
@@ -38,6 +42,31 @@ def rows(sql: str, params: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
     with refusing_others(), connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(sql, params or None)
         return cursor.fetchall() if cursor.pgresult.nfields else []
+
+
+def rows_sharing_times(sql: str, params: dict[str, Any]) -> list[Row]:
+    """`rows`, parsing each distinct time once. Django parses them in Python, which is slow."""
+    with refusing_others(), connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        usual = cursor.adapters.get_loader(TIMESTAMPTZ, psycopg.pq.Format.TEXT)
+        cursor.adapters.register_loader(TIMESTAMPTZ, _remembering(usual))
+        cursor.execute(sql, params)
+        found: list[Row] = cursor.fetchall()
+        return found
+
+
+@lru_cache(8)
+def _remembering(usual: type[Loader]) -> type[Loader]:
+    class Remembering(Loader):
+        def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
+            super().__init__(oid, context)
+            self.parse, self.parsed = usual(oid, context).load, dict[bytes, datetime]()
+
+        def load(self, data: Buffer) -> datetime:
+            if (text := bytes(data)) not in self.parsed:
+                self.parsed[text] = self.parse(text)
+            return self.parsed[text]
+
+    return Remembering
 
 
 @contextmanager

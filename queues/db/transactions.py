@@ -15,7 +15,7 @@ from django.db import (
 )
 
 from queues.db import version
-from queues.db.queries import Row, private_rows, rows
+from queues.db.queries import TIMESTAMPTZ, Row, private_rows, rows
 from queues.errors import Busy
 
 # Django's isolation option does not cover autocommit, and the server's default may be stricter.
@@ -30,8 +30,7 @@ GUARDS = f"""
     {version.REQUIRE}
 """
 # Django wraps psycopg's compiled loader in a Python one, which would double the cost of a claim.
-_TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
-_LOAD_TIMESTAMPTZ = psycopg.adapters.get_loader(_TIMESTAMPTZ, psycopg.pq.Format.TEXT)
+_LOAD_TIMESTAMPTZ = psycopg.adapters.get_loader(TIMESTAMPTZ, psycopg.pq.Format.TEXT)
 
 _joining = ContextVar("deck_joining", default=False)
 
@@ -62,7 +61,7 @@ def commit_at_once(sql: str, params: dict[str, Any], then: str = "") -> list[lis
         database.wrap_database_errors,
         psycopg.ClientCursor(database.connection) as cursor,
     ):
-        cursor.adapters.register_loader(_TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
+        cursor.adapters.register_loader(TIMESTAMPTZ, cast(Any, _LOAD_TIMESTAMPTZ))
         if _joining.get():
             return _results(cursor.execute(f"{sql}; {then}", params))
         try:

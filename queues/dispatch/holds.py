@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from queues.access.principals import Actor
-from queues.db.queries import rows, to_json
+from queues.db.queries import rows_sharing_times, to_json
 from queues.db.targets import Target
 
 HOLDS = "SELECT * FROM deck_read_holds(%(at)s, %(ahead)s, %(namespaces)s, %(scopes)s, %(narrow)s)"
@@ -84,7 +84,7 @@ def read(
     Holds on a whole namespace are always included. `ahead` adds windows that open that soon, and
     `narrow` the pauses of tasks and groups.
     """
-    found = rows(
+    found = rows_sharing_times(
         HOLDS,
         {
             "at": at,
@@ -95,11 +95,12 @@ def read(
         },
     )
     holds = []
+    # Pauses that were set together share their actor, and there may be thousands.
+    actors = {text: text and json.loads(text) for text in {t for row in found for t in row[8:10]}}
     for row in found:
         if row[1] is not None:
             values = list(row)
-            actor, moved_by = (text and json.loads(text) for text in values[8:10])
-            values[8:10] = actor or UNKNOWN, moved_by
+            values[8:10] = actors[row[8]] or UNKNOWN, actors[row[9]]
             holds.append(Hold(*values))
     return found[0][0], holds
 

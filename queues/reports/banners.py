@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from queues.access import Permission, Principal
 from queues.db.targets import Target
@@ -47,27 +48,15 @@ class Banner:
 @dataclass(frozen=True)
 class Banners:
     at: datetime
-    all: list[Banner] = field(default_factory=list)  # Widest first, then oldest first.
-    elsewhere: list[tuple[str, int]] = field(default_factory=list)  # Other namespaces' pauses.
-    near: list[Hold] = field(default_factory=list)  # Windows about to open, soonest first.
+    unfolded: list[Banner]  # Widest first, then oldest first.
+    folded: list[Hold]  # The rest.
+    listed: list[Banner]  # Of the first of those.
+    elsewhere: list[tuple[str, int]]  # Other namespaces' pauses.
+    near: list[Hold]  # Windows about to open, soonest first.
 
-    @property
-    def unfolded(self) -> list[Banner]:
-        if len(self.all) <= MOST_UNFOLDED:
-            return self.all
-        return [banner for banner in self.all[:MOST_UNFOLDED] if banner.hold.on_namespace]
-
-    @property
-    def folded(self) -> list[Banner]:
-        return self.all[len(self.unfolded) :]
-
-    @property
-    def listed(self) -> list[Banner]:
-        return self.folded[:MOST_LISTED]
-
-    @property
+    @cached_property
     def open_ended(self) -> list[Hold]:
-        found = [banner.hold for banner in self.folded if banner.hold.deadline is None]
+        found = [hold for hold in self.folded if hold.deadline is None]
         return sorted(found, key=lambda hold: hold.since)
 
 
@@ -88,7 +77,7 @@ def banners(
     overview: Callable[[Collection[str] | None], Overview],
     narrow: Callable[[], Mapping[Target, NarrowState]],
 ) -> Banners:
-    """`overview` is asked for the paused queues, if any. None stands for all of them."""
+    """`overview` is asked for the queues whose banners are drawn. None stands for all."""
     principal.require(Permission.VIEW, namespace)
     pauses = [hold for hold in read.live if hold.kind != "inactive"]
     here = [hold for hold in pauses if hold.namespace == namespace]
@@ -97,23 +86,28 @@ def banners(
     )
     near = _near([hold for hold in read.coming if hold.namespace == namespace], read.at)
 
-    named = [hold.queue for hold in here if hold.queue is not None]
-    queues = overview(named if len(named) == len(here) else None).queues if here else []
+    here.sort(key=lambda hold: hold.queue is not None)
+    here += (hold for hold in read.narrow if hold.namespace == namespace)
+    unfolded = len(here)
+    if unfolded > MOST_UNFOLDED:
+        unfolded = sum(hold.on_namespace for hold in here[:MOST_UNFOLDED])
+    drawn = here[: unfolded + MOST_LISTED]
+
+    queues = []
+    if wide := [hold for hold in drawn if not hold.is_narrow]:
+        queues = overview(None if wide[0].on_namespace else [h.queue or "" for h in wide]).queues
     by_name = {queue.name: queue for queue in queues}
     shown = [
         Banner(
             hold,
             [by_name[name] for name in hold.covered(by_name)],
             is_own_timed(principal, hold),
+            narrow()[hold.target] if hold.is_narrow else None,
         )
-        for hold in sorted(here, key=lambda hold: hold.queue is not None)
+        for hold in drawn
     ]
-    shown += (
-        Banner(hold, [], is_own_timed(principal, hold), narrow()[hold.target])
-        for hold in read.narrow
-        if hold.namespace == namespace
-    )
-    return Banners(read.at, shown, sorted(elsewhere.items()), near)
+    others = sorted(elsewhere.items())
+    return Banners(read.at, shown[:unfolded], here[unfolded:], shown[unfolded:], others, near)
 
 
 def _near(coming: list[Hold], at: datetime) -> list[Hold]:

@@ -157,8 +157,10 @@ def overview_under(
         raise NamespaceNotFound(namespace)
     asked = {"namespace": namespace, "only": None if only is None else list(only)}
     states = _States(namespace, read.at)
+    alike: dict[Row, LimitValues] = {}  # Most queues have the same limits, and none is changed.
     for name, gated, forgot, draining, limits_version, shares, *values in rows(QUEUES, asked):
-        limits = LimitValues(**dict(zip(FIELDS, values, strict=True)))
+        if (limits := alike.get(key := tuple(values))) is None:
+            limits = alike[key] = LimitValues(**dict(zip(FIELDS, values, strict=True)))
         states[name] = QueueState(
             namespace, name, read.at, limits, True, forgot, draining_builds=draining or ()
         )

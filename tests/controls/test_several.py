@@ -6,13 +6,14 @@ import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from queues.audit import many_pauses
+from queues.audit import many_pauses, outbox
 from queues.controls import pauses, several
 from queues.controls.several import pause_queues, resume_queues
-from queues.db.queries import rows
+from queues.db.queries import now, rows
 from queues.dispatch import holds
 from queues.errors import Forbidden, Invalid
 from queues.models import AuditEntry, Delivery, Pause
+from queues.reminders import remind
 from tests.support import deck
 from tests.support.deck import add_jobs, colleague, operator, state, take, target
 from tests.support.races import blocked, uncommitted, uncommitted_claim
@@ -170,3 +171,24 @@ def test_the_api_answers_for_each_queue(api):
     client.send_to(f"{path}/resume?key=deploy", 422, task_queues=["mail"])
     answer = client.send_to(f"{path}/resume", task_queues=["mail"], key="deploy")
     assert (answer["task_queues"][0]["outcome"], held()) == ("resumed", ["mial"])
+
+
+def test_many_that_were_paused_together_share_a_reminder():
+    pause_queues(operator, "default", MANY, reason="deploy"), pauses.pause(colleague, target("a"))
+    deck.backdate("dw_task_queue_pauses", 3 * 86400, "paused_at")
+    remind(), remind()
+    many, one = messages()[2:]
+    assert (many["event"], many["queues"], one["queue"]) == ("reminder_queues", MANY, "a")
+    assert many["text"].startswith("Reminder: 12 queues (q00, q01, q02 and 9 more) paused by oper")
+
+
+def test_a_message_about_many_never_overtakes_nor_is_overtaken_by_one_about_a_queue_in_it():
+    pauses.pause(operator, target("q00"))
+    pause_queues(operator, "default", MANY)
+    pauses.resume(operator, target("q01"))
+    for event in ("pause", "pause_queues", "resume"):
+        owed = outbox.take()
+        outbox.put_off(owed, 3600, all_wait=0, wrong_address=False)
+        Delivery.objects.exclude(id=owed.id).update(due_at=now())
+        assert (owed.message["event"], outbox.take()) == (event, None)
+        outbox.settle(owed)

@@ -226,7 +226,7 @@ def test_only_a_window_within_the_hour_is_near(daily):
     daily(90)
     daily(-10)
     read = holds_in(operator, ["default"])
-    shown = banners(operator, read, "default", lambda _: overview(operator, "default"))
+    shown = banners(operator, read, "default", lambda _: overview(operator, "default"), dict)
     assert [hold.window_id for hold in shown.near] == [soon.id]
 
 

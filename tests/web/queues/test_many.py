@@ -1,6 +1,8 @@
 """The overview with many queues: choosing, ordering, and acting on several at once."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from queues.controls import limits, pauses
 from queues.controls.several import pause_queues
@@ -161,3 +163,14 @@ def test_a_viewer_can_sort_but_not_tick(visit):
     add_worker()
     seen = visit("viewer").open(sort="waiting")
     assert seen.text("#list-head").startswith("1 queue") and not seen.html.select("#queues input")
+
+
+def test_three_times_the_paused_queues_make_the_page_no_larger_and_take_no_more_queries(me):
+    def cost(count):
+        pause_queues(colleague, "default", [f"q{number:04}" for number in range(count)])
+        with CaptureQueriesContext(connection) as queries:
+            page = me.client.get("/")
+        return len(page.content), len(queries)
+
+    (size, queries), (larger, more_queries) = cost(110), cost(330)
+    assert larger < 1.05 * size and more_queries == queries
