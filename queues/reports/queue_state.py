@@ -47,6 +47,7 @@ class QueueState:
     oldest_wait_seconds: float | None = None  # None when no job is known to have waited.
     group_wait_seconds: float | None = None  # Time spent waiting for a group is here, not above.
     narrow_wait_seconds: float | None = None  # And for a task's limit, or a narrow pause.
+    only_paused_work: bool = False  # See `queues.reports.paused_work`.
     # By engine: those with jobs set aside, which none of its able workers knows.
     unknown_tasks: dict[str, list[str]] = field(default_factory=dict)
     # Running jobs that should stop.

@@ -19,6 +19,7 @@ from queues.reports.gate_jobs import failed_by_queue
 from queues.reports.gates import Gate
 from queues.reports.holds import Holds
 from queues.reports.limit_progress import Share
+from queues.reports.paused_work import add_paused_work
 from queues.reports.queue_state import QueueState
 from queues.reports.stopping import add_stopping
 
@@ -186,6 +187,7 @@ def overview_under(
     if with_aside:
         _add_unknown_tasks(states, with_aside)
     add_stopping(namespace, queues)
+    add_paused_work(namespace, queues.values())
     gated = [queue.name for queue in queues.values() if queue.gated_engines]
     for name, failed in failed_by_queue(namespace, gated).items():
         queues[name].failed_on_gates = failed

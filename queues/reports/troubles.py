@@ -27,7 +27,7 @@ def troubles(queue: "QueueState") -> Iterator[Trouble]:
         named = some_of([f"{worker.name} ({error_type(worker.broken)})" for worker in broken])
         said = f"The gate has failed in {named}: a pause or a resume may have no effect there."
         yield Trouble(Finding.BROKEN, said)
-    if not queue.holds and (lacking := queue.engines_lacking_worker):
+    if not (queue.holds or queue.only_paused_work) and (lacking := queue.engines_lacking_worker):
         yield _no_worker(queue, lacking)
     if not queue.holds and queue.unknown_tasks:
         yield _unknown_tasks(queue)

@@ -8,8 +8,8 @@ from queues.controls.limits import set_limits
 from queues.db.queries import now
 from queues.db.targets import Target
 from queues.errors import Conflict, Forbidden, Invalid
-from queues.models import Delivery, NarrowLimit, Queue
-from tests.support.deck import admin, operator, principal
+from queues.models import Delivery, Job, NarrowLimit, Queue
+from tests.support.deck import add_jobs, admin, operator, principal, take
 
 TASK, GROUP = Target("default", task="shop.bill"), Target("default", group="customer:7")
 RATE = {"rate_limit": 5, "rate_period_seconds": 60}
@@ -70,3 +70,13 @@ def test_a_namespace_has_only_so_many_and_takes_them_with_it(monkeypatch):
         set_limits(principal("viewer"), TASK, {"max_workers": 3})
     namespaces.delete_namespace(admin, "billing")
     assert NarrowLimit.objects.get().namespace == "default"
+
+
+@pytest.mark.parametrize(("own", "then"), [(1, 3), (None, None)], ids=["raised", "cleared"])
+def test_jobs_that_waited_for_a_group_start_once_its_limit_gives_them_room(own, then):
+    add_jobs(3, group=GROUP.group, **({"group_limit": own} if own else {}))
+    set_limits(operator, GROUP, {"max_workers": 1})
+    assert len(take(5)) == 1 and not take(5)
+    assert Job.objects.filter(aside=True).count() == 2
+    set_limits(operator, GROUP, {"max_workers": then})
+    assert len(take(5)) == 2

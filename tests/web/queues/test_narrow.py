@@ -11,7 +11,17 @@ from queues.db.targets import Target
 from queues.dispatch import holds
 from queues.models import NarrowLimit, Pause
 from tests.support import recurring
-from tests.support.deck import add_jobs, admin, backdate, colleague, fail, succeed, take, target
+from tests.support.deck import (
+    add_jobs,
+    admin,
+    backdate,
+    colleague,
+    fail,
+    state,
+    succeed,
+    take,
+    target,
+)
 from tests.support.visitor import Seen, add_worker, report_gate
 
 TASK, GROUP = Target("default", task="shop.bill"), Target("default", group="a/b?c&<i>")
@@ -235,3 +245,18 @@ def test_a_retry_says_which_jobs_will_wait_and_asks_again_if_that_is_news(me):
     assert again.status == 409 and "as fast as" not in again.text()
     assert "For 2 of them the task or group is paused" in again.text()
     assert "For 1 of them the task or group has a limit" in again.text()
+
+
+@both
+def test_a_queue_lacks_a_worker_only_for_jobs_that_are_not_paused(narrow):
+    def lacks_worker():
+        return [trouble.finding for trouble in state().troubles] == ["no-worker"]
+
+    jobs(2)
+    set_limits(colleague, narrow, {"max_workers": 1})
+    assert lacks_worker()
+    pause(colleague, narrow)
+    assert not state().troubles
+    pause(colleague, GROUP if narrow.task else TASK)
+    add_jobs()
+    assert lacks_worker()
