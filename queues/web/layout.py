@@ -25,6 +25,8 @@ SECTIONS = (
     ("Windows", "queues:windows", Permission.VIEW),
     ("Activity", "queues:activity", Permission.INSPECT),
 )
+# These are in the menu "More", under a heading. The others are always in sight.
+GROUPS = {"Schedules": "Planned", "Windows": "Planned", "Activity": "History", "Audit": "History"}
 
 
 def render(
@@ -93,7 +95,15 @@ def _navigation(page: Page, section: str) -> dict[str, Any]:
                 admin_links.append(("Users", users))
             if page.may[Permission.MANAGE]:
                 admin_links.append(("Tokens", page.path("admin:queues_token_changelist")))
-    return {"links": links, "admin_links": admin_links, "section": section, "section_path": home}
+    return {
+        "links": links,
+        "in_sight": [link for link in links if link[0] not in GROUPS],
+        "more": [(GROUPS[label], label, url) for label, url in links if label in GROUPS],
+        "in_more": section in GROUPS,
+        "admin_links": admin_links,
+        "section": section,
+        "section_path": home,
+    }
 
 
 def _users_url(page: Page) -> str | None:

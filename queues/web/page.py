@@ -1,7 +1,7 @@
 """The checks in front of every page: who is asking, may they, and about which namespace."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec
 from urllib.parse import quote_plus, urlsplit
@@ -25,8 +25,11 @@ from queues.db import schema
 from queues.db.targets import Target
 from queues.logs import Events
 from queues.reports import queues
+from queues.reports.findings import Finding
 from queues.reports.holds import Holds, holds_in
 from queues.reports.narrow import NarrowState, narrow_states
+from queues.reports.recent import Recent, recent
+from queues.reports.verdict import findings_by_queue
 
 log = Events(__name__)
 P = ParamSpec("P")
@@ -82,9 +85,25 @@ class Page:
         """The tasks and groups that have a pause or a limit."""
         return narrow_states(self.principal, self.holds, self.namespace)
 
+    @cached_property
+    def recent(self) -> dict[str, Recent]:
+        return recent(self.principal, Target(self.namespace), self.overview.at)
+
+    @cached_property
+    def findings(self) -> dict[str, list[Finding]]:
+        return findings_by_queue(self.overview.queues, self.recent)
+
+    def in_namespace(self, namespace: str) -> "Page":
+        """The same request about another of the user's namespaces, under the same holds."""
+        if namespace == self.namespace:
+            return self
+        other = replace(self, namespace=namespace)
+        other.holds = self.holds
+        return other
+
     def read_again(self) -> None:
         """Forget the holds and queues that have been read so far."""
-        for name in ("holds", "overview", "narrow"):
+        for name in ("holds", "overview", "narrow", "recent", "findings"):
             vars(self).pop(name, None)
 
     def overview_with(self, wanted: Collection[str] | None) -> queues.Overview:

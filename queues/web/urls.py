@@ -11,4 +11,5 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("queues.web.schedules.urls")),
     path("", include("queues.web.windows.urls")),
     path("", include("queues.web.activity.urls")),
+    path("", include("queues.web.namespaces.urls")),
 ]

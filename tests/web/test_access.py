@@ -15,8 +15,9 @@ from tests.support.visitor import DIALOG, REFRESH, url
 # The least role that gets in. Anything not named here must need an operator.
 FOR_VIEWERS = {
     *("overview", "queue", "banners", "workers", "charts", "windows", "schedules"),
-    *("jobs", "job", "find_job", "failures", "repair", "narrow"),
+    *("jobs", "job", "find_job", "failures", "repair", "namespaces", "narrow"),
 }
+FOR_ADMINS = {"add_namespace", "edit_namespace", "delete_namespace"}
 
 
 def walk(patterns):
@@ -50,7 +51,8 @@ def test_each_role_reaches_only_its_pages_and_no_bare_request_changes_anything(m
     client = signed_in(make_user(role))
     entries = AuditEntry.objects.count()
     for name, response in requests(client):
-        allowed = role in ("operator", "admin") or (role == "viewer" and name in FOR_VIEWERS)
+        allowed = role == "admin" or name in FOR_VIEWERS
+        allowed |= role == "operator" and name not in FOR_ADMINS
         assert (response.status_code != 403) == allowed, name
         assert response.status_code < 500, name
         assert "script-src 'self';" in response["Content-Security-Policy"], name
@@ -100,7 +102,7 @@ def test_a_bound_user_starts_in_their_namespace_and_hears_of_no_other(visit):
     namespaces.create_namespace(admin, "billing")
     pauses.pause(colleague, target("secret-queue"))
     seen = visit("operator", ["billing"]).open()
-    assert seen.texts("#namespaces a") == ["billing"]
+    assert seen.texts("#namespaces a.name") == ["billing"]
     assert "default" not in seen.text("body") and "secret-queue" not in seen.text("body")
 
 

@@ -1,24 +1,16 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.utils.text import capfirst
 
 from queues import names
-from queues.db.targets import Target
 from queues.dispatch.holds import with_key
-from queues.reports.culprits import with_tasks
-from queues.reports.findings import Finding
 from queues.reports.names import near_matches
-from queues.reports.narrow import narrow_in_words
-from queues.reports.recent import recent
-from queues.reports.schedules import overdue_in_words
-from queues.reports.verdict import findings_by_queue, verdict
 from queues.reports.webhook import given_up
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues.listing import BY_NAME, PAGE_SIZE, Choice, Listing, listing
 from queues.web.queues.rows import Rows
-from queues.wording.figures import total
+from queues.web.queues.verdict import verdict_of
 
 MOST_NARROW = 5
 # Each column's name in `?sort=`, its heading and its class.
@@ -36,29 +28,15 @@ HEADINGS = (
 
 @page_view()
 def overview(page: Page) -> HttpResponse:
-    read = page.overview
-    lately = recent(page.principal, Target(page.namespace), read.at)
-    found = findings_by_queue(read.queues, lately)
-    choice = Choice.of(page)
-    listed = listing(page, choice, read.queues, found)
-
-    clauses, rows = verdict(found), Rows(page, found, lately)
-    clauses = with_tasks(page.principal, read, clauses, [one.task for one in page.narrow])
-    all_paused = bool(read.namespace_holds)
-    overdue = overdue_in_words(page.principal, page.namespace)
-    narrow = "" if all_paused else narrow_in_words(page.narrow.values(), read.queues)
+    read, choice = page.overview, Choice.of(page)
+    listed = listing(page, choice, read.queues, page.findings)
+    rows = Rows(page, page.findings, page.recent)
     context = {
         "overview": read,
+        "verdict": verdict_of(page),
         "given_up": given_up(page.principal, page.namespace, read.at),
-        "all_paused": all_paused,
         "default_pause": with_key(read.holds, None, names.DEFAULT_KEY),
-        "clauses": [c for c in clauses if not (all_paused and c.finding == Finding.PAUSED)],
-        "overdue": overdue if all_paused else capfirst(overdue),
-        "all_stopped": all_paused and read.stopped,
-        "waiting": total([queue.waiting for queue in read.queues]),
-        "running": total([queue.running for queue in read.queues]),
         "workers": len({w.name for queue in read.queues for w in queue.live_workers}),
-        "narrow_clause": narrow if overdue or clauses else capfirst(narrow),
         "narrow": list(page.narrow.values())[:MOST_NARROW],
         "choice": choice,
         "listing": listed,

@@ -16,8 +16,6 @@ from queues.dispatch import gates
 from queues.dispatch.holds import Hold
 from queues.errors import Invalid
 from queues.reports.queue_state import QueueState
-from queues.reports.recent import recent
-from queues.reports.verdict import findings_by_queue
 from queues.web.confirm import Step, confirm
 from queues.web.forms import ReasonForm
 from queues.web.outcomes import Done
@@ -108,11 +106,8 @@ def _chosen(page: Page) -> list[str]:
             raise Invalid("queues", "This form is no longer valid. Choose again.") from None
     chosen = [unquote_plus(name) for value in post.getlist("ticked") for name in value.split()]
     if "matching" in post:
-        read = page.overview
-        found = findings_by_queue(
-            read.queues, recent(page.principal, Target(read.namespace), read.at)
-        )
-        chosen = [queue.name for queue in Choice.of(page).matching(read.queues, found)]
+        matching = Choice.of(page).matching(page.overview.queues, page.findings)
+        chosen = [queue.name for queue in matching]
     if not chosen:
         raise Invalid("queues", "No queue is ticked. Tick some, or all that match a filter.")
     return several.checked(chosen)

@@ -1,0 +1,1 @@
+"""The list of namespaces, and what admins change in it."""
