@@ -82,6 +82,14 @@ class Migration(migrations.Migration):
         migrations.AddField("repair", "searched", models.TextField(blank=True, db_default="")),
         migrations.RunSQL([FILL], migrations.RunSQL.noop),
         migrations.AddIndex(
+            "namecount",
+            models.Index(
+                name="deck_name_count_largest",
+                fields=["namespace", "queue", "-total", "id"],
+                condition=models.Q(kind="group", state="waiting"),
+            ),
+        ),
+        migrations.AddIndex(
             "finishedjob",
             models.Index(
                 *("namespace", "queue", Left("task", 100)),

@@ -18,6 +18,13 @@ class NameCount(models.Model):
     class Meta:
         db_table = "deck_name_count"
         default_permissions = ()
+        indexes = [
+            models.Index(
+                name="deck_name_count_largest",
+                fields=["namespace", "queue", "-total", "id"],
+                condition=models.Q(kind="group", state="waiting"),
+            )
+        ]
         constraints = [
             models.UniqueConstraint(
                 name="deck_name_count_key", fields=["namespace", "kind", "queue", "state", "digest"]

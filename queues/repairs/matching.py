@@ -56,7 +56,7 @@ READ = """
                 FROM (
                     SELECT *, octet_length(arguments) AS size, 1 + CASE
                         WHEN matches AND %(pattern)s <> ''
-                        THEN octet_length(arguments) / %(bytes_per_job)s ELSE 0
+                        THEN (octet_length(arguments) + %(pattern_size)s) / %(bytes_per_job)s ELSE 0
                     END AS own_cost
                     FROM ({reach}) reached
                 ) sized
@@ -283,7 +283,9 @@ def find(wanted: Filter, most: int, budget: int, after: Position | None = None) 
 
 def _read(wanted: Filter, lanes: dict[str, object]) -> list[Row]:
     search = values.search(wanted.argument) if wanted.argument else values.Search("", "")
-    params = wanted.params | lanes | search._asdict() | {"bytes_per_job": BYTES_PER_JOB}
+    # PostgreSQL sets a pattern up again for each job, which takes as long as reading that much.
+    sizes = {"pattern_size": len(search.pattern), "bytes_per_job": BYTES_PER_JOB}
+    params = wanted.params | lanes | search._asdict() | sizes
     if not wanted.argument:
         return commit_at_once(IN_INDEX_ORDER + READS[wanted.state], params)[0]
     with short_transaction():

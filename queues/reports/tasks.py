@@ -13,6 +13,7 @@ from queues.wording.figures import Figure
 
 MOST_TASKS = 50
 MOST_GROUPS = 10
+GROUPS_READ = 1010
 
 # As in `recent`, so that the tasks add up to the queue.
 IS_RECENT = f"minute > date_trunc('minute', %(at)s) - interval '{RECENT_MINUTES} minutes'"
@@ -46,11 +47,34 @@ TASKS = f"""
         sum(successes + scheduled) DESC, name
     LIMIT %(most_tasks)s
 """
+# There may be a group for each job. Only one of the largest, or one that has changed since the last
+# fold, can be among the largest now.
 GROUPS = """
+    WITH unfolded AS (
+        SELECT state, name, sum(part.change) AS total
+        FROM deck_count_change, deck_count_names(state, parts) part
+        WHERE namespace = %(namespace)s AND queue = %(queue)s AND kind = 'group'
+        GROUP BY 1, 2 HAVING sum(part.change) <> 0
+    ), folded AS NOT MATERIALIZED (
+        SELECT id, digest, state, name, total FROM deck_name_count
+        WHERE namespace = %(namespace)s AND kind = 'group' AND queue = %(queue)s
+    ), candidates AS (
+        (
+            SELECT state, name, total FROM folded WHERE state = 'waiting' ORDER BY total DESC, id
+            LIMIT %(groups_read)s + (SELECT count(*) FROM unfolded WHERE total < 0)
+        )
+        UNION
+        SELECT stored.* FROM unfolded, LATERAL (
+            SELECT state, name, total FROM folded
+            WHERE state = unfolded.state AND digest = deck_name_digest(unfolded.name, '') LIMIT 1
+        ) stored
+        UNION
+        SELECT state, name, total FROM folded WHERE state = 'running'
+    )
     SELECT name, sum(total) FILTER (WHERE state = 'waiting')::bigint AS waiting,
         coalesce(sum(total) FILTER (WHERE state = 'running'), 0)::bigint, count(*) OVER ()
-    FROM deck_counts_by('group', %(namespace)s, %(queue)s, '{waiting,running}')
-    GROUP BY name HAVING bool_or(state = 'waiting')
+    FROM (TABLE candidates UNION ALL TABLE unfolded) parts
+    GROUP BY name HAVING sum(total) FILTER (WHERE state = 'waiting') > 0
     ORDER BY waiting DESC, name LIMIT %(most_groups)s
 """
 
@@ -90,21 +114,22 @@ class Breakdown:
     tasks: list[TaskRow]  # The busiest, by name.
     tasks_not_shown: int
     groups: list[GroupRow]  # Those with the most jobs waiting, the largest first.
-    groups_not_shown: int  # Of those with any waiting.
+    groups_not_shown: Figure  # Of those with any waiting.
 
 
 def breakdown(principal: Principal, queue: QueueState) -> Breakdown:
     principal.require(Permission.VIEW, queue.namespace)
     asked = {"namespace": queue.namespace, "queue": queue.name, "at": queue.at}
-    asked |= {"most_tasks": MOST_TASKS, "most_groups": MOST_GROUPS}
+    asked |= {"most_tasks": MOST_TASKS, "most_groups": MOST_GROUPS, "groups_read": GROUPS_READ}
     tasks, groups = commit_at_once(f"SET LOCAL jit = off; {TASKS}; {GROUPS}", asked)
     crowded = any(name == OTHER and listed for name, _, listed, *_ in tasks)
     shown = [_task(row, queue, crowded) for row in tasks]
+    seen = groups[0][-1] if groups else 0
     return Breakdown(
         sorted(shown, key=lambda task: (task.is_rest, task.name)),
         tasks[0][-1] - len(tasks) if tasks else 0,
         [GroupRow(*row[:-1]) for row in groups],
-        groups[0][-1] - len(groups) if groups else 0,
+        Figure(min(seen, GROUPS_READ) - len(groups), known=seen < GROUPS_READ),
     )
 
 

@@ -13,15 +13,16 @@ from queues.models.jobs import LIVE_STATES
 from queues.sweep import task_counts
 
 BATCH = 50_000
-BATCH_JOBS = 200_000  # Each may be a part of its own.
+BATCH_PARTS = 50_000
 
 FOLD = f"""
     WITH seen AS (
-        SELECT ctid, sum(abs(change)) OVER (ROWS UNBOUNDED PRECEDING) - abs(change) AS jobs_before
-        FROM deck_count_change LIMIT %(batch)s
+        SELECT ctid, sum(most_parts) OVER (ROWS UNBOUNDED PRECEDING) - most_parts AS parts_before
+        FROM deck_count_change, least(abs(change), pg_column_size(parts)) most_parts
+        LIMIT %(batch)s
     ), folded AS (
         DELETE FROM deck_count_change
-        WHERE ctid = ANY (ARRAY(SELECT ctid FROM seen WHERE jobs_before < %(jobs)s))
+        WHERE ctid = ANY (ARRAY(SELECT ctid FROM seen WHERE parts_before < %(parts)s))
         RETURNING *
     ), totals AS (
         INSERT INTO deck_count AS old (namespace, queue, engine, state, total, entered)
@@ -91,7 +92,7 @@ def fold() -> bool:
     if not CountChange.objects.exists():  # An idle Deck need not plan `FOLD` every second.
         return False
     rows(ONE_WRITER)
-    sizes = {"batch": BATCH, "jobs": BATCH_JOBS, "most": task_counts.MOST_PER_QUEUE}
+    sizes = {"batch": BATCH, "parts": BATCH_PARTS, "most": task_counts.MOST_PER_QUEUE}
     [(folded, seen, emptied, undivided)] = rows(FOLD, sizes)
     task_counts.drop(emptied)
     for namespace, queue, engine in undivided or ():

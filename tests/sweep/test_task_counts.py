@@ -65,7 +65,7 @@ def tasks():
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_the_counters_equal_a_real_count_after_any_steps(seed, monkeypatch):
-    monkeypatch.setattr(counts, "BATCH_JOBS", 12)
+    monkeypatch.setattr(counts, "BATCH_PARTS", 12)
     chance = random.Random(seed)
     set_limits(operator, target("a"), {"max_attempts": 2})
     leases, ended = [], Counter()
@@ -146,6 +146,25 @@ def test_a_statement_appends_one_row_however_many_groups_and_none_if_no_state_ch
     )
     Job.objects.update(aside=True, aside_for="held")
     assert (CountChange.objects.count(), len(counted())) == (1, 600)
+
+
+def test_the_largest_groups_are_exact_though_only_a_few_are_read(monkeypatch):
+    monkeypatch.setattr("queues.reports.tasks.MOST_GROUPS", 2)
+    monkeypatch.setattr("queues.reports.tasks.GROUPS_READ", 3)
+    chance = random.Random(0)
+    for _ in range(40):
+        add_jobs(chance.randint(1, 6), group=f"c:{chance.randrange(8)}")
+        if chance.random() < 0.5:
+            fold()
+        take(chance.choice([1, 1, 6]))
+        jobs = Counter(Job.objects.values_list("group", "state"))
+        waiting = sorted(
+            (n for (_, status), n in jobs.items() if status == "waiting"), reverse=True
+        )
+        found = breakdown(admin, state())
+        assert [group.waiting for group in found.groups] == waiting[:2]
+        assert all(jobs[group.name, "running"] == group.running for group in found.groups)
+        assert found.groups_not_shown.known == (len(waiting) < 3)
 
 
 def test_run_time_covers_failed_attempts_too_but_no_snooze():
