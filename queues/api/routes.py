@@ -18,6 +18,7 @@ from queues.api.control import (
     schedules,
     several,
     task_queues,
+    trials,
     windows,
     workers,
 )
@@ -38,6 +39,7 @@ api.add_router("api", pauses.router)
 api.add_router("api", several.router)
 api.add_router("api", limits.router)
 api.add_router("api", narrow.router)
+api.add_router("api", trials.router)
 api.add_router("api", builds.router)
 api.add_router("api", windows.router)
 api.add_router("api", schedules.router)

@@ -77,9 +77,9 @@ def _trip(verdict: Verdict, error_type: str, at: datetime) -> None:
     trials.begin(target, at, min(2 * seconds, BREAKER.longest_cool_down), breaker_of)
 
     trip = Trip.objects.filter(**vars(target)).first() or Trip(**vars(target))
-    if not (trial and trip.pk and trip.at == trial.since):  # Or the same trouble goes on.
+    if not trip.pk or trip.over_at:  # Or the same trouble goes on.
         trip.failed_in, trip.failing_since = verdict.failed_in, verdict.failing_since
-    trip.at, trip.error_type = at, error_type
+    trip.at, trip.error_type, trip.over_at = at, error_type, None
     trip.save()
 
 

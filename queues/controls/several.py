@@ -14,7 +14,7 @@ from queues.audit import Action
 from queues.audit.many_pauses import catch_up_queues, end_all
 from queues.audit.pause_records import describe
 from queues.audit.several import Change, record_each
-from queues.controls import changes
+from queues.controls import changes, trials
 from queues.controls.pauses import Outcome, check_duration, check_key, note_mover
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target, create_rows
@@ -48,6 +48,7 @@ class Result:
     seconds: int | None
     holds: list[holds.Hold]  # All that hold any of them now.
     at: datetime
+    trials_message: str = ""
 
     def having(self, *wanted: Outcome) -> list[str]:
         return [queue for queue, outcome in self.outcomes.items() if outcome in wanted]
@@ -73,6 +74,7 @@ class Result:
             ("Still held: ", sorted(held.difference(self.having(*_PAUSING))), ""),
         )
         said = [f"{start}{_named(queues)}{end}." for start, queues, end in sentences if queues]
+        said += filter(None, [self.trials_message])
         return " ".join(said if self.changed else ["Nothing changed.", *said])
 
 
@@ -137,6 +139,7 @@ def resume_queues(
     *,
     key: str = names.DEFAULT_KEY,
     reason: str = "",
+    trial: bool | None = None,
 ) -> Result:
     """End each queue's pause with this key, and no other."""
     whole, chosen = Target(namespace), checked(queues)
@@ -147,7 +150,8 @@ def resume_queues(
         wakeups.wake(whole)
         lifted = {pause.queue for pause in ended}
         outcomes = {q: Outcome.RESUMED if q in lifted else Outcome.NOT_PAUSED for q in chosen}
-        return Result(outcomes, key, None, holds.read([whole.namespace], chosen, at=at)[1], at)
+        said = trials.choose_for_queues(principal, whole, at, [q for q in chosen if q in lifted], trial)
+        return Result(outcomes, key, None, holds.read([whole.namespace], chosen, at=at)[1], at, said)
 
 
 def checked(queues: Collection[str]) -> list[str]:

@@ -10,11 +10,11 @@ from queues.access import Principal
 from queues.controls import changes
 from queues.controls.engines import engines_of
 from queues.db.queries import rows
-from queues.db.targets import Target
+from queues.db.targets import Target, create_rows
 from queues.dispatch import shares, wakeups
 from queues.errors import Invalid
 from queues.limits import BREAKER, MAX_WORKERS, enforced_on
-from queues.models import Queue, Trial
+from queues.models import Queue, Trial, Trip
 from queues.wording.parts import counted, target_name
 from queues.wording.trials import RULES
 
@@ -43,8 +43,12 @@ def end_trial(principal: Principal, target: Target, *, reason: str = "") -> Resu
         return Result(True, f"Ended the trial of {name}.")
 
 
+def is_possible(target: Target) -> bool:
+    return not target.queue or MAX_WORKERS in enforced_on(engines_of(target))
+
+
 def check(target: Target) -> None:
-    if target.queue and MAX_WORKERS not in enforced_on(engines_of(target)):
+    if not is_possible(target):
         raise Invalid("trial", "Kafka cannot run one job at a time. Set a rate limit instead.")
 
 
@@ -52,7 +56,9 @@ def choose(principal: Principal, target: Target, at: datetime, wanted: bool | No
     """What a resume does about a trial, in words. None leaves one as it is. Under the lock."""
     name = target_name(target)
     if target.is_namespace:
-        return _start_in_namespace(principal, target, at) if wanted else ""
+        if not wanted:
+            return ""
+        return choose_for_queues(principal, target, at, _with_work(target.namespace), wanted)
     if wanted is False:
         return f"Ended the trial of {name}." if end(principal, target, at) else ""
     if not stored(target).exists():
@@ -63,19 +69,53 @@ def choose(principal: Principal, target: Target, at: datetime, wanted: bool | No
     return f"It is on trial: {RULES}."
 
 
-def _start_in_namespace(principal: Principal, target: Target, at: datetime) -> str:
-    """Each queue has a trial of its own, so that an idle or failing one keeps no other back."""
-    asked = {"namespace": target.namespace, "engines": [e for e in BREAKER.enforced_by if e.gated]}
-    queues = [Target(target.namespace, name) for (name,) in rows(WITH_WORK, asked)]
-    if not queues:
-        return "No queue that can be on trial has work waiting."
-    if new := [queue for queue in queues if not stored(queue).exists()]:
-        for queue in new:
-            begin(queue, at, _cool_down(queue))
+def choose_for_queues(
+    principal: Principal, whole: Target, at: datetime, queues: list[str], wanted: bool | None
+) -> str:
+    """The same under the namespace's lock, in a few statements however many queues begin one.
+
+    Each has a trial of its own, so that an idle or failing queue keeps no other back.
+    """
+    if wanted is None:
+        return ""
+    listed = Queue.objects.filter(namespace=whole.namespace, name__in=queues)
+    if not wanted:
+        ended = list(listed.filter(on_trial=True).values_list("name", flat=True))
+        for name in ended:
+            end(principal, Target(whole.namespace, name), at)
+        return f"Ended the trial of {counted(len(ended), 'queue')}." if ended else ""
+
+    create_rows(whole.namespace, queues)
+    able = [
+        queue
+        for queue in listed.order_by("name")
+        if not queue.gated_engines or is_possible(Target(whole.namespace, queue.name))
+    ]
+    if new := [queue for queue in able if not queue.on_trial]:
+        Trial.objects.bulk_create(
+            Trial(
+                namespace=whole.namespace,
+                queue=queue.name,
+                since=at,
+                pause_seconds=queue.breaker_cool_down_seconds or BREAKER.usual_cool_down,
+            )
+            for queue in new
+        )
         after = {"queues": [queue.name for queue in new]}
-        audit.record(principal, audit.Action.START_TRIAL, target, at, after=after)
-    verb = "is" if len(queues) == 1 else "are each"
-    return f"{counted(len(queues), 'queue')} with work {verb} on trial: {RULES}."
+        _mark_queues(whole.namespace, after["queues"], on_trial=True)
+        for queue in new:
+            if queue.gated_engines:
+                shares.count_running(Target(whole.namespace, queue.name))
+        audit.record(principal, audit.Action.START_TRIAL, whole, at, after=after)
+    if not able:
+        return "No queue was put on trial."
+    verb = "is" if len(able) == 1 else "are each"
+    return f"{counted(len(able), 'queue')} {verb} on trial: {RULES}."
+
+
+def _with_work(namespace: str) -> list[str]:
+    asked = {"namespace": namespace, "engines": [e for e in BREAKER.enforced_by if e.gated]}
+    return [name for (name,) in rows(WITH_WORK, asked)]
 
 
 def _cool_down(target: Target) -> int:
@@ -95,7 +135,7 @@ def begin(target: Target, at: datetime, pause_seconds: int, breaker_of: str | No
     )
     if target.queue and not replaced:
         changes.keep_listed(target)
-        _mark_queue(target, on_trial=True)
+        _mark_queues(target.namespace, [target.queue], on_trial=True)
         shares.count_running(target)
     wakeups.wake(target)
 
@@ -106,8 +146,9 @@ def end(
     """False if there was none. The caller has a lock that keeps the breaker from judging it."""
     if not stored(target).delete()[0]:
         return False
+    Trip.objects.filter(**vars(target), over_at=None).update(over_at=at)
     if target.queue:
-        _mark_queue(target, on_trial=False)
+        _mark_queues(target.namespace, [target.queue], on_trial=False)
     if target.group:
         rows("SELECT deck_advance_groups(%s, ARRAY[%s])", [target.namespace, target.group])
     after = {"passed": passed}
@@ -127,7 +168,7 @@ def end_those_of_breaker(principal: Principal, queue: Target, at: datetime) -> N
     rows("SELECT deck_forget_attempts()")
 
 
-def _mark_queue(target: Target, *, on_trial: bool) -> None:
-    Queue.objects.filter(namespace=target.namespace, name=target.queue).update(
+def _mark_queues(namespace: str, queues: list[str], *, on_trial: bool) -> None:
+    Queue.objects.filter(namespace=namespace, name__in=queues).update(
         on_trial=on_trial, limits_version=F("limits_version") + 1
     )

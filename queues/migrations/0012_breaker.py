@@ -114,6 +114,7 @@ class Migration(migrations.Migration):
                 ("failing_since", models.DateTimeField()),
                 ("at", models.DateTimeField()),
                 ("error_type", name(blank=True)),
+                ("over_at", models.DateTimeField(null=True)),
             ],
             options={
                 "db_table": "deck_trip",

@@ -67,6 +67,7 @@ class Trip(models.Model):
     failing_since = models.DateTimeField()
     at = models.DateTimeField()
     error_type = name_field(blank=True)
+    over_at = models.DateTimeField(null=True)  # When its trial ended.
 
     class Meta:
         db_table = "deck_trip"

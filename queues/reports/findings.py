@@ -22,12 +22,13 @@ class Finding(StrEnum):
     WORKERS_LEFT = "workers-left"
     PAUSING = "pausing"
     PAUSED = "paused"
+    ON_TRIAL = "on-trial"
     INACTIVE = "inactive"
 
     @property
     def tone(self) -> str:
         """Red needs action, and amber is held by a person."""
-        if self in (Finding.PAUSING, Finding.PAUSED, Finding.INACTIVE):
+        if self in (Finding.PAUSING, Finding.PAUSED, Finding.ON_TRIAL, Finding.INACTIVE):
             return "held"
         return "neutral" if self is Finding.WORKERS_LEFT else "danger"
 
@@ -85,5 +86,6 @@ WORDS = {
     Finding.WORKERS_LEFT: ("No worker running", "has no worker running", "have no worker running"),
     Finding.PAUSING: ("Pausing", "is not yet confirmed paused", "are not yet confirmed paused"),
     Finding.PAUSED: ("Paused", "is paused", "are paused"),
+    Finding.ON_TRIAL: ("On trial", "is on trial", "are on trial"),
     Finding.INACTIVE: ("Inactive", "is inactive with work", "are inactive with work"),
 }

@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from queues import conf
+from queues import conf, names
 from queues.db.targets import Target
 from queues.dispatch import holds as dispatch_holds
 from queues.dispatch.holds import Hold
-from queues.limits import MAX_WORKERS, THROTTLES, Limit, LimitValues, Line, caveat, enforced_on
+from queues.limits import BREAKER, MAX_WORKERS, THROTTLES, Limit, LimitValues, Line, caveat, enforced_on
 from queues.models import Engine, Worker
 from queues.models.engines import GATED, in_words
 from queues.reports import progress
@@ -19,6 +19,7 @@ from queues.reports.limit_progress import LimitProgress, Share, enforcing_none, 
 from queues.reports.stopping import Stopping
 from queues.reports.troubles import Trouble, troubles
 from queues.wording.figures import Figure, total
+from queues.wording.parts import some_of
 
 
 @dataclass(slots=True)
@@ -40,6 +41,7 @@ class QueueState:
     gate_jobs: GateJobs = NO_GATES
     failed_on_gates: int = 0
     limits_version: int = 0
+    on_trial: bool = False
     shares: Mapping[str, Share] = field(default_factory=dict)  # Of a cap, by gated worker.
     limit_progress: LimitProgress | None = None
     counts: Counter[str] = field(default_factory=Counter)  # Jobs that Deck stores, by state.
@@ -115,6 +117,14 @@ class QueueState:
         return enforcing_none(gates) if (gates := self.gates_without_limits) else ""
 
     @property
+    def breaker_warning(self) -> str:
+        """Which workers would neither trip a breaker nor end a trial. Empty if all would."""
+        if not (deaf := [gate.worker.name for gate in self.gates if gate.ignores([BREAKER])]):
+            return ""
+        named = some_of(list(map(names.visible, deaf)))
+        return f"The breaker and trials hear of no job in {named}: upgrade the gate there."
+
+    @property
     def limits_caveat(self) -> str:
         return caveat(self.engines)
 
@@ -138,8 +148,9 @@ class QueueState:
         self.waiting, self.running = Figure(self.counts["waiting"]), Figure(self.counts["running"])
         if not (gated := self.gated_engines):
             return
+        kept_to = self.limits.replace({MAX_WORKERS.name: 1}) if self.on_trial else self.limits
         self.limit_progress = limit_progress(
-            self.limits, self.gates, self.engines_without_gate, self.shares
+            kept_to, self.gates, self.engines_without_gate, self.shares
         )
         by_engine = {one: [g for g in self.gates if g.worker.engine == one] for one in gated}
         self.gate_jobs = gate_jobs(by_engine)
@@ -238,6 +249,8 @@ class QueueState:
     def against_cap(self) -> str:
         """To follow the number running: "of 4", "(cap 1)" or "(Django: 1 of 4)". May be empty."""
         cap, running = self.limits.max_workers, self.under_cap
+        if self.on_trial:
+            return "(on trial)"
         if cap is None or MAX_WORKERS not in self.enforced_limits:
             return ""
         if not self.in_force(MAX_WORKERS):
@@ -281,7 +294,7 @@ class QueueState:
         """Such as "Pausing, 2 of 3 workers confirmed", "Paused, 4 running", "No worker"."""
         if not self.holds:
             labels = (trouble.finding.label for trouble in troubles(self))
-            return next(labels, self.limiting or "Active")
+            return next(labels, self.limiting or ("On trial" if self.on_trial else "Active"))
         stopped = self.stopped
         label = "Inactive" if not self.pauses else "Paused" if stopped else "Pausing"
         return f"{label}, {progress.brief([self], stopped)}"

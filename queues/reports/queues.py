@@ -41,7 +41,8 @@ OLDEST = """
 NAMESPACES = "SELECT name FROM deck_namespace ORDER BY name"
 QUEUES = f"""
     SELECT name, nullif(gated_engines, '[]')::text, forgot_engine, builds, limits_version,
-        CASE WHEN max_workers IS NOT NULL AND gated_engines <> '[]' THEN (
+        on_trial,
+        CASE WHEN (max_workers IS NOT NULL OR on_trial) AND gated_engines <> '[]' THEN (
             SELECT json_object_agg(worker, json_build_array(counted, taken)) FROM deck_share s
             WHERE s.namespace = %(namespace)s AND s.queue = name
         ) END, {", ".join(FIELDS)}
@@ -159,12 +160,14 @@ def overview_under(
     asked = {"namespace": namespace, "only": None if only is None else list(only)}
     states = _States(namespace, read.at)
     alike: dict[Row, LimitValues] = {}  # Most queues have the same limits, and none is changed.
-    for name, gated, forgot, draining, limits_version, shares, *values in rows(QUEUES, asked):
+    for row in rows(QUEUES, asked):
+        name, gated, forgot, draining, limits_version, on_trial, shares, *values = row
         if (limits := alike.get(key := tuple(values))) is None:
             limits = alike[key] = LimitValues(**dict(zip(FIELDS, values, strict=True)))
         states[name] = QueueState(
             namespace, name, read.at, limits, True, forgot, draining_builds=draining or ()
         )
+        states[name].on_trial = on_trial
         if gated:
             states[name].engines.update(map(Engine, json.loads(gated)))
             states[name].limits_version = limits_version

@@ -52,6 +52,8 @@ def findings(queue: QueueState, lately: Recent) -> list[Finding]:
         found.append(Finding.PAUSED if queue.stopped else Finding.PAUSING)
     elif queue.holds and queue.has_known_work:
         found.append(Finding.INACTIVE)
+    elif queue.on_trial:
+        found.append(Finding.ON_TRIAL)
     return found
 
 

@@ -29,6 +29,7 @@ from queues.reports.findings import Finding
 from queues.reports.holds import Holds, holds_in
 from queues.reports.narrow import NarrowState, narrow_states
 from queues.reports.recent import Recent, recent
+from queues.reports.trials import TrialState, trials
 from queues.reports.verdict import findings_by_queue
 
 log = Events(__name__)
@@ -86,6 +87,10 @@ class Page:
         return narrow_states(self.principal, self.holds, self.namespace)
 
     @cached_property
+    def trials(self) -> list[TrialState]:
+        return trials(self.principal, self.namespace, self.holds)
+
+    @cached_property
     def recent(self) -> dict[str, Recent]:
         return recent(self.principal, Target(self.namespace), self.overview.at)
 
@@ -103,7 +108,7 @@ class Page:
 
     def read_again(self) -> None:
         """Forget the holds and queues that have been read so far."""
-        for name in ("holds", "overview", "narrow", "recent", "findings"):
+        for name in ("holds", "overview", "narrow", "trials", "recent", "findings"):
             vars(self).pop(name, None)
 
     def overview_with(self, wanted: Collection[str] | None) -> queues.Overview:

@@ -8,7 +8,7 @@ RULES = f"one job at a time until {TRIAL_SUCCESSES} succeed, and a failure pause
 
 
 def sentence(target: Targeted, successes: int, pause_seconds: int, *, held: bool) -> str:
-    so_far = f"{min(successes, TRIAL_SUCCESSES)} of {TRIAL_SUCCESSES} successes so far"
+    so_far = f"{successes} of {TRIAL_SUCCESSES} successes so far"
     state = "will be on trial once it is no longer held" if held else "is on trial"
     return (
         f"{target_name(target)} {state}: one job at a time, {so_far}. "

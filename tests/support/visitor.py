@@ -44,8 +44,8 @@ class Seen:
         """Where the button posts, and what."""
         pressed = next(b for b in self.html.select("form button") if words(b) == button)
         form, data = pressed.find_parent("form"), {}
-        for field in form.select("input[name]:not([type=radio]), input[checked]"):
-            data[field["name"]] = field.get("value", "")
+        for field in form.select("input[name]:not([type=radio], [name=trial]), input[checked]"):
+            data[field["name"]] = field.get("value", "on" if field.has_attr("checked") else "")
         for field in form.select("textarea"):
             data[field["name"]] = field.get_text().strip()
         for field in form.select("select"):

@@ -15,13 +15,14 @@ from deck_client.ctl.pause import pause, resume
 from deck_client.ctl.repairs import repairs
 from deck_client.ctl.schedules import schedules
 from deck_client.ctl.status import status
+from deck_client.ctl.trials import end_trial
 from deck_client.ctl.windows import windows
 from deck_client.ctl.workers import workers
 
 
 @click.group(
     commands=[
-        *(status, pause, resume, limits, windows, schedules),
+        *(status, pause, resume, end_trial, limits, windows, schedules),
         *(jobs, failures, repairs, workers, builds, activity, namespaces),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -1,6 +1,6 @@
 import click
 
-from deck_client.ctl import narrow_wording, wording
+from deck_client.ctl import narrow_wording, trials, wording
 from deck_client.ctl.deck import Answer, Deck, with_deck
 
 HEADINGS = ("QUEUE", "STATE", "WAITING", "OLDEST", "RUNNING", "RATE", "WORKERS")
@@ -13,7 +13,7 @@ def status(deck: Deck, queue: str | None) -> None:
     """Show every queue or one, and what holds them."""
     answer = deck.ask("GET", "/api/task-queues" if queue is None else deck.path(queue))
     lines = [f"Status of {deck.name(queue)}", ""]
-    deck.show(answer, lines + (_all(answer) if queue is None else _one(answer)))
+    deck.show(answer, lines + (_all(answer) if queue is None else _one(answer)) + trials.listed(answer))
 
 
 def _all(listing: Answer) -> list[str]:

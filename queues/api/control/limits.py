@@ -95,6 +95,8 @@ def effect(state: QueueState) -> dict[str, Any]:
 
 def _answer(request: Request, state: QueueState) -> dict[str, Any]:
     unsaid = "" if state.limit_progress else state.limits_warning
+    if state.limits.breaker:
+        unsaid = f"{unsaid} {state.breaker_warning}".strip()
     return {
         "namespace": state.namespace,
         "task_queue": state.name,

@@ -7,7 +7,7 @@ from ninja import Router
 
 from queues import names
 from queues.api import auth, fields, refusals
-from queues.api.control import holds, limits, narrow, unknown_names
+from queues.api.control import holds, limits, narrow, trials, unknown_names
 from queues.api.requests import Request
 from queues.api.worker.leases import attempt_id
 from queues.api.worker.registrations import SILENT_AFTER_SECONDS
@@ -38,6 +38,7 @@ def list_queues(request: Request) -> dict[str, Any]:
         "drained": whole.drained,
         "progress": whole.progress,
         "tasks_and_groups": narrow.listed(request),
+        "trials": trials.listed(request),
         "overdue_schedules": overdue_tasks(request.auth.principal, whole.namespace),
         "server_time": whole.at,
     }
@@ -59,6 +60,7 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
         "namespace": target.namespace,
         **_entry(request, state, last),
         "unknown_name": unknown_names.about(request, state),
+        "trials": trials.listed(request, task_queue),
         "pollers": [_poller(worker, state.at) for worker in state.workers],
         "current_leases": [_lease(lease, progress.get(lease.id), state.at) for lease in leases],
         "server_time": state.at,

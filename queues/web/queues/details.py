@@ -10,6 +10,7 @@ from queues.reports.builds import builds_of
 from queues.reports.queues import overview_under
 from queues.reports.recent import NO_ACTIVITY, RECENT_MINUTES, recent
 from queues.reports.tasks import breakdown
+from queues.reports.trials import past_trips
 from queues.web.layout import render
 from queues.web.page import Page, page_view
 from queues.web.queues import labels
@@ -38,6 +39,7 @@ def queue(page: Page) -> HttpResponse:
         "workers": workers.workers(principal, target, [state]),
         "partitions": workers.partitions(state),
         "builds": builds_of(state),
+        "past_trips": past_trips(principal, target, read.at),
         "changes": recent_changes(principal, target, most=5),
     }
     return render(page, "queues/queue/page.html", context, live=True)

@@ -15,6 +15,8 @@ from queues.wording.parts import counted, some_of
 def badges(queue: QueueState, found: list[Finding]) -> list[tuple[str, str]]:
     """Each one's text and tone."""
     held = [(queue.summary, "held")] if queue.holds else []
+    if Finding.ON_TRIAL in found:
+        held.append((Finding.ON_TRIAL.label, "held"))
     return held + [(finding.label, finding.tone) for finding in found if finding.tone != "held"]
 
 

@@ -73,6 +73,10 @@ class LimitsForm(Form):
 class ResumeForm(LimitsForm, ReasonForm):
     limits = list(THROTTLES)
 
+    trial = forms.BooleanField(
+        required=False, widget=forms.CheckboxInput({"aria-describedby": "id_trial_helptext"})
+    )
+
 
 def bound_fields(form: LimitsForm, limit: Limit) -> list[forms.BoundField]:
     return [form[name] for name in limit.fields]

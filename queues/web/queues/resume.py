@@ -20,7 +20,7 @@ from queues.reports.queues import queue_state
 from queues.web.confirm import Step, confirm
 from queues.web.outcomes import Done, done, once
 from queues.web.page import Page, action_view, page_view
-from queues.web.queues import narrow
+from queues.web.queues import narrow, trials
 from queues.web.queues.holds import own_timed_pause, read_for_step
 from queues.web.queues.limit_forms import ResumeForm
 from queues.wording.holds import still_held
@@ -79,11 +79,12 @@ def resume(page: Page) -> HttpResponse:
             key=key,
             reason=data["reason"],
             limits=None if target.is_namespace else data["limits"],
+            trial=data["trial"],
         )
         return _outcome(result)
 
     form = partial(ResumeForm, limits=NARROW_LIMITS.get(target.kind))
-    return confirm(page, describe, act, form, lock=target)
+    return confirm(page, lambda: trials.offered_in(describe(), page, target), act, form, lock=target)
 
 
 @page_view(Permission.CONTROL, methods=("POST",))

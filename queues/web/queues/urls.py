@@ -11,6 +11,7 @@ from queues.web.queues import (
     pause,
     removal,
     resume,
+    trials,
     several,
 )
 
@@ -29,6 +30,7 @@ urlpatterns = [
     path("resume/several/", several.resume_several, name="resume_several"),
     path("resume/now/", resume.resume_now, name="resume_now"),
     path("resume/estimate/", resume.estimate, name="estimate"),
+    path("trial/end/", trials.end_trial, name="end_trial"),
     path("limits/", limits.limits, name="limits"),
     path("activate/", active.set_active, {"active": True}, name="activate"),
     path("deactivate/", active.set_active, {"active": False}, name="deactivate"),
