@@ -150,8 +150,12 @@ def resume_queues(
         wakeups.wake(whole)
         lifted = {pause.queue for pause in ended}
         outcomes = {q: Outcome.RESUMED if q in lifted else Outcome.NOT_PAUSED for q in chosen}
-        said = trials.choose_for_queues(principal, whole, at, [q for q in chosen if q in lifted], trial)
-        return Result(outcomes, key, None, holds.read([whole.namespace], chosen, at=at)[1], at, said)
+        said = trials.choose_for_queues(
+            principal, whole, at, [q for q in chosen if q in lifted], trial
+        )
+        return Result(
+            outcomes, key, None, holds.read([whole.namespace], chosen, at=at)[1], at, said
+        )
 
 
 def checked(queues: Collection[str]) -> list[str]:

@@ -22,6 +22,7 @@ from queues.reports.narrow import NarrowState, narrow_states, target_of
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import queue_state
 from queues.reports.stopping import Stop, stop_of
+from queues.reports.trials import TrialState, trials
 from queues.reports.unknown_tasks import remedy
 
 MAX_ATTEMPTS = """
@@ -56,6 +57,7 @@ class Details:
     stop: Stop | None  # Only for a running job that is overdue or cancelled.
     progress: JobProgress | None  # Only for a running job whose task has reported any.
     narrow: list[NarrowState]  # Of its task and its group.
+    trials: list[TrialState]  # Those that it waits under.
 
     @property
     def group_limit(self) -> NarrowLimit | None:
@@ -107,14 +109,25 @@ def job_details(principal: Principal, namespace: str, job_id: int) -> Details:
     named = [target_of(namespace, job.task, None), target_of(namespace, None, job.group)]
     read = holds_in(principal, [namespace])
     narrow = list(narrow_states(principal, read, namespace, list(filter(None, named))).values())
-    obstacles, stop, progress = [], None, None
+    obstacles, stop, progress, on_trial = [], None, None, []
     if isinstance(job, Job) and job.state != State.RUNNING:
-        obstacles = _obstacles(job, queue, narrow)
+        on_trial = [trial for trial in trials(principal, namespace, read) if trial.covers(job)]
+        obstacles = _obstacles(job, queue, narrow, bool(on_trial))
     elif isinstance(job, Job):
         stop = stop_of(principal, job, queue)
         progress = progress_of(principal, namespace, [(job.id, job.attempt)]).get(job.id)
     return Details(
-        job, inspectable, attempts, most, queues_most, queue, obstacles, stop, progress, narrow
+        job,
+        inspectable,
+        attempts,
+        most,
+        queues_most,
+        queue,
+        obstacles,
+        stop,
+        progress,
+        narrow,
+        on_trial,
     )
 
 
@@ -142,7 +155,7 @@ def _attempt(
     )
 
 
-def _obstacles(job: Job, queue: QueueState, narrow: list[NarrowState]) -> list[str]:
+def _obstacles(job: Job, queue: QueueState, narrow: list[NarrowState], on_trial: bool) -> list[str]:
     limits = queue.limits
     workers = [worker for worker in queue.live_workers if worker.engine == job.engine]
     drains = BuildDrain.objects.filter(namespace=job.namespace, queue=job.queue)
@@ -155,6 +168,7 @@ def _obstacles(job: Job, queue: QueueState, narrow: list[NarrowState]) -> list[s
         "overdue": job.overdue_at is not None and job.overdue_at <= queue.at,
         "held": bool(queue.holds),
         "narrow": any(state.pauses or (due and _limits_task(state)) for state in narrow),
+        "trial": on_trial,
         "scheduled": not due,
         "group": job.group is not None and waits_for_group(job.id),
         "at_limit": due and queue.at_limit,

@@ -9,7 +9,16 @@ from queues import conf, names
 from queues.db.targets import Target
 from queues.dispatch import holds as dispatch_holds
 from queues.dispatch.holds import Hold
-from queues.limits import BREAKER, MAX_WORKERS, THROTTLES, Limit, LimitValues, Line, caveat, enforced_on
+from queues.limits import (
+    BREAKER,
+    MAX_WORKERS,
+    THROTTLES,
+    Limit,
+    LimitValues,
+    Line,
+    caveat,
+    enforced_on,
+)
 from queues.models import Engine, Worker
 from queues.models.engines import GATED, in_words
 from queues.reports import progress

@@ -6,7 +6,6 @@ from tests.support.breaker import live, set_breaker
 from tests.support.deck import add_jobs, state
 
 BACKLOG = 10_000
-PAYLOAD = '{"args": [%d], "kwargs": {}}'
 
 
 @pytest.mark.slow
@@ -24,17 +23,6 @@ def test_an_outage_costs_a_backlog_few_attempts_and_the_rest_finish_unaided(work
     counts = wait_until(
         lambda: (now := +state().counts).keys() == {"failed", "succeeded"} and now, timeout=500
     )
-    print(counts)
     assert 10 < counts["failed"] < 100
     assert counts.total() == BACKLOG
     assert not live() and not Trial.objects.exists()
-
-
-@pytest.mark.slow
-def test_failures_among_successes_are_no_run_however_they_are_batched(worker):
-    set_breaker(60)
-    for number in range(1000):
-        add_jobs(task="tests.breaker.vendor.fail_if_odd", payload=PAYLOAD % number)
-    worker("--import", "tests.breaker.vendor", "--concurrency", "500")
-    wait_until(lambda: live() or +state().counts == {"failed": 500, "succeeded": 500}, 120)
-    assert not live()

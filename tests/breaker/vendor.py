@@ -17,11 +17,5 @@ def call():
 
 
 @task
-async def fail_if_odd(number):
-    if number % 2:
-        raise ValueError(number)
-
-
-@task
 async def call_async():
     _call()

@@ -33,6 +33,8 @@ def cool_down():
     """Lets the breaker's pause reach its deadline."""
     seconds = Pause.objects.filter(key="breaker").latest("id").duration_seconds
     backdate("dw_task_queue_pauses", seconds, "paused_at", "deadline", "resumed_at")
+    for table, column in ("deck_attempt", "began_at"), ("deck_trial", "since"), ("deck_trip", "at"):
+        backdate(table, seconds, column)
     steps.run_step(next(step for step in steps.STEPS if step.name == "pauses"))
 
 

@@ -105,22 +105,33 @@ def _progress(answer: Answer) -> list[str]:
 @_all
 @_narrow
 @_key
+@click.option(
+    "--trial/--no-trial",
+    default=None,
+    help="Run one job at a time until three succeed, or end such a trial.",
+)
 @with_deck
 def resume(
-    deck: Deck, named: tuple[str, ...], everything: bool, narrow: Narrow | None, key: str
+    deck: Deck,
+    named: tuple[str, ...],
+    everything: bool,
+    narrow: Narrow | None,
+    key: str,
+    trial: bool | None,
 ) -> None:
     """End the pause with this key, and no other."""
+    body = {"key": key, "trial": trial}
     if narrow:
-        answer = deck.ask("POST", narrow.path("/activity-dispatch/resume"), {"key": key})
+        answer = deck.ask("POST", narrow.path("/activity-dispatch/resume"), body)
         deck.show(answer, narrow_wording.outcome(deck, narrow, answer, "Still held:"))
         return
     queues = queues_or_all(named, everything)
     if len(queues) > 1:
-        answer = several.change(deck, "resume", queues, {"key": key})
+        answer = several.change(deck, "resume", queues, body)
         deck.show(answer, several.lines(deck, answer, "Still held:"))
         return
     queue = queues[0] if queues else None
-    answer = deck.ask("POST", deck.path(queue, "/activity-dispatch/resume"), {"key": key})
+    answer = deck.ask("POST", deck.path(queue, "/activity-dispatch/resume"), body)
     lines, left = deck.outcome(queue, answer), wording.holds(answer, "Still held:")
     if queue is None:
         listing = deck.ask("GET", "/api/task-queues")

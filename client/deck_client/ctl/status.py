@@ -13,7 +13,9 @@ def status(deck: Deck, queue: str | None) -> None:
     """Show every queue or one, and what holds them."""
     answer = deck.ask("GET", "/api/task-queues" if queue is None else deck.path(queue))
     lines = [f"Status of {deck.name(queue)}", ""]
-    deck.show(answer, lines + (_all(answer) if queue is None else _one(answer)) + trials.listed(answer))
+    deck.show(
+        answer, lines + (_all(answer) if queue is None else _one(answer)) + trials.listed(answer)
+    )
 
 
 def _all(listing: Answer) -> list[str]:

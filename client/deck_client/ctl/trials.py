@@ -1,22 +1,20 @@
 import click
 
 from deck_client.ctl.deck import Answer, Deck, with_deck
+from deck_client.ctl.narrow import Narrow, narrow_options
 
 
 @click.command("end-trial")
 @click.argument("queue", required=False)
-@click.option("--task", metavar="NAME", help="A task, in place of a queue.")
-@click.option("--group", metavar="NAME", help="A group, in place of a queue.")
+@narrow_options("queue")
 @click.option("--reason", metavar="TEXT", help="Kept in the audit.")
 @with_deck
-def end_trial(
-    deck: Deck, queue: str | None, task: str | None, group: str | None, reason: str | None
-) -> None:
+def end_trial(deck: Deck, queue: str | None, narrow: Narrow | None, reason: str | None) -> None:
     """Let what is on trial run at its usual limits. Its pauses stay."""
-    if [queue, task, group].count(None) != 2:
+    if queue is None and narrow is None:
         raise click.UsageError("Name one queue, --task or --group.")
-    body = {"task_queue": queue, "task": task, "group": group, "reason": reason}
-    answer = deck.ask("POST", "/api/trials/end", body)
+    named = {narrow.kind: narrow.name} if narrow else {"task_queue": queue}
+    answer = deck.ask("POST", "/api/trials/end", {**named, "reason": reason})
     deck.show(answer, [answer["message"], *listed(answer)])
 
 

@@ -11,6 +11,8 @@ MOST_UNSENT = 1010  # For a queue: the longest run that Deck asks for, and a tri
 MOST_PER_REPORT = 1010
 # A run that is too short to trip may be part of one that several workers share.
 SHORT_RUN_SECONDS_APART = 0.2
+# A worker that cannot reach Deck goes on working.
+LONGEST_WAIT_SECONDS = 2.0
 
 
 class _Ended(NamedTuple):
@@ -23,8 +25,15 @@ class _Queue:
     def __init__(self) -> None:
         self.trips_at: int | None = None
         self.on_trial = False
-        self.run = 0
+        self.run: set[str] = set()  # The jobs that have failed since the last success.
         self.unsent: list[_Ended] = []
+        self.waits_until: float | None = None  # For Deck to judge a failure.
+
+    @property
+    def trips(self) -> bool:
+        """Whether Deck is expected to pause the queue."""
+        long_enough = self.trips_at is not None and len(self.run) >= self.trips_at
+        return long_enough or (self.on_trial and bool(self.run))
 
 
 class Attempts:
@@ -42,13 +51,23 @@ class Attempts:
         if (state := self._queues.get(queue)) is None:
             return
         with self._lock:
-            state.run = 0 if error_type is None else state.run + 1
+            if error_type is None:
+                state.run.clear()
+            elif not state.trips:
+                state.run.add(job)
+            if state.trips and state.waits_until is None:
+                state.waits_until = monotonic() + LONGEST_WAIT_SECONDS
             if error_type is None and not state.on_trial:
                 state.unsent = []  # It ends the run, here and in Deck.
             state.unsent.append(_Ended(job, began, error_type))
             del state.unsent[:-MOST_UNSENT]
         if self._presses(state):
             self.wake()
+
+    def awaits_verdict(self, queue: str) -> bool:
+        """Nothing should start meanwhile: quick failures would outrun the report."""
+        until = state.waits_until if (state := self._queues.get(queue)) else None
+        return until is not None and monotonic() < until
 
     @property
     def pressing(self) -> bool:
@@ -58,8 +77,8 @@ class Attempts:
     def _presses(self, state: _Queue) -> bool:
         if not state.unsent or not (state.run or state.on_trial):
             return False
-        tripping = state.trips_at is not None and state.run >= state.trips_at
-        return state.on_trial or tripping or monotonic() > self._sent_at + SHORT_RUN_SECONDS_APART
+        due = monotonic() > self._sent_at + SHORT_RUN_SECONDS_APART
+        return due or state.on_trial or state.trips
 
     def unsent(self) -> list[dict[str, Any]]:
         """For a report. They are given again until `adopt` has its answer."""
@@ -83,6 +102,8 @@ class Attempts:
                 state.unsent = [one for one in state.unsent if one not in sent]
                 state.trips_at = breakers[name]["failures"]
                 state.on_trial = breakers[name]["on_trial"]
+                if not state.unsent:
+                    state.waits_until = None
             self._queues, self._sent = queues, {}
 
 

@@ -85,6 +85,8 @@ class Gate:
 
     def held(self, queue: str) -> bool:
         """Whether nothing from the queue may start now. True until Deck knows of this worker."""
+        if self._attempts.awaits_verdict(queue):  # First: Deck's pause comes before this ends.
+            return True
         holds, now = self._holds, monotonic()
         first_start = holds.first_start.get(queue)
         if first_start is None:
@@ -217,8 +219,6 @@ class Gate:
         answer = self._connection.request("POST", path, body, timeout=timeout)
         if "limits" in answer:  # Before the holds, which let a new queue start.
             self.throttle.adopt(answer["limits"], sent)
-        if "sequence" in body:
-            self._attempts.adopt(answer.get("breakers", {}))
         if answer.get("report_now"):  # Its holds must not come before the limits.
             self._answered.clear()
             self._wake.set()
@@ -232,6 +232,8 @@ class Gate:
             if (old.version, old.by_queue.keys()) != (answer["version"], answer["holds"].keys()):
                 self._changes += 1
                 self._wake.set()
+        if "sequence" in body:  # After the holds, which take over from waiting for a verdict.
+            self._attempts.adopt(answer.get("breakers", {}))
         return True
 
     def _failed(self, error: DeckError) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, NotRequired
 
 from ninja import Router
-from pydantic import Field
+from pydantic import Field, StrictBool
 from typing_extensions import TypedDict
 
 from queues import conf, names
@@ -24,7 +24,7 @@ NAMESPACE = "/namespaces/{namespace}/activity-dispatch"
 Seconds = Annotated[int | None, Field(ge=1, le=conf.LONGEST_PAUSE), fields.WHOLE]
 
 
-class Resume(fields.Body):
+class Keyed(fields.Body):
     # Blank is refused, not read as the default: a script's unset variable must not lift a
     # colleague's pause.
     key: str | None = Field(None, description="Names the pause.", examples=[names.DEFAULT_KEY])
@@ -34,7 +34,13 @@ class Resume(fields.Body):
         return names.DEFAULT_KEY if self.key is None else self.key
 
 
-class Pause(Resume):
+class Resume(Keyed):
+    trial: StrictBool | None = Field(
+        None, description="True resumes on trial, false ends a trial, and null leaves one as it is."
+    )
+
+
+class Pause(Keyed):
     reason: fields.Reason = Field(None, examples=["vendor outage"])
     duration_seconds: Seconds = Field(None, description="Null is until resumed.", examples=[900])
 
@@ -111,10 +117,10 @@ def pause_as_asked(request: Request, target: Target, body: Pause) -> pauses.Resu
 
 def resume_as_asked(request: Request, target: Target, body: Resume) -> pauses.Result:
     refuse_fields_in_query(request, body)
-    return pauses.resume(request.auth.principal, target, key=body.key_or_default)
+    return pauses.resume(request.auth.principal, target, key=body.key_or_default, trial=body.trial)
 
 
-def refuse_fields_in_query(request: Request, body: Resume) -> None:
+def refuse_fields_in_query(request: Request, body: Keyed) -> None:
     """Ignoring `?key=deploy` would end a colleague's pause in place of the script's."""
     if misplaced := [name for name in type(body).model_fields if name in request.GET]:
         message = "Send {} in the JSON body, not in the address."

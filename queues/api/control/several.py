@@ -72,7 +72,9 @@ def resume_several(request: Request, body: ResumeSeveral) -> Outcomes:
     """End the pause with this key on all of these queues, or on none."""
     refuse_fields_in_query(request, body)
     principal, namespace = request.auth.principal, request.auth.namespace
-    result = several.resume_queues(principal, namespace, body.task_queues, key=body.key_or_default)
+    result = several.resume_queues(
+        principal, namespace, body.task_queues, key=body.key_or_default, trial=body.trial
+    )
     return _answer(request, result)
 
 

@@ -84,7 +84,9 @@ def resume(page: Page) -> HttpResponse:
         return _outcome(result)
 
     form = partial(ResumeForm, limits=NARROW_LIMITS.get(target.kind))
-    return confirm(page, lambda: trials.offered_in(describe(), page, target), act, form, lock=target)
+    return confirm(
+        page, lambda: trials.offered_in(describe(), page, target), act, form, lock=target
+    )
 
 
 @page_view(Permission.CONTROL, methods=("POST",))

@@ -7,7 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from queues.dispatch import finish
 from queues.tasks.worker.reporter import Reporter
+from queues.tasks.worker.runs import Run, Source
+from tests.support.breaker import live, set_breaker
+from tests.support.deck import add_jobs, take
 
 EACH, PATIENCE = 1000, 60
 
@@ -40,3 +44,22 @@ def test_no_end_is_missed_however_the_threads_interleave(frequent_switches, thre
         taken += len(batch)
         for run in batch:
             run.taken.release()
+
+
+@pytest.mark.parametrize(("ends", "trips"), [("fsfsfsff", False), ("fssfff", True)])
+def test_a_batch_is_judged_in_order_and_before_its_failed_slots_are_filled(ends, trips):
+    set_breaker(3)
+    add_jobs(len(ends))
+    runs = [Run(lease, Source("default", "default"), "worker") for lease in take(len(ends))]
+    paused_when_freed = {}
+    reporter = Reporter(
+        lambda freed: paused_when_freed.update(dict.fromkeys(freed, bool(live()))),
+        lambda runs: None,
+        lambda: None,
+    )
+    for run, end in zip(runs, ends, strict=True):
+        outcome = {"result": "1"} if end == "s" else {"error": finish.error("Down", "")}
+        run._end({"id": run.lease.id, "attempt": 1, **outcome})
+        reporter.end(run)
+    reporter._report(reporter._next_batch(0))
+    assert [paused_when_freed[run] for run in runs] == [trips and end == "f" for end in ends]

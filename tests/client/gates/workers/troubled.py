@@ -3,6 +3,9 @@
 import os
 import signal
 import time
+from pathlib import Path
+
+import journal
 
 
 class VendorDown(Exception):
@@ -11,6 +14,14 @@ class VendorDown(Exception):
 
 def charge(card):
     raise VendorDown("the vendor said 503")
+
+
+def call_vendor(name):
+    """It is down until the file `mended` is beside the journal."""
+    up = Path(os.environ["JOURNAL"]).with_name("mended").exists()
+    journal.note("succeeded" if up else "failed", name=name)
+    if not up:
+        raise VendorDown("the vendor said 503")
 
 
 def crash(card):
@@ -30,6 +41,7 @@ def add_to(app):
         charge
     )
     app.task(name="crash")(crash)
+    app.task(name="call_vendor")(call_vendor)
 
     @app.task(name="poll", bind=True, max_retries=1, default_retry_delay=0)
     def poll(self, card):
