@@ -16,6 +16,7 @@ log = Events(__name__)
 # Jobs a second, and how to enqueue one from a serial number.
 ARRIVALS: list[tuple[float, Callable[[int], object]]] = [
     (5.0, tasks.send_receipt.enqueue),
+    (1.5, tasks.text_customer.enqueue),
     (0.15, lambda serial: tasks.build_sales_report.enqueue(serial % 12 + 1)),
     (2.5, lambda serial: tasks.notify_partner.enqueue(order=serial)),
     (2.2, tasks.resize_image.enqueue),  # More than its cap lets through.

@@ -23,6 +23,7 @@ from queues.schedules.schedule import Schedule
 
 _TOKEN = "demo"
 _LIMITS: dict[str, ByField] = {
+    "emails": {"breaker": 5, "breaker_cool_down_seconds": 10},
     "webhooks": {"max_attempts": 2},
     "thumbnails": {"max_workers": 3},
     "payments": {"rate_limit": 3, "rate_period_seconds": 1},

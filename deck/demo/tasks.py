@@ -2,11 +2,13 @@
 
 import random
 import threading
+import time
 from typing import Any
 
 from queues.tasks import report_progress, task
 
 stopping = threading.Event()
+_started = time.monotonic()
 
 
 class RateLimited(Exception):
@@ -25,6 +27,15 @@ def _work(shortest: float, longest: float) -> None:
 def send_receipt(order: int) -> str:
     _work(0.1, 0.5)
     return f"Receipt for order {order} sent"
+
+
+@task(queue_name="emails")
+def text_customer(order: int) -> str:
+    # The gateway is down for a while every two minutes, so that the queue's breaker trips.
+    if 8 <= (time.monotonic() - _started) % 120 < 28:
+        raise ConnectionRefusedError("sms.example.com refused the connection")
+    _work(0.1, 0.5)
+    return f"Told the customer that order {order} has shipped"
 
 
 @task(queue_name="reports")

@@ -19,6 +19,8 @@ RULES = [
     (r"\w+ /api/(worker|gates)/.*", ["worker"]),
     (r".*/(activity-dispatch|build-ids).*|\w+ /api/(activities|v1/debug/).*", OPERATE),
     (r"GET (/metrics|/api/(task-queues|namespaces|windows|task-schedules).*)", VIEW),
+    (r"GET /api/trials", VIEW),
+    (r"POST /api/trials/end", OPERATE),
     (r"GET /api/(tasks|groups)/.*/limits", VIEW),
     (r"GET /api/(jobs.*|failures|repairs.*|task-workers|builds|activity/recent)", VIEW),
     (r"GET /api/(verdict|task-counts|history)", VIEW),

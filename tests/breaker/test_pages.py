@@ -80,3 +80,10 @@ def test_kafka_is_offered_no_trial_and_an_older_gate_is_named(me):
     pause(operator, target("topic")), set_breaker()
     assert "on trial" not in me.open("resume", queue="topic").text()
     assert "hear of no job in old" in me.open("queue", queue="default").text("#limits")
+
+
+def test_ticked_queues_can_resume_on_trial(me):
+    for queue in "ab":
+        pause(operator, target(queue))
+    step = me.open().press("Resume ticked", ticked=["a", "b"])
+    assert "2 queues are each on trial" in step.press("Resume 2 queues", trial="on").text()

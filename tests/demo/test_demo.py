@@ -28,7 +28,7 @@ def start_demo(spawn, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(700)
 def test_the_demo_does_real_work_and_its_printed_commands_paste(
     start_demo, sign_in_over_http, spawn, tmp_path
 ):
@@ -49,6 +49,12 @@ def test_the_demo_does_real_work_and_its_printed_commands_paste(
         running = {"emails", "reports", "webhooks", "thumbnails", "payments", "crm"}
         wait_until(lambda: finished("succeeded") == running, timeout=150)
         wait_until(lambda: "webhooks" in finished("failed"), timeout=150)
+
+        recovered = """
+            SELECT task FROM deck_audit_entry WHERE action = 'task_end_trial' AND actor = 'Deck'
+        """
+        [task] = wait_until(lambda: connection.execute(recovered).fetchone(), timeout=300)
+        assert task.endswith("text_customer")
 
     viewer = sign_in_over_http(demo.url, "viewer", demo.sign_ins["viewer"])
     wait_until(lambda: "exports has work and no worker" in viewer.get("/").text)

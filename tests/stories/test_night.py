@@ -69,6 +69,7 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     a_quiet_hour()
     page = browser.new_page(viewport={"width": 1100, "height": 720})
     dialog, main = page.get_by_role("dialog"), page.get_by_role("main")
+    banners = page.locator("#banners")
     verdict = page.get_by_role("heading", level=1)
 
     def go(section):
@@ -83,31 +84,44 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     sign_in(page, url, "on-call")
     expect(verdict).to_have_text("Nothing needs attention")
 
-    # The vendor fails, and the verdict says so.
-    (tmp_path / "down").touch()
+    # In the daytime, someone sets a breaker.
+    page.get_by_role("row", name="payments").get_by_role(
+        "link", name="payments", exact=True
+    ).click()
+    page.get_by_role("link", name="Change limits").click()
+    dialog.get_by_label("Breaker").fill("10")
+    dialog.get_by_label("Cool-down").fill("15m")
+    press("Review changes")
+    press("Change limits")
+    expect(page.locator("#limits")).to_contain_text("15m pause after 10 failures in a row")
+    go("Queues")
+
+    # The vendor fails, and Deck leaves it alone while the shop goes on.
     charge.enqueue(1010, currency="EURO")
-    for order in range(1011, 1051):
+    has("payments", succeeded=10, failed=1)
+    (tmp_path / "down").touch()
+    for order in range(1011, 1020):
         charge.enqueue(order)
-    has("payments", succeeded=10, failed=41)
-    expect(verdict).to_have_text("payments is failing")
-    expect(page.get_by_role("link", name="41", exact=True)).to_be_visible()
+    expect(banners).to_contain_text("10 jobs in a row failed, the last with builtins.Connection")
+    for order in range(1020, 1071):
+        charge.enqueue(order), send_receipt.enqueue(order)
+    has("emails", succeeded=61)
+    expect(verdict).to_contain_text("is failing")
+    expect(page.get_by_role("row", name="payments").first).to_contain_text("51")
     picture("verdict", main)
 
-    # Paused, the queue leaves the vendor alone while the shop goes on.
+    # The outage will be long, so the operator takes over.
     page.get_by_role("link", name="Pause payments").click()
     dialog.get_by_label("Reason").fill("The payment vendor is down")
     picture("pause", dialog)
     press("Pause queue")
-    expect(page.get_by_role("row", name="payments")).to_contain_text("Paused, drained")
-    for order in range(1051, 1071):
-        charge.enqueue(order), send_receipt.enqueue(order)
-    has("emails", succeeded=30)
+    expect(page.get_by_role("row", name="payments").first).to_contain_text("Paused, drained")
 
     # The cause.
     go("Failures")
     outage = page.get_by_role("row", name="builtins.ConnectionError")
     expect(outage).to_contain_text("503 Service Unavailable")
-    expect(outage.get_by_role("link", name="40", exact=True)).to_be_visible()
+    expect(outage.get_by_role("link", name="9", exact=True)).to_be_visible()
     picture("failures", main)
 
     # One job failed for a reason of its own.
@@ -123,14 +137,14 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
 
     # The others are retried under the pause.
     go("Failures")
-    outage.get_by_role("button", name="Retry").click()
+    press("Retry 9 failed jobs…", banners)
     expect(dialog).to_contain_text("nothing starts until that ends")
     dialog.get_by_label("Reason").fill("Failed during the outage")
     picture("retry", dialog)
-    press("Retry 40 jobs")
+    press("Retry 9 jobs")
     expect(page.get_by_text("No failed jobs")).to_be_visible()
     assert +state("payments").counts == {"succeeded": 10, "waiting": 61}
-    assert len(lines(tmp_path / "calls")) == 50
+    assert len(lines(tmp_path / "calls")) == 19
 
     # The vendor is back.
     (tmp_path / "down").unlink()
@@ -144,6 +158,11 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     picture("resume", dialog)
     resumed_after = now()
     press("Resume queue")
+    expect(banners).not_to_contain_text("The payment vendor is down")
+    banners.get_by_role("link", name="Resume now").click()
+    expect(dialog.get_by_label("Resume on trial")).to_be_checked()
+    picture("trial", dialog)
+    press("Resume task")
 
     has("payments", succeeded=71)
     assert sorted(map(int, lines(tmp_path / "charged"))) == list(range(1000, 1071))
@@ -161,15 +180,14 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     expect(page.locator("#charts path.data").first).to_be_visible()
     picture("charts", page.locator("#charts"))
     go("Activity")
-    page.get_by_label("Queue", exact=True).fill("payments")
-    press("Filter")
-    expect(main).not_to_contain_text("operator role")
     for told in [
         "on-call paused payments until resumed",
         "on-call edited and retried job",
-        "on-call retried 40 jobs in payments",
+        "on-call retried 9 jobs",
         f"rate limit from none to {RATE} per second",
         "on-call resumed payments",
+        "Deck paused task tests.stories.shop.charge for 15m",
+        "Deck ended the trial of task tests.stories.shop.charge: 3 jobs succeeded",
     ]:
         expect(main).to_contain_text(told)
     picture("activity", page.locator("#activity"))

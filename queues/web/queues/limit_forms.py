@@ -70,12 +70,14 @@ class LimitsForm(Form):
         return {**data, "limits": typed}
 
 
-class ResumeForm(LimitsForm, ReasonForm):
-    limits = list(THROTTLES)
-
+class TrialForm(ReasonForm):
     trial = forms.BooleanField(
         required=False, widget=forms.CheckboxInput({"aria-describedby": "id_trial_helptext"})
     )
+
+
+class ResumeForm(LimitsForm, TrialForm):
+    limits = list(THROTTLES)
 
 
 def bound_fields(form: LimitsForm, limit: Limit) -> list[forms.BoundField]:

@@ -17,13 +17,14 @@ from queues.dispatch.holds import Hold
 from queues.errors import Invalid
 from queues.reports.queue_state import QueueState
 from queues.web.confirm import Step, confirm
-from queues.web.forms import ReasonForm
 from queues.web.outcomes import Done
 from queues.web.page import Page, action_view
+from queues.web.queues.limit_forms import TrialForm
 from queues.web.queues.listing import Choice
 from queues.web.queues.pause import PauseForm
 from queues.wording.figures import total
 from queues.wording.parts import counted
+from queues.wording.trials import RULES
 
 MOST_DESCRIBED = 5
 SALT = "queues.web.several"
@@ -70,6 +71,7 @@ def resume_several(page: Page) -> HttpResponse:
         freed = {hold.queue or "" for hold in lifted}
         context = {
             "lifted": len(lifted),
+            "trial": {"offered": True, "several": True, "rules": RULES},
             "untouched": len(chosen) - len(lifted),
             "still_held": len({name for hold in left for name in hold.covered(freed)}),
             "released": lambda: total([q.waiting for q in _states(page, sorted(freed))]),
@@ -89,11 +91,16 @@ def resume_several(page: Page) -> HttpResponse:
     def act(data: dict[str, Any]) -> Done:
         key = _key_to_lift(_holds_on(page, chosen))
         result = several.resume_queues(
-            page.principal, page.namespace, chosen, key=key, reason=data["reason"]
+            page.principal,
+            page.namespace,
+            chosen,
+            key=key,
+            reason=data["reason"],
+            trial=data["trial"] or None,
         )
         return Done(result.message, result.changed)
 
-    return confirm(page, describe, act, ReasonForm, lock=Target(page.namespace))
+    return confirm(page, describe, act, TrialForm, lock=Target(page.namespace))
 
 
 def _chosen(page: Page) -> list[str]:

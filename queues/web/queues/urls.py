@@ -11,8 +11,8 @@ from queues.web.queues import (
     pause,
     removal,
     resume,
-    trials,
     several,
+    trials,
 )
 
 urlpatterns = [

@@ -25,7 +25,8 @@ def test_an_outage_pauses_the_queue_until_its_trial_passes(engine, deck):
 
     def send(jobs):
         if engine.name == "celery":
-            return engine.send(queue, jobs, task="call_vendor")
+            engine.send(queue, jobs, task="call_vendor")
+            return
         for name in jobs:
             rq.Queue(queue, connection=engine.broker.client).enqueue("troubled.call_vendor", name)
 
