@@ -69,8 +69,16 @@ class TrialState:
     tripped: Tripped | None  # None if a person began it.
 
     @property
+    def heading(self) -> list[str]:
+        return wording.heading(self.target, held=self.held)
+
+    @property
+    def terms(self) -> str:
+        return wording.terms(self.successes, self.pause_seconds, held=self.held)
+
+    @property
     def sentence(self) -> str:
-        return wording.sentence(self.target, self.successes, self.pause_seconds, held=self.held)
+        return "".join([*self.heading, self.terms])
 
     def covers(self, job: Job) -> bool:
         own = {"queue": job.queue, "task": job.task, "group": job.group}

@@ -25,13 +25,13 @@ def test_every_page_follows_a_trip_and_its_trial_and_an_operator_can_end_it(me, 
     run("fff")
     said = me.open("workers").text("#banners")
     assert "paused by Deck" in said and "the last with builtins.ValueError" in said
-    assert "will be on trial once it is no longer held" in said
+    assert "will resume on trial: one job at a time until 3 succeed" in said
     cool_down()
     run("s")
     [waiting] = add_jobs()
     told = "is on trial: one job at a time, 1 of 3 successes so far. A failure pauses it for 2m."
     assert told in Seen(me.client, me.client.get(f"/jobs/{waiting}/")).text("#obstacles")
-    assert visit("viewer").open().text("#banners") == f"task {TASK.task} {told}"
+    assert visit("viewer").open().text("#banners") == f"Task {TASK.task} {told}"
     assert "Ended the trial of task" in me.open().follow("End trial").press("End trial").text()
     assert not Trial.objects.exists()
 
@@ -80,10 +80,3 @@ def test_kafka_is_offered_no_trial_and_an_older_gate_is_named(me):
     pause(operator, target("topic")), set_breaker()
     assert "on trial" not in me.open("resume", queue="topic").text()
     assert "hear of no job in old" in me.open("queue", queue="default").text("#limits")
-
-
-def test_ticked_queues_can_resume_on_trial(me):
-    for queue in "ab":
-        pause(operator, target(queue))
-    step = me.open().press("Resume ticked", ticked=["a", "b"])
-    assert "2 queues are each on trial" in step.press("Resume 2 queues", trial="on").text()

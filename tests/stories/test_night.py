@@ -22,10 +22,10 @@ from tests.support.tasks import lines
 RATE = 10
 
 
-def picture(name, subject):
+def picture(name, subject, **options):
     if folder := os.environ.get("DECK_TEST_SCREENSHOTS"):
         path = Path(folder) / f"runbook-{name}.png"
-        subject.screenshot(path=path)
+        subject.screenshot(path=path, **options)
 
 
 def a_quiet_hour():
@@ -190,4 +190,8 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
         "Deck ended the trial of task tests.stories.shop.charge: 3 jobs succeeded",
     ]:
         expect(main).to_contain_text(told)
-    picture("activity", page.locator("#activity"))
+    whole = page.locator("#activity").bounding_box()
+    setting_up = page.locator("#activity li", has_text="role in every").first.bounding_box()
+    picture(
+        "activity", page, full_page=True, clip=whole | {"height": setting_up["y"] - whole["y"] + 1}
+    )

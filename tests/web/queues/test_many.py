@@ -118,6 +118,12 @@ def test_ticked_queues_are_paused_and_resumed_in_one_step_whatever_their_names(m
     assert not held() and AuditEntry.objects.filter(action="resume").count() == 2
 
 
+def test_ticked_queues_can_resume_on_trial(me):
+    pauses.pause(colleague, target("a")), pauses.pause(colleague, target("b"))
+    step = choose(me, "Resume ticked", ticked=["a", "b"])
+    assert "2 queues are each on trial" in step.press("Resume 2 queues", trial="on").text()
+
+
 def test_all_that_match_means_every_page_and_exactly_those_that_the_step_listed(me, short_pages):
     mail = [f"mail-{n}" for n in range(5)]
     add_worker(queues=[*mail, "other"])
