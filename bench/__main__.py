@@ -5,7 +5,7 @@ import click
 
 from bench import chart, rig
 from bench.results import HEADER
-from bench.scenarios import drains, latency, load, pages
+from bench.scenarios import drains, latency, load, narrow, pages
 
 SCENARIOS = {
     scenario.__name__: scenario
@@ -19,6 +19,7 @@ SCENARIOS = {
         pages.overview,
         pages.page_scale,
         drains.adverse_drain,
+        narrow.narrow_hold,
         load.steady,
         drains.many_queues,
         drains.large_payloads,

@@ -8,21 +8,24 @@ from bench.rig import Trial, free_port, wait_for
 
 JOB_COLUMNS = "namespace, queue, engine, task, payload, priority, enqueued_at, ready_at, state"
 JOB_VALUES = """
-    'default', {queue}, 'django', 'bench.systems.tasks.sync_job',
+    'default', {queue}, 'django', '{task}',
     '{{"args":[' || n || '],"kwargs":{{}}}}', 0, now(), {ready_at}, {state}
 """
+TASK = "bench.systems.tasks.sync_job"
 SPREAD_OUT = "now() - interval '1 day' + n * interval '5 ms'"
 
 
-def live_jobs(trial: Trial, count: int, queue: str, state: str, ready_at: str = SPREAD_OUT) -> None:
-    values = JOB_VALUES.format(queue=queue, ready_at=ready_at, state=f"'{state}'")
+def live_jobs(
+    trial: Trial, count: int, queue: str, state: str, ready_at: str = SPREAD_OUT, task: str = TASK
+) -> None:
+    values = JOB_VALUES.format(queue=queue, task=task, ready_at=ready_at, state=f"'{state}'")
     trial.database.execute(
         f"INSERT INTO deck_job ({JOB_COLUMNS}) SELECT {values} FROM generate_series(1, {count}) n"
     )
 
 
 def finished_jobs(trial: Trial, count: int, queue: str, state: str) -> None:
-    values = JOB_VALUES.format(queue=queue, ready_at=SPREAD_OUT, state=f"'{state}'")
+    values = JOB_VALUES.format(queue=queue, task=TASK, ready_at=SPREAD_OUT, state=f"'{state}'")
     failure = "NULL, NULL"
     if state == "failed":
         failure = """'builtins.ValueError', jsonb_build_array(jsonb_build_object(
@@ -48,12 +51,18 @@ def far_cap(trial: Trial) -> None:
     )
 
 
+def pause(trial: Trial, queue: str | None = None, task: str | None = None) -> None:
+    trial.database.execute(
+        """INSERT INTO dw_task_queue_pauses (namespace, queue, task, key, reason, paused_at,
+            paused_by, settled)
+        VALUES ('default', %s, %s, 'default', '', now(), '{"label": "bench"}', true)""",
+        [queue, task],
+    )
+
+
 def bystanders(trial: Trial, count: int) -> None:
     """Jobs waiting in a paused queue, and jobs scheduled for next year in the drained one."""
-    trial.database.execute(
-        """INSERT INTO dw_task_queue_pauses (namespace, queue, key, reason, paused_at, paused_by,
-        settled) VALUES ('default', 'paused', 'default', '', now(), '{"label": "bench"}', true)"""
-    )
+    pause(trial, queue="paused")
     live_jobs(trial, count, "'paused'", "waiting")
     live_jobs(trial, count, "'default'", "scheduled", "now() + interval '1 year'")
     settle(trial)
