@@ -13,6 +13,7 @@ from queues.models import (
     Attempt,
     BuildDrain,
     Declaration,
+    Floor,
     GateFailure,
     GateTotals,
     Minute,
@@ -80,7 +81,7 @@ def delete_namespace(principal: Principal, name: str) -> Namespace:
         Namespace.objects.filter(name=target.namespace).delete()
         rows("DELETE FROM deck_finished_job WHERE namespace = %s", [target.namespace])
         counts.drop_empty(target.namespace)
-        kept = (GateFailure, GateTotals, Share, Minute, TaskTotal, Attempt, Trip)
+        kept = (Floor, GateFailure, GateTotals, Share, Minute, TaskTotal, Attempt, Trip)
         for model in (Pause, NarrowLimit, Trial, Window, BuildDrain, Queue, Worker, *kept):
             model.objects.filter(namespace=target.namespace).delete()
         before = describe(namespace)

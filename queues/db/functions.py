@@ -21,6 +21,7 @@ FILES = (
     "payloads",
     "alone",
     "narrow",
+    "floors",
     "aside",
     "groups",
     "waits",

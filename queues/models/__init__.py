@@ -3,6 +3,7 @@ from queues.models.audit import AuditEntry, Delivery
 from queues.models.confirmations import Confirmation
 from queues.models.counts import Count, CountChange, Minute, SampledMinute, Sweep
 from queues.models.engines import Engine
+from queues.models.floors import Floor
 from queues.models.gate_totals import GateFailure, GateTotals
 from queues.models.job_progress import JobProgress
 from queues.models.jobs import FinishedJob, Job, LargePayload, State
@@ -28,6 +29,7 @@ __all__ = [
     "Delivery",
     "Engine",
     "FinishedJob",
+    "Floor",
     "GateFailure",
     "GateTotals",
     "Job",

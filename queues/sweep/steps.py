@@ -17,7 +17,7 @@ from queues.logs import Events
 from queues.recurring import advancing, declarations, jobs
 from queues.repairs import batches
 from queues.schedules import occurrences
-from queues.sweep import aside, counts, groups, pruning, recovery, unused_queues
+from queues.sweep import aside, counts, floors, groups, pruning, recovery, unused_queues
 
 log = Events(__name__)
 
@@ -53,6 +53,7 @@ STEPS = [
     Step("recurring", EVERY_SECONDS, lambda *_: advancing.advance_all(), own_transactions=True),
     Step("recurring outcomes", 5, lambda *_: jobs.note_outcomes()),
     Step("aside", 1, lambda *_: aside.move_jobs()),
+    Step("floors", 1, lambda *_: floors.find()),
     Step("groups", 1, lambda *_: groups.advance()),
     Step("backlogs", 10, lambda *_: counts.sample_backlogs()),
     Step("repairs", EVERY_SECONDS, lambda *_: batches.advance(), own_transactions=True),

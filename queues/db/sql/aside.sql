@@ -128,6 +128,7 @@ BEGIN
     );
     IF first <> '{}' THEN
         UPDATE deck_job SET aside = false, aside_for = NULL WHERE id = ANY (first);
+        PERFORM deck_lower_floors(ns, first);
     END IF;
     RETURN cardinality(moved) + cardinality(first);
 END $$;

@@ -67,7 +67,7 @@ $$;
 -- jobs that the claim `brought_back` may only have been set aside again, since those behind them might start.
 CREATE OR REPLACE FUNCTION deck_choose_in_groups(
     ns text, q text, worker_engine text, known jsonb, narrow jsonb, takes_alone boolean, most integer,
-    brought_back boolean, at timestamptz
+    brought_back boolean, top smallint, since timestamptz, at timestamptz
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     chosen bigint[] := '{}';
@@ -77,8 +77,8 @@ DECLARE
     last deck_job;
     turn record;
 BEGIN
-    last.priority := 32767;
-    last.ready_at := '-infinity';
+    last.priority := top;
+    last.ready_at := since;
     last.id := 0;
     WHILE cardinality(chosen) < most LOOP
         -- Each pass may see jobs that were committed since the last, and that take others' turns.
@@ -97,6 +97,7 @@ BEGIN
             SELECT * FROM (
                 SELECT * FROM deck_job job
                 WHERE deck_on_offer(job, ns, q, worker_engine, takes_alone, at) AND priority < last.priority
+                    AND ready_at >= since
                     AND (deck_group_limit(job, narrow) IS NULL OR group_name <> ALL (passed))
                     AND deck_obstacle(job, known, narrow) IS NULL
                 ORDER BY priority DESC, ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
@@ -114,7 +115,7 @@ BEGIN
                 FROM deck_group_turn(ns, last.group_name, q, worker_engine, last.group_limit, narrow, at);
                 startable := startable || turn.startable;
                 IF turn.set_aside IS NOT NULL THEN
-                    PERFORM deck_bring_back_to_group(turn.set_aside);
+                    PERFORM deck_bring_back_to_group(ns, turn.set_aside);
                 END IF;
                 IF last.id <> ALL (turn.startable) THEN
                     passed := last.group_name || passed;
@@ -145,6 +146,7 @@ DECLARE
     filtering boolean := false;
     takes_all boolean;
     any_limited boolean;
+    floor record;
     chosen bigint[];
 BEGIN
     IF EXISTS (SELECT FROM deck_next_aside(ns, q, worker_engine, '')) THEN
@@ -153,6 +155,7 @@ BEGIN
             narrow, most
         );
     END IF;
+    floor := deck_floor_of(ns, q, worker_engine, narrow, at);
     -- The first look has no filter, so that it shows whether there is anything to set aside.
     LOOP
         SELECT array_agg(id), bool_and(obstacle IS NULL), count(group_limit) > 0
@@ -160,6 +163,7 @@ BEGIN
             SELECT id, deck_group_limit(job, narrow) AS group_limit, deck_obstacle(job, known, narrow) AS obstacle
             FROM deck_job job
             WHERE deck_on_offer(job, ns, q, worker_engine, takes_alone, at)
+                AND priority <= floor.top AND ready_at >= floor.since
                 AND (NOT filtering OR deck_obstacle(job, known, narrow) IS NULL)
             ORDER BY priority DESC, ready_at, id LIMIT most FOR UPDATE SKIP LOCKED
         ) first;
@@ -168,7 +172,9 @@ BEGIN
         filtering := true;
     END LOOP;
     IF any_limited THEN
-        RETURN deck_choose_in_groups(ns, q, worker_engine, known, narrow, takes_alone, most, brought_back, at);
+        RETURN deck_choose_in_groups(
+            ns, q, worker_engine, known, narrow, takes_alone, most, brought_back, floor.top, floor.since, at
+        );
     END IF;
     RETURN chosen;
 END $$;

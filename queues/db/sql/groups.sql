@@ -158,13 +158,14 @@ BEGIN
 END $$;
 
 -- Brings back these jobs, which waited for their groups, and tells idle workers.
-CREATE OR REPLACE FUNCTION deck_bring_back_to_group(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION deck_bring_back_to_group(ns text, ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     ids := ARRAY(
         SELECT id FROM deck_job WHERE id = ANY (ids) AND aside AND aside_for IS NULL
         FOR NO KEY UPDATE SKIP LOCKED
     );
     UPDATE deck_job SET aside = false, turn_at = clock_timestamp() WHERE id = ANY (ids);
+    PERFORM deck_lower_floors(ns, ids);
     PERFORM deck_wake(namespace, queue) FROM deck_job WHERE id = ANY (ids) GROUP BY namespace, queue;
 END $$;
 
@@ -215,7 +216,7 @@ BEGIN
         END LOOP;
     END LOOP;
     IF ids IS NOT NULL THEN
-        PERFORM deck_bring_back_to_group(ids);
+        PERFORM deck_bring_back_to_group(ns, ids);
     END IF;
 END $$;
 

@@ -58,7 +58,7 @@ BEGIN
     );
 END $$;
 
--- Inlined, as are the next two.
+-- Inlined, as are the next three.
 CREATE OR REPLACE FUNCTION deck_narrow_obstacle(job deck_job, narrow jsonb) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN narrow IS NULL THEN NULL
@@ -69,6 +69,10 @@ $$;
 
 CREATE OR REPLACE FUNCTION deck_task_is_paused(job deck_job, narrow jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT narrow IS NOT NULL AND narrow ? ('paused/' || job.task)
+$$;
+
+CREATE OR REPLACE FUNCTION deck_is_paused(job deck_job, narrow jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT narrow IS NOT NULL AND narrow ?| ARRAY['paused/' || job.task, 'group/' || job.group_name]
 $$;
 
 CREATE OR REPLACE FUNCTION deck_group_limit(job deck_job, narrow jsonb) RETURNS integer LANGUAGE sql STABLE AS $$

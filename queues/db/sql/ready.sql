@@ -19,6 +19,7 @@ DECLARE
     known jsonb;
     narrow_in text;
     narrow jsonb;
+    floor record;
     any_aside boolean;
     limits "Queues";
     holds integer;
@@ -48,12 +49,13 @@ BEGIN
                 );
             END IF;
         END IF;
+        floor := deck_floor_of(want.namespace, want.queue, want.engine, narrow, moment);
         SELECT count(*), EXISTS (SELECT FROM deck_next_aside(want.namespace, want.queue, want.engine, ''))
         INTO jobs, any_aside FROM (
             SELECT FROM deck_job job
             WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
                 AND state = 'waiting' AND NOT aside AND (overdue_at IS NULL OR overdue_at > moment)
-                AND deck_obstacle(job, known, narrow) IS NULL
+                AND priority <= floor.top AND ready_at >= floor.since AND deck_obstacle(job, known, narrow) IS NULL
                 AND want.alone IS NOT TRUE AND (want.alone IS NULL OR NOT alone)
             ORDER BY priority DESC, ready_at, id LIMIT want.most
         ) waiting;
