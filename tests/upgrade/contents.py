@@ -117,7 +117,9 @@ def require_definitions(url, expected):
 
 def require_exact_counts(url):
     __tracebackhide__ = True
-    wrong = query(url, MISCOUNTS) + query(url, MISCOUNTED_TASKS)
+    wrong = query(url, MISCOUNTS)
+    if "deck_name_count" in {table["name"] for table in query(url, TABLES)}:  # Not in release 0.1.
+        wrong += query(url, MISCOUNTED_TASKS)
     _require_none([f"Miscounted: {row}" for row in wrong])
 
 
