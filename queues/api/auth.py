@@ -66,6 +66,12 @@ class Token(AuthBase):
         )
 
 
+def require(request: Request, permission: Permission) -> None:
+    """For a request that needs more than its route does. The refusal names the role for that."""
+    if not request.auth.principal.may(permission, request.auth.namespace):
+        raise refusals.forbidden(request.auth.principal, permission)
+
+
 def _principal(request: Request) -> Principal:
     scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
     if scheme.lower() != "bearer" or not secret:

@@ -49,6 +49,11 @@ def text(longest: int, *, required: bool = False, exact: bool = False) -> Before
     return BeforeValidator(partial(_text, longest=longest, required=required, exact=exact))
 
 
+def _usable_reason(value: Any) -> str | None:
+    text = trimmed(value)
+    return names.storable(text[: names.LONGEST_REASON]) if isinstance(text, str) else None
+
+
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise PydanticKnownError("int_type")
@@ -63,6 +68,8 @@ OptionalName = Annotated[str | None, text(names.LONGEST_NAME)]
 QueueName = Annotated[str, text(names.LONGEST_NAME, required=True, exact=True)]
 OptionalQueueName = Annotated[str | None, text(names.LONGEST_NAME, exact=True)]
 Reason = Annotated[str | None, text(names.LONGEST_REASON)]
+# For a route whose contract reads no reason, and so may not be refused over one.
+AnyReason = Annotated[str | None, BeforeValidator(_usable_reason)]
 Number = Annotated[int, Field(ge=0, le=2**63 - 1), WHOLE]
 Id = Path[Number]
 OptionalInteger = Annotated[int | None, WHOLE]

@@ -49,7 +49,7 @@ def good_bodies(task):
     gate = {"stopped_for": ["1:"], "running": 0, "backlog": 0, "partitions": {"assigned": ["t:0"]}}
     return {
         "dispatch/pause": {"reason": "r", "key": "k", "duration_seconds": 60},
-        "dispatch/resume": {"key": "k"},
+        "dispatch/resume": {"key": "k", "limits": {"max_workers": 5}},
         "/limits": {"max_workers": 5, "zombie_timeout_seconds": 60, "max_attempts": 2}
         | {"rate_limit": 1000, "rate_period_seconds": 1, "active": True, "reason": "r"},
         "build-ids/drain": {"build_id": "b"},

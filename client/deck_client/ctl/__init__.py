@@ -12,6 +12,7 @@ from deck_client.ctl.jobs import failures, jobs
 from deck_client.ctl.limits import limits
 from deck_client.ctl.namespaces import namespaces
 from deck_client.ctl.pause import pause, resume
+from deck_client.ctl.queues import queues
 from deck_client.ctl.repairs import repairs
 from deck_client.ctl.schedules import schedules
 from deck_client.ctl.status import status
@@ -23,7 +24,7 @@ from deck_client.ctl.workers import workers
 @click.group(
     commands=[
         *(status, pause, resume, end_trial, limits, windows, schedules),
-        *(jobs, failures, repairs, workers, builds, activity, namespaces),
+        *(jobs, failures, repairs, workers, builds, activity, queues, namespaces),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

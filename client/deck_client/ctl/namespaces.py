@@ -6,6 +6,12 @@ from deck_client.connection import segment
 from deck_client.ctl import confirming, listing, wording
 from deck_client.ctl.deck import Answer, Deck, with_deck
 
+LABELS = {
+    "unfinished": "unfinished jobs",
+    "finished": "finished jobs",
+    "failed": "  of them failed",
+}
+
 _settings = listing.options(
     click.argument("name"),
     click.option("--description", metavar="TEXT"),
@@ -54,20 +60,22 @@ def remove(deck: Deck, name: str, yes: bool) -> None:
     """Delete a namespace for good. Deck refuses while it has unfinished jobs."""
     if not yes:
         confirming.require_terminal()
-        name = _request(deck, "GET", name)["name"]
-        confirming.tell(["Its queues, pauses, windows, workers and finished jobs go for good."])
+        has = _request(deck, "GET", name, tail="/contents")
+        name = has.pop("namespace")
+        counts = [(f"  {LABELS.get(kind, kind)}", f"{count:,}") for kind, count in has.items()]
+        confirming.tell(["All that it has goes for good:", *wording.table(counts, left=1)])
         confirming.ask(f"Remove namespace {name} at {deck.settings.url}?", name)
     answer = _request(deck, "DELETE", name)
     deck.show(answer, [f"Removed namespace {answer['name']} at {deck.settings.url}."])
 
 
 def _request(
-    deck: Deck, method: str, name: str | None = None, body: Answer | None = None
+    deck: Deck, method: str, name: str | None = None, body: Answer | None = None, tail: str = ""
 ) -> Answer:
     """Names no namespace in its header: the token may not reach DECK_NAMESPACE's default."""
     if name is not None and not name.strip():
         raise click.UsageError("The namespace's name is blank.")
-    path = "/api/namespaces" if name is None else f"/api/namespaces/{segment(name)}"
+    path = "/api/namespaces" if name is None else f"/api/namespaces/{segment(name)}{tail}"
     return Deck(replace(deck.settings, namespace=""), deck.as_json).request(method, path, body)
 
 

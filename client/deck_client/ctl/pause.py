@@ -105,6 +105,7 @@ def _progress(answer: Answer) -> list[str]:
 @_all
 @_narrow
 @_key
+@click.option("--reason", metavar="TEXT", help="Kept in the audit.")
 @click.option(
     "--trial/--no-trial",
     default=None,
@@ -117,10 +118,11 @@ def resume(
     everything: bool,
     narrow: Narrow | None,
     key: str,
+    reason: str | None,
     trial: bool | None,
 ) -> None:
     """End the pause with this key, and no other."""
-    body = {"key": key, "trial": trial}
+    body = {"key": key, "reason": reason, "trial": trial}
     if narrow:
         answer = deck.ask("POST", narrow.path("/activity-dispatch/resume"), body)
         deck.show(answer, narrow_wording.outcome(deck, narrow, answer, "Still held:"))

@@ -62,6 +62,8 @@ def carry_out(deck: Deck, asked: Answer, reason: str | None, yes: bool, dry_run:
     """Only the preview's id is confirmed, so no job that came later is touched."""
     if not (yes or dry_run):
         confirming.require_terminal()
+    if confirming.has_terminal():
+        tell(["Finding the jobs..."])  # A large search takes seconds.
     try:
         preview = deck.request("POST", "/api/repairs", asked, timeout=LONGEST_PREVIEW)
     except KeyboardInterrupt:

@@ -20,7 +20,7 @@ PATH = "/task-queues/{path:task_queue}/build-ids"
 
 class BuildChoice(fields.Body):
     build_id: fields.OptionalName  # Must be given. Null means unversioned workers.
-    reason: fields.Reason = None
+    reason: fields.AnyReason = None
 
 
 @router.get("/builds", auth=auth.VIEWER)

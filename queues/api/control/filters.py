@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from django import forms
 from pydantic import ConfigDict, Field, create_model
 
-from queues.api import refusals
+from queues.access import Permission
+from queues.api import auth, refusals
 from queues.api.requests import Request
 from queues.filters.jobs import FilterForm
 from queues.models import State
@@ -55,4 +56,6 @@ def jobs_wanted(request: Request, given: Mapping[str, str], state: State) -> Fil
     form = FilterForm(request.auth.namespace, given, state)
     require_valid(form)
     assert form.wanted
+    if form.wanted.argument:
+        auth.require(request, Permission.INSPECT)
     return form.wanted

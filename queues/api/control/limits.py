@@ -1,7 +1,7 @@
 from typing import Annotated, Any
 
 from ninja import Router
-from pydantic import Field, StrictBool, create_model
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, create_model
 
 from queues.api import auth, fields
 from queues.api.control import holds, unknown_names
@@ -36,9 +36,14 @@ _FIELDS: dict[str, Any] = {
     },
     BREAKER.name: (Breaker | None, None),
     "active": (StrictBool | None, None),
-    "reason": (fields.Reason, None),
 }
-LimitChanges: Any = create_model("LimitChanges", __base__=fields.Body, **_FIELDS)
+LimitChanges: Any = create_model(
+    "LimitChanges", __base__=fields.Body, reason=(fields.Reason, None), **_FIELDS
+)
+# With a misspelt limit ignored, the backlog would start at full speed.
+LimitsOnResume: Any = create_model(
+    "LimitsOnResume", __config__=ConfigDict(extra="forbid"), **_FIELDS
+)
 
 
 @router.get(PATH, auth=auth.VIEWER)
@@ -56,16 +61,20 @@ def change_limits(
     `rate_period_seconds` is 1, 60 or 3600.
     """
     principal, target = request.auth.principal, request.auth.target(task_queue)
+    result = set_limits(principal, target, asked_for(body), reason=body.reason or "")
+    state = queue_state(principal, target)
+    state.limits = result.limits  # As the control left them, so that they agree with its outcome.
+    outcome = "changed" if result.changed else "unchanged"
+    return _answer(request, state) | {"outcome": outcome, "message": result.message}
+
+
+def asked_for(body: BaseModel) -> ByField:
     changes = body.model_dump(exclude_unset=True, exclude={"reason"})
     if breaker := changes.get(BREAKER.name):
         changes[BREAKER.name] = breaker["failures"]
         if "cool_down_seconds" in breaker:
             changes[BREAKER.cool_down] = breaker["cool_down_seconds"]
-    result = set_limits(principal, target, changes, reason=body.reason or "")
-    state = queue_state(principal, target)
-    state.limits = result.limits  # As the control left them, so that they agree with its outcome.
-    outcome = "changed" if result.changed else "unchanged"
-    return _answer(request, state) | {"outcome": outcome, "message": result.message}
+    return changes
 
 
 def shown(values: ByField) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.controls import namespaces
 from queues.models import Namespace
+from queues.reports.namespaces import contents
 from queues.reports.queues import visible_namespaces
 
 router = Router(tags=["Namespaces"], auth=auth.Token(Permission.MANAGE))
@@ -53,6 +54,13 @@ def describe_namespace(request: Request, namespace: str) -> dict[str, Any]:
     if (found := Namespace.objects.filter(name=request.auth.namespace).first()) is None:
         raise errors.NamespaceNotFound(request.auth.namespace)
     return _entry(found)
+
+
+@router.get("/namespaces/{namespace}/contents", auth=auth.VIEWER)
+def count_contents(request: Request, namespace: str) -> dict[str, Any]:
+    """How many jobs, queues, holds, windows, schedules and workers it has."""
+    name = request.auth.namespace
+    return {"namespace": name, **contents(request.auth.principal, name)._asdict()}
 
 
 @router.put("/namespaces/{namespace}")

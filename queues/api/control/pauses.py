@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from queues import conf, names
 from queues.api import auth, fields, refusals
 from queues.api.control import holds, unknown_names
+from queues.api.control.limits import LimitsOnResume, asked_for
 from queues.api.requests import Request
 from queues.controls import pauses
 from queues.db.targets import Target
@@ -37,6 +38,10 @@ class Keyed(fields.Body):
 class Resume(Keyed):
     trial: StrictBool | None = Field(
         None, description="True resumes on trial, false ends a trial, and null leaves one as it is."
+    )
+    reason: fields.AnyReason = Field(None, examples=["the vendor is back"])
+    limits: LimitsOnResume | None = Field(
+        None, description="Set in the same commit, if a pause ends.", examples=[None]
     )
 
 
@@ -117,12 +122,20 @@ def pause_as_asked(request: Request, target: Target, body: Pause) -> pauses.Resu
 
 def resume_as_asked(request: Request, target: Target, body: Resume) -> pauses.Result:
     refuse_fields_in_query(request, body)
-    return pauses.resume(request.auth.principal, target, key=body.key_or_default, trial=body.trial)
+    return pauses.resume(
+        request.auth.principal,
+        target,
+        key=body.key_or_default,
+        reason=body.reason or "",
+        limits=body.limits and asked_for(body.limits),
+        trial=body.trial,
+    )
 
 
 def refuse_fields_in_query(request: Request, body: Keyed) -> None:
     """Ignoring `?key=deploy` would end a colleague's pause in place of the script's."""
-    if misplaced := [name for name in type(body).model_fields if name in request.GET]:
+    ignored = {"reason"} if isinstance(body, Resume) else set()  # See `fields.AnyReason`.
+    if misplaced := [n for n in type(body).model_fields if n in request.GET and n not in ignored]:
         message = "Send {} in the JSON body, not in the address."
         raise refusals.invalid({name: [message.format(name)] for name in misplaced})
 

@@ -10,7 +10,7 @@ from queues import errors
 from queues.access import Permission
 from queues.api import auth, fields
 from queues.api.control import filters, unknown_names
-from queues.api.refusals import Refusal, forbidden
+from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.controls import previews, repairs
 from queues.db.queries import now, to_json
@@ -64,7 +64,7 @@ def preview_repair(request: Request, body: Preview) -> dict[str, Any]:
     A purge needs an admin.
     """
     caller, queue, wanted = request.auth, None, None
-    _require(request, body.action)
+    auth.require(request, permission_for(body.action))
     if (body.job_ids is None) == (body.filter is None):
         raise errors.Invalid("filter", "Give job_ids or a filter, but not both.")
     if body.job_ids == []:
@@ -110,7 +110,7 @@ def confirm_repair(request: Request, repair_id: fields.Id, body: Confirm) -> dic
     """Do the first batch, and leave the rest to Deck. Confirming again changes nothing."""
     principal, namespace = request.auth.principal, request.auth.namespace
     repair = reports.repair(principal, namespace, repair_id)
-    _require(request, repair.action)
+    auth.require(request, permission_for(repair.action))
     if (body.arguments or body.remove) and repair.action != Repair.Action.EDIT:
         raise errors.Invalid("arguments", "Only the action edit changes arguments.")
     checked = body.seen and repair.is_open(now())
@@ -186,13 +186,6 @@ def _at_once(
         if not repair.done:
             raise errors.Conflict(f"Job {job_id} changed just now, so it was left alone.")
     return _shown(request, repair)
-
-
-def _require(request: Request, action: str) -> None:
-    """The action may need more than the route does, and the refusal must name that role."""
-    caller, needed = request.auth, permission_for(action)
-    if not caller.principal.may(needed, caller.namespace):
-        raise forbidden(caller.principal, needed)
 
 
 def _queues(request: Request, repair: Repair) -> list[QueueState]:

@@ -13,6 +13,7 @@ from queues.api.control.unknown_names import UnknownName
 from queues.api.requests import Request
 from queues.controls import several
 from queues.controls.pauses import Outcome
+from queues.errors import Invalid
 from queues.reports.holds import Holds
 from queues.reports.names import unknown_names
 from queues.reports.queues import overview_under
@@ -71,9 +72,16 @@ def pause_several(request: Request, body: PauseSeveral) -> Outcomes:
 def resume_several(request: Request, body: ResumeSeveral) -> Outcomes:
     """End the pause with this key on all of these queues, or on none."""
     refuse_fields_in_query(request, body)
+    if body.limits:
+        raise Invalid("limits", "Limits belong to one queue. Set them first, or resume each alone.")
     principal, namespace = request.auth.principal, request.auth.namespace
     result = several.resume_queues(
-        principal, namespace, body.task_queues, key=body.key_or_default, trial=body.trial
+        principal,
+        namespace,
+        body.task_queues,
+        key=body.key_or_default,
+        reason=body.reason or "",
+        trial=body.trial,
     )
     return _answer(request, result)
 

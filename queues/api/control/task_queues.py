@@ -68,12 +68,14 @@ def describe_queue(request: Request, task_queue: fields.QueueName) -> dict[str, 
 
 
 @router.delete("/task-queues/{path:task_queue}", auth=auth.OPERATOR)
-def remove_queue(request: Request, task_queue: fields.QueueName) -> dict[str, Any]:
+def remove_queue(
+    request: Request, task_queue: fields.QueueName, reason: str = ""
+) -> dict[str, Any]:
     """Take an empty, unused queue off the list, with its limits. 409 while anything uses it."""
     target = request.auth.target(task_queue)
     if request.spans_segments:  # It may be a mistyped route.
         raise refusals.no_route()
-    removed = removal.remove_queue(request.auth.principal, target)
+    removed = removal.remove_queue(request.auth.principal, target, reason)
     return {
         "namespace": target.namespace,
         "task_queue": task_queue,

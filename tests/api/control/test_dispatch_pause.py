@@ -270,3 +270,15 @@ def test_a_field_in_the_address_is_refused_and_not_read_as_the_default(api):
     assert list(refusal["errors"]) == ["key"]
     operator.send_to(queue_path("other", "/activity-dispatch/pause?duration_seconds=60"), 422)
     assert deck.state().holds and not deck.state("other").holds
+
+
+def test_a_resume_takes_a_reason_and_sets_limits_before_anything_can_start(api):
+    deck.add_jobs(5)
+    (client := api()).pause()
+    client.resume(status=422, limits={"max_worker": 2})
+    several = {"task_queues": ["default"], "limits": {"max_workers": 2}}
+    client.send_to("/api/activity-dispatch/resume", 422, **several)
+    assert not deck.take(5)
+    client.resume(reason="gently", limits={"max_workers": 2})
+    assert len(deck.take(5)) == 2
+    assert AuditEntry.objects.get(action="resume").reason == "gently"

@@ -61,6 +61,7 @@ def test_only_an_operator_reads_arguments_results_and_error_messages(api):
     for path in paths:
         assert "4242-secret" not in json.dumps(viewer.read(path)), path
         assert "4242-secret" in json.dumps(operator.read(path)), path
+    assert "viewer" not in viewer.read("/api/jobs?argument=1", status=403)["allowed_roles"]
     assert operator.read(paths[1])["arguments"] == SECRET
     assert viewer.read(paths[1])["errors"][0]["error_type"] == "builtins.ValueError"
     [group] = viewer.read("/api/failures")["groups"]

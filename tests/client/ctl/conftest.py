@@ -1,6 +1,7 @@
 from importlib import import_module
 
 import pytest
+from deck_client.ctl import confirming
 
 from tests.support import deck
 
@@ -22,3 +23,15 @@ def meanwhile(monkeypatch):
         return left
 
     return meanwhile
+
+
+@pytest.fixture
+def answering(monkeypatch):
+    """A person at a terminal, who does something else before each answer."""
+
+    def answering(answer, first=lambda: None):
+        monkeypatch.setattr(confirming, "has_terminal", lambda: True)
+        for asker in ("confirm", "prompt"):
+            monkeypatch.setattr(f"click.{asker}", lambda *args, **kwargs: (first(), answer)[1])
+
+    return answering

@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-from deck_client.ctl import confirming
 from deck_client.ctl.deck import Deck
 from deck_client.errors import Unreachable
 
@@ -20,18 +19,6 @@ from tests.support.repairs import failed, scheduled
 pytestmark = pytest.mark.slow
 
 ESCAPE = "\x1b]0;owned\x07\x9b2J\r"
-
-
-@pytest.fixture
-def answering(monkeypatch):
-    """A person at a terminal, who does something else before each answer."""
-
-    def answering(answer, first=lambda: None):
-        monkeypatch.setattr(confirming, "has_terminal", lambda: True)
-        for asker in ("confirm", "prompt"):
-            monkeypatch.setattr(f"click.{asker}", lambda *args, **kwargs: (first(), answer)[1])
-
-    return answering
 
 
 def interrupt():

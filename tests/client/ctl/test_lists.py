@@ -1,4 +1,4 @@
-"""`deckctl namespaces`, `workers`, `builds` and `activity`."""
+"""`deckctl namespaces`, `queues`, `workers`, `builds` and `activity`."""
 
 import json
 
@@ -6,13 +6,14 @@ import pytest
 
 from queues.controls import pauses
 from queues.dispatch import gates
-from queues.models import AuditEntry, BuildDrain, Engine, Namespace
+from queues.models import AuditEntry, BuildDrain, Engine, Namespace, Queue
 from tests.support import deck
+from tests.support.repairs import failed
 
 pytestmark = pytest.mark.slow
 
 
-def test_an_admin_adds_edits_and_removes_a_namespace(deckctl, make_token):
+def test_an_admin_adds_edits_and_removes_a_namespace(deckctl, make_token, answering):
     admin = {"DECK_TOKEN": make_token("admin")}
     assert "admin role" in deckctl("namespaces", "add", "eu", code=1).stderr
     deckctl("namespaces", "add", " EU", "--description", "Europe\x1b[2J", **admin)
@@ -23,8 +24,22 @@ def test_an_admin_adds_edits_and_removes_a_namespace(deckctl, make_token):
     assert "default" not in listed
     assert "Add --yes" in deckctl("namespaces", "remove", "eu", code=2, **admin).stderr
     deckctl("namespaces", "remove", "", "--yes", code=2, **admin)
+    failed(2, namespace="eu")
+    answering("default")
+    said = deckctl("namespaces", "remove", "eu", code=6, **admin).stderr
+    assert "finished jobs 2 of them failed 2" in " ".join(said.split())
     deckctl("namespaces", "remove", "eu", "--yes", **admin)
     assert not Namespace.objects.filter(name="eu").exists()
+
+
+def test_only_an_unused_queue_is_removed(deckctl):
+    deck.add_jobs()
+    deckctl("limits", "a/b", "--max-workers", "2")
+    assert "1 unfinished job" in deckctl("queues", "remove", "default", "-y", code=1).stderr
+    deckctl("queues", "remove", "a/b", code=2)
+    assert "Removed a/b." in deckctl("queues", "remove", "a/b", "-y", "--reason=old & idle").stdout
+    assert not Queue.objects.filter(name="a/b").exists()
+    assert AuditEntry.objects.latest("id").reason == "old & idle"
 
 
 def test_forgetting_a_silent_worker_and_its_engine_lets_a_pause_drain(deckctl):

@@ -6,7 +6,7 @@ import pytest
 
 from queues.controls import pauses
 from queues.dispatch import gates, workers
-from queues.models import Engine, Pause
+from queues.models import AuditEntry, Engine, Pause
 from tests.support import deck
 
 
@@ -55,7 +55,8 @@ def test_several_queues_are_paused_and_resumed_with_one_key(deckctl, running):
     assert 'On queues "default", "mail" in' in said and "default: 1 job still finishing." in said
     assert "No job or worker has used the name mail" in said
     assert Pause.objects.filter(key="deploy").count() == 2
-    said = deckctl("resume", "default", "mail", "--key", "deploy").stdout
+    said = deckctl("resume", "default", "mail", "--key", "deploy", "--reason=done").stdout
+    assert AuditEntry.objects.latest("id").reason == "done"
     assert "Still held:" in said and "incident" in said
     assert [len(deck.state(name).holds) for name in ("default", "mail")] == [0, 1]
 
