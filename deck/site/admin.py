@@ -16,11 +16,12 @@ from django.utils.html import format_html
 from deck.site import accounts, throttle
 from queues.access import Entrance, Permission, Role, principal_of
 from queues.access.roles import HUMAN_ROLES
+from queues.admin.groups import namespace_choices
 from queues.admin.near import OffersNearNames
 from queues.audit import Action
 from queues.controls.access import access_of, grant, live_tokens_made_by, record_about, revoke_token
 from queues.errors import Busy, Changed
-from queues.models import Namespace
+from queues.models import GroupBinding
 
 CHANGED = (
     "Someone changed this person's access after you opened the form, so nothing was saved. "
@@ -65,18 +66,15 @@ class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
             ticked = [token.pk for token in made if token.role != Role.WORKER]
             self.initial.update(access, shown=access, revoke=ticked)
             self.fields["revoke"].choices = [(one.pk, f"{one} ({one.role})") for one in made]  # type: ignore[attr-defined]
-        # A binding outlives its namespace. Left off the form, saving would widen it to all.
-        names = {*Namespace.objects.values_list("name", flat=True)}
-        names.update(self.initial.get("namespaces", []))
-        self.fields["namespaces"].choices = [(name, name) for name in sorted(names)]  # type: ignore[attr-defined]
+        self.fields["namespaces"].choices = namespace_choices(self.initial.get("namespaces", []))  # type: ignore[attr-defined]
 
 
 class NewPersonForm(AccessForm, UserCreationForm):  # type: ignore[type-arg]
     pass
 
 
-# Editing a role's group would change what the role means, with no audit.
-admin.site.unregister([User, Group])
+# Editing a role's group would change what the role means, with no audit. There are no others here.
+admin.site.unregister([User, Group, GroupBinding])
 
 
 @admin.register(User)

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import StrEnum
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from django.contrib.auth import SESSION_KEY, get_user_model
 from django.db import connection
 from django.http import HttpRequest
 
+from queues.access import merging
 from queues.access.roles import PERMISSIONS, Permission, Role, roles_with
 from queues.errors import Forbidden
 
@@ -21,7 +22,8 @@ STANDING = """
         coalesce((
             SELECT removals + ((cleared_at <= statement_timestamp() - %(refill)s) IS TRUE)::integer
             FROM deck_person WHERE user_id = %(user)s
-        ), 0)
+        ), 0),
+        EXISTS (SELECT FROM deck_group_binding)
 """
 # Single sign-on often clears a user's groups and refills them, just after a sign-in.
 REFILL_WITHIN = timedelta(seconds=30)
@@ -30,6 +32,9 @@ REMOVALS_KEY = "deck_removals"  # In the session: see `queues.access.removals`.
 NO_ROLE = "You have no role in Deck. An admin can give you one."
 REMOVED = "Your access to Deck was removed. An admin can give it back."
 RESTORED = "Your access to Deck was removed and has been given back. Sign in again to use it."
+NOWHERE = (
+    "Your groups and your own binding have no namespace in common. An admin can change either."
+)
 
 
 class Entrance(StrEnum):
@@ -47,6 +52,12 @@ class Actor(TypedDict):
     type: str
     id: str
     label: str
+
+
+class Standing(NamedTuple):
+    bound: list[str]  # The namespaces of their own binding.
+    removals: int  # How often their access was removed.
+    groups_are_bound: bool  # Anybody's.
 
 
 @dataclass(frozen=True)
@@ -99,28 +110,34 @@ def principal_for_user(
     if not user.is_authenticated:
         return Principal("anonymous", "", "Anonymous", entrance, frozenset())
     permissions = frozenset(p for p in PERMISSIONS[Role.ADMIN] if user.has_perm(f"queues.{p}"))
-    bound, removals = standing(user)
+    bound, removals, groups_are_bound = standing(user)
+    reached = frozenset(bound) or None
+    if permissions and groups_are_bound:
+        through_groups = merging.reach(merging.grants_of(user))
+        if through_groups is not None:
+            reached = through_groups & (reached or through_groups)
     refusal = ""
     if not permissions:
         refusal = REMOVED if removals else NO_ROLE
+    elif reached is not None and not reached:
+        permissions, refusal = frozenset(), NOWHERE
     # A project may identify its users without a session, and then has none to end.
     elif session and SESSION_KEY in session and session.get(REMOVALS_KEY, 0) < removals:
         permissions, refusal = frozenset(), RESTORED
     label = str(user.get_username())[:255]
     return Principal(
-        "auth:user", str(user.pk), label, entrance, permissions, frozenset(bound), refusal
+        "auth:user", str(user.pk), label, entrance, permissions, reached or frozenset(), refusal
     )
 
 
-def standing(user: Any) -> tuple[list[str], int]:
-    """The namespaces that they are bound to, and how often their access was removed."""
+def standing(user: Any) -> Standing:
     if connection.vendor == "sqlite":  # A project's tests sign in there, where Deck has no data.
-        return [], 0
+        return Standing([], 0, False)
     asked = {"user": user._meta.pk.get_db_prep_value(user.pk, connection), "refill": REFILL_WITHIN}
     with connection.cursor() as cursor:
         cursor.execute(STANDING, asked)
-        [(bound, removals)] = cursor.fetchall()
-    return bound, removals
+        [row] = cursor.fetchall()
+    return Standing(*row)
 
 
 def reloaded(user_id: Any) -> Any:

@@ -44,7 +44,7 @@ def note_if_removed(user_id: Any, *, cleared: bool = False) -> None:
         Person.objects.get_or_create(user_id=user_id)
         person = Person.objects.filter(user_id=user_id)
         if cleared:
-            person.update(removals=standing(user)[1], cleared_at=Now())
+            person.update(removals=standing(user).removals, cleared_at=Now())
         else:
             person.update(removals=F("removals") + 1)
 
@@ -52,7 +52,7 @@ def note_if_removed(user_id: Any, *, cleared: bool = False) -> None:
 def _signed_in(user: Any, request: HttpRequest | None = None, **kwargs: Any) -> None:
     if (session := getattr(request, "session", None)) is None:
         return
-    _, removals = standing(user)
+    removals = standing(user).removals
     if removals and removals != session.get(REMOVALS_KEY):
         session.cycle_key()  # Django keeps the key of someone who was signed in already.
         session[REMOVALS_KEY] = removals

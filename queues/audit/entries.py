@@ -56,6 +56,7 @@ class Action(StrEnum):
     DELETE_NAMESPACE = "delete_namespace"
     ADD_USER = "add_user"
     GRANT = "grant"
+    GRANT_GROUP = "grant_group"
     SET_PASSWORD = "set_password"
     DISABLE_PASSWORD = "disable_password"
     END_LOCKOUT = "end_lockout"

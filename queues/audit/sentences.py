@@ -161,12 +161,12 @@ def _reach(access: dict[str, Any] | None) -> str:
     return ", ".join((access or {}).get("namespaces") or ["every namespace"])
 
 
-def _grant(entry: AuditEntry) -> Sentence:
+def _grant(entry: AuditEntry, whom: str) -> Sentence:
     if (entry.after or {}).get("role"):
-        return Sentence(author(entry), f"gave {entry.subject} {_role(entry.after)}")
+        return Sentence(author(entry), f"gave {whom} {_role(entry.after)}")
     if (entry.before or {}).get("role"):
-        return Sentence(author(entry), f"removed the access of {entry.subject}")
-    whose = f"{entry.subject}, who has no access,"
+        return Sentence(author(entry), f"removed the access of {whom}")
+    whose = f"{whom}, who has no access,"
     return Sentence(author(entry), f"set the namespaces of {whose} to {_reach(entry.after)}")
 
 
@@ -218,7 +218,8 @@ WRITERS: dict[str, Callable[[AuditEntry], Sentence]] = {
     "update_namespace": _update_namespace,
     "delete_namespace": lambda e: Sentence(author(e), f"deleted the namespace {e.namespace}"),
     "add_user": lambda e: Sentence(author(e), f"added {e.subject}, with no access"),
-    "grant": _grant,
+    "grant": lambda e: _grant(e, e.subject),
+    "grant_group": lambda e: _grant(e, f"the group {e.subject}"),
     "set_password": lambda e: Sentence(author(e), f"changed the password of {e.subject}"),
     "disable_password": lambda e: Sentence(author(e), f"disabled the password of {e.subject}"),
     "end_lockout": lambda e: Sentence(author(e), f"ended the lockout of {e.subject}"),

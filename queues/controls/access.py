@@ -37,16 +37,14 @@ def grant(
     namespaces: Iterable[str] = (),
     *,
     shown: dict[str, Any] | None = None,
+    reason: str = "",
 ) -> None:
     """Replace the user's role and binding. No namespaces means all; no role, no access.
 
     `shown` is the `access_of` that the decision rested on, and must still hold.
     """
     principal.require(Permission.MANAGE, None)
-    if role == Role.WORKER:
-        raise Invalid(
-            "role", "The worker role is for tokens. People are viewer, operator or admin."
-        )
+    require_human(role)
     bound = sorted(set(map(names.namespace, namespaces)))
     with short_transaction():
         stored = get_user_model()._default_manager.select_for_update().get(pk=user.pk)
@@ -65,7 +63,14 @@ def grant(
         Binding.objects.bulk_create(Binding(user_id=user.pk, namespace=name) for name in bound)
         if any(field.name == "is_staff" for field in stored._meta.concrete_fields):
             user.is_staff = _settle_staff_flag(stored, role)
-        record_about(principal, audit.Action.GRANT, user, before=before, after=after)
+        record_about(principal, audit.Action.GRANT, user, before=before, after=after, reason=reason)
+
+
+def require_human(role: Role | None) -> None:
+    if role == Role.WORKER:
+        raise Invalid(
+            "role", "The worker role is for tokens. People are viewer, operator or admin."
+        )
 
 
 def _settle_staff_flag(user: Any, role: Role | None) -> bool:

@@ -1,4 +1,4 @@
-from queues.models.access import Binding, Person, Token
+from queues.models.access import Binding, GroupBinding, Identity, Person, Token
 from queues.models.audit import AuditEntry, Delivery
 from queues.models.confirmations import Confirmation
 from queues.models.counts import Count, CountChange, Minute, SampledMinute, Sweep
@@ -32,6 +32,8 @@ __all__ = [
     "Floor",
     "GateFailure",
     "GateTotals",
+    "GroupBinding",
+    "Identity",
     "Job",
     "JobProgress",
     "LargePayload",

@@ -57,6 +57,38 @@ class Binding(models.Model):
         return self.namespace
 
 
+class GroupBinding(models.Model):
+    """Confines what a group's permissions give to the namespaces listed. It outlives them too."""
+
+    group = models.OneToOneField("auth.Group", models.CASCADE, primary_key=True, related_name="+")
+    namespaces = models.JSONField(default=list, blank=True)  # Empty is every namespace.
+
+    class Meta:
+        db_table = "deck_group_binding"
+        default_permissions = ()
+        verbose_name = "group role"
+
+    def __str__(self) -> str:
+        return str(self.group)
+
+
+class Identity(models.Model):
+    """Who a user is at the stand-alone site's OpenID Connect provider."""
+
+    user = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
+    )
+    issuer = name_field(255)
+    subject = name_field(255)
+
+    class Meta:
+        db_table = "deck_identity"
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(name="deck_identity_key", fields=["issuer", "subject"])
+        ]
+
+
 class Person(models.Model):
     """What Deck remembers of a user besides their groups. A missing row means the defaults."""
 

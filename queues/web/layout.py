@@ -95,6 +95,9 @@ def _navigation(page: Page, section: str) -> dict[str, Any]:
                 admin_links.append(("Users", users))
             if page.may[Permission.MANAGE]:
                 admin_links.append(("Tokens", page.path("admin:queues_token_changelist")))
+            if page.principal.may(Permission.MANAGE, None):  # Last: the stand-alone site has none.
+                groups = page.path("admin:queues_groupbinding_changelist")
+                admin_links.append(("Group roles", groups))
     return {
         "links": links,
         "in_sight": [link for link in links if link[0] not in GROUPS],

@@ -14,7 +14,7 @@ from tests.support import free_port, require_program, wait_until
 from tests.support.environments import install, run
 from tests.support.manual import ROOT, examples
 
-SETTINGS, URLS, TASKS, GRANT, ASGI, SWEEPER = examples("docs/host-project.md", "python")
+SETTINGS, URLS, TASKS, GRANT, GROUP, ASGI, SWEEPER = examples("docs/host-project.md", "python")
 PREFIX = "/ops/deck"
 SIGN_IN = f"{PREFIX}/sign-in/"
 
@@ -54,6 +54,11 @@ user.save()
 {GRANT}
 viewer = Member.objects.create(email="viewer@example.com", password=user.password)
 viewer.groups.add(Group.objects.get(name="Deck viewer"))
+{GROUP}
+from queues.access import principal_for_user
+member = Member.objects.create(email="billing@example.com")
+member.groups.add(billing)
+assert principal_for_user(member).namespaces == {{"billing"}}
 welcome.enqueue("first@example.com")
 call_command("deck_token", "create", "script", "--role=operator")
 assert not {{"deck", "axes", "whitenoise"}} & set(sys.modules)
