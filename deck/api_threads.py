@@ -14,6 +14,7 @@ from typing import Any
 
 from django.core.handlers.wsgi import WSGIHandler
 
+from deck.site.addresses import is_api
 from queues.api.longpoll.waits import SCOPE_KEY
 from queues.api.requests import LARGEST_BODY
 from queues.asgi import Application, Message, Receive, Scope, Send
@@ -26,7 +27,7 @@ def with_api_threads(application: Application) -> Application:
     idle: list[ThreadPoolExecutor] = []
 
     async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith("/api/"):
+        if scope["type"] != "http" or not is_api(scope["path"]):
             return await application(scope, receive, send)
         if (body := await _read(receive)) is None:
             return None

@@ -1,6 +1,7 @@
 """The site's own settings, read from the environment. A bad value is refused by name."""
 
 import os
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,9 @@ from deck.data_dir import data_dir
 from deck.errors import SetupError
 from deck.postgres.cluster import Cluster
 from queues.conf import CONNECTION_DEFAULTS
+
+_PATH = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)
+_HOST = re.compile(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?|\[[a-f0-9:]+\]")
 
 
 def text(name: str) -> str:
@@ -73,13 +77,32 @@ def public_url() -> SplitResult | None:
     if not value:
         return None
     with suppress(ValueError):
-        url = urlsplit(value.lower().rstrip("/"))
-        if url.hostname and url.port != 0 and url.geturl() == f"https://{url.netloc}":
+        url = urlsplit(value.rstrip("/"))
+        url = url._replace(netloc=url.netloc.lower())
+        plain = url.geturl() == f"https://{url.netloc}{url.path}" and "@" not in url.netloc
+        if url.hostname and url.port != 0 and plain and _PATH.fullmatch(url.path):
+            if url.path.split("/")[1:2] in (["api"], ["metrics"]):
+                raise SetupError("DECK_PUBLIC_URL's path cannot be Deck's own /api or /metrics.")
             return url
     raise SetupError(
-        f"DECK_PUBLIC_URL is {value!r}; it must be an HTTPS address with no path, "
-        "such as https://deck.example.com."
+        f"DECK_PUBLIC_URL is {value!r}; it must be an HTTPS address, such as "
+        "https://deck.example.com or https://example.com/deck. Its path may have letters, digits, "
+        "'.', '_', '~' and '-'."
     )
+
+
+def service_hosts(public_host: str) -> list[str]:
+    """The names under which programs may reach the API directly, over plain HTTP."""
+    hosts = text("DECK_SERVICE_HOSTS").lower().replace(",", " ").split()
+    for host in hosts:
+        if not _HOST.fullmatch(host):
+            raise SetupError(
+                f"DECK_SERVICE_HOSTS has {host!r}; it must list host names, with no scheme, port "
+                "or wildcard, such as deck.ops.svc."
+            )
+        if host == public_host:
+            raise SetupError(f"DECK_SERVICE_HOSTS has {host}, which is DECK_PUBLIC_URL's host.")
+    return hosts
 
 
 def shared_secret_key() -> str:

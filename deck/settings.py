@@ -1,6 +1,7 @@
 """Django settings, all from the environment (docs/settings.md). Importing them changes nothing."""
 
 import os
+import re
 from datetime import timedelta
 from importlib.metadata import distribution
 from pathlib import Path
@@ -11,10 +12,15 @@ from django.http.request import split_domain_port
 from deck import environment
 from deck.data_dir import data_dir, read_secret
 from deck.site.logs import FORMATTERS, logging_config
+from deck.site.sign_on import config as _sign_on
 from queues.conf import NAMES
 
 # The app parses its own settings, and has the defaults.
 globals().update({name: os.environ[name] for name in NAMES if environment.text(name)})
+
+_public = environment.public_url()
+URL_PREFIX = _public.path if _public else ""
+PUBLIC_ORIGIN = f"https://{_public.netloc}" if _public else ""
 
 DEBUG = False
 SECRET_KEY = environment.text("DECK_SECRET_KEY") or read_secret(data_dir() / "secret-key")
@@ -39,6 +45,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "deck.site.addresses.DirectMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "deck.site.middleware.SiteMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -69,7 +76,7 @@ TEMPLATES = [
     }
 ]
 
-STATIC_URL = "/static/"
+STATIC_URL = f"{URL_PREFIX}/static/"
 STATICFILES_DIRS = [_ninja / "static"]
 WHITENOISE_USE_FINDERS = True  # Served from the installed packages, with no collectstatic step.
 
@@ -100,9 +107,13 @@ LOGGING = logging_config(
 
 LOGIN_URL = "login"
 LOGOUT_REDIRECT_URL = "login"
+SIGN_ON = _sign_on.sign_on()
+PASSWORD_SIGN_IN = _sign_on.password_sign_in(SIGN_ON)
+# A session is good only while the backend that began it is listed.
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
-    "django.contrib.auth.backends.ModelBackend",
+    *(["django.contrib.auth.backends.ModelBackend"] if PASSWORD_SIGN_IN else []),
+    *(["deck.site.sign_on.backend.SignOnBackend"] if SIGN_ON else []),
 ]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
@@ -130,22 +141,27 @@ AXES_ENABLE_ADMIN = False
 AXES_DISABLE_ACCESS_LOG = True
 
 # Browsers share cookies between the ports of one host, where another Django site often runs.
-SESSION_COOKIE_NAME = "deck_session"
-CSRF_COOKIE_NAME = "deck_csrf"
+# And one of the same name for a shorter path would be read in place of Deck's.
+SESSION_COOKIE_NAME = f"deck_session{URL_PREFIX.replace('/', '_')}"
+CSRF_COOKIE_NAME = f"deck_csrf{URL_PREFIX.replace('/', '_')}"
 CSRF_FAILURE_VIEW = "deck.site.error_pages.stale_form"
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 PROXY_COUNT = 0
+SERVICE_HOSTS: list[str] = []
 
-if _public := environment.public_url():
+if _public:
     SECRET_KEY = environment.shared_secret_key()
     PROXY_COUNT = environment.count("DECK_PROXY_COUNT", 1)
-    ALLOWED_HOSTS.append(split_domain_port(_public.netloc)[0])
-    CSRF_TRUSTED_ORIGINS = [_public.geturl()]
+    _host = split_domain_port(_public.netloc)[0]
+    SERVICE_HOSTS = environment.service_hosts(_host)
+    ALLOWED_HOSTS += [_host, *SERVICE_HOSTS]
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_ORIGIN]
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_SSL_HOST = _public.netloc
-    SECURE_REDIRECT_EXEMPT = [r"^api/(health|ready)$"]
+    # Django cannot exempt by host, so `DirectMiddleware` redirects these where it must.
+    SECURE_REDIRECT_EXEMPT = [rf"^({re.escape(URL_PREFIX[1:])}/)?(api/|metrics$)"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     # HSTS for subdomains, and preloading, bind hosts that are not Deck's to decide for.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]

@@ -46,9 +46,10 @@ def demo(bind: str) -> None:
     """Run Deck over real workers and a made-up load, apart from your own data."""
     from deck.data_dir import data_dir
     from deck.server.listening import listen, site_url
+    from deck.site.sign_on import config as sign_on
 
     folder = data_dir() / "demo"
-    for name in _ONLY_FOR_A_REAL_DECK:
+    for name in (*_ONLY_FOR_A_REAL_DECK, *sign_on.NAMES):
         os.environ.pop(name, None)
     os.environ.update(
         DECK_DATA_DIR=str(folder), DECK_CONSUME_PAUSE_ENABLED="true", DECK_ENVIRONMENT="Demo"

@@ -29,6 +29,8 @@ def create(name: str, role: str, namespaces: tuple[str, ...]) -> None:
     from deck.startup import ready_site
 
     with ready_site():
+        from django.conf import settings
+
         from deck.site import accounts
         from queues.access import Role
         from queues.controls.access import access_of
@@ -42,5 +44,7 @@ def create(name: str, role: str, namespaces: tuple[str, ...]) -> None:
         bound = access_of(person)["namespaces"]
         for missing in (one for one in bound if not namespace_exists(one)):
             click.echo(f"There is no namespace {missing} yet: they need it to exist.", err=True)
+        if not settings.PASSWORD_SIGN_IN:
+            click.echo("They can sign in only where DECK_PASSWORD_SIGN_IN is on.", err=True)
     where = ", ".join(bound) or "every namespace"
     click.echo(f"Created {person.username}: {role} in {where}.")

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.utils import unquote
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import Group, User
@@ -13,7 +14,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.html import format_html
 
-from deck.site import accounts, throttle
+from deck.site import accounts, error_pages, throttle
+from deck.site.sign_on.identities import uses_sign_on
 from queues.access import Entrance, Permission, Role, principal_of
 from queues.access.roles import HUMAN_ROLES
 from queues.admin.groups import namespace_choices
@@ -21,7 +23,7 @@ from queues.admin.near import OffersNearNames
 from queues.audit import Action
 from queues.controls.access import access_of, grant, live_tokens_made_by, record_about, revoke_token
 from queues.errors import Busy, Changed
-from queues.models import GroupBinding
+from queues.models import GroupBinding, Identity
 
 CHANGED = (
     "Someone changed this person's access after you opened the form, so nothing was saved. "
@@ -67,6 +69,18 @@ class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
             self.initial.update(access, shown=access, revoke=ticked)
             self.fields["revoke"].choices = [(one.pk, f"{one} ({one.role})") for one in made]  # type: ignore[attr-defined]
         self.fields["namespaces"].choices = namespace_choices(self.initial.get("namespaces", []))  # type: ignore[attr-defined]
+        if self.instance.pk and uses_sign_on(self.instance):
+            self._offer_only_removal()
+
+    def _offer_only_removal(self) -> None:
+        """Anything else would be a way round the provider's groups."""
+        role: Any = self.fields["role"]
+        role.choices = [one for one in role.choices if one[0] in ("", self.initial["role"])]
+        role.help_text = (
+            "Their groups at the provider decide this, at each sign-in. No access ends their "
+            "sessions now; to keep them out, take them out of those groups too."
+        )
+        self.fields["namespaces"].disabled = True
 
 
 class NewPersonForm(AccessForm, UserCreationForm):  # type: ignore[type-arg]
@@ -98,6 +112,8 @@ class PersonAdmin(OffersNearNames, UserAdmin):  # type: ignore[type-arg]
 
     @admin.display(description="sign-in")
     def sign_in(self, user: User) -> str:
+        if uses_sign_on(user):
+            return "Single sign-on"
         if places := throttle.lockouts(user.username):
             return f"Locked out from {', '.join(places)}"
         return "" if user.has_usable_password() else "Password disabled"
@@ -118,9 +134,14 @@ class PersonAdmin(OffersNearNames, UserAdmin):  # type: ignore[type-arg]
         url = reverse("admin:auth_user_password_change", args=[user.pk])
         return format_html('<a href="{}">Set a new password</a>', url)
 
+    @admin.display(description="Single sign-on")
+    def identity(self, user: User) -> str:
+        known = Identity.objects.get(user=user)
+        return f"The subject {known.subject} at {known.issuer}"
+
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         # The audit knows people by name.
-        return ["username", "set_password"] if obj else []
+        return ["username", "set_password", "identity"] if obj else []
 
     def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
         if not obj:
@@ -128,9 +149,12 @@ class PersonAdmin(OffersNearNames, UserAdmin):  # type: ignore[type-arg]
         if not self.has_change_permission(request, obj):
             return [(None, {"fields": ["username", "access"]})]
         tokens = ["revoke"] if live_tokens_made_by(obj) else []
-        return [
-            (None, {"fields": ["username", "role", *tokens, "namespaces", "set_password", "shown"]})
-        ]
+        fields = ["username", "role", *tokens, "namespaces", "shown"]
+        if uses_sign_on(obj):
+            fields.append("identity")
+        elif not accounts.why_no_password(request.user):
+            fields.append("set_password")
+        return [(None, {"fields": fields})]
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
@@ -160,6 +184,10 @@ class PersonAdmin(OffersNearNames, UserAdmin):  # type: ignore[type-arg]
     def user_change_password(
         self, request: HttpRequest, id: str, form_url: str = ""
     ) -> HttpResponse:
+        if self.has_module_permission(request) and (
+            refusal := accounts.why_no_password(request.user, self.get_object(request, unquote(id)))
+        ):
+            return error_pages.no_password(refusal)
         with transaction.atomic():  # The password and its audit entry, or neither.
             return super().user_change_password(request, id, form_url)
 
@@ -175,7 +203,7 @@ class PersonAdmin(OffersNearNames, UserAdmin):  # type: ignore[type-arg]
         return self.has_module_permission(request)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return self.has_module_permission(request)
+        return self.has_module_permission(request) and not accounts.why_no_password(request.user)
 
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         """Not a superuser, whose password would be a way to become one; nor your own role,

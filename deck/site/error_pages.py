@@ -1,5 +1,6 @@
 """The site's error pages. None touches the database, which may be what failed."""
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
@@ -13,7 +14,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         400,
         "Bad request",
         "Deck could not accept this request. If every page says so, this address is not the one "
-        "in DECK_PUBLIC_URL.",
+        "in DECK_PUBLIC_URL, or among DECK_SERVICE_HOSTS.",
     )
 
 
@@ -30,7 +31,14 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _page(404, "Page not found", "There is nothing at this address.")
+    explanation = "There is nothing at this address."
+    if not request.path.startswith(home := f"{settings.URL_PREFIX}/"):
+        explanation += f" Deck is under {home}, and a proxy must pass that path on unchanged."
+    return _page(404, "Page not found", explanation)
+
+
+def no_password(explanation: str) -> HttpResponse:
+    return _page(403, "No password can be set", explanation)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

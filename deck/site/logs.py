@@ -49,6 +49,7 @@ def logging_config(log_format: str, level: str) -> dict[str, Any]:
             "django.tasks": quiet,
             "django_tasks": quiet,
             "django.request": {"level": "DEBUG" if level == "DEBUG" else "ERROR"},
+            "authlib": {"level": "WARNING"},  # Below that it logs the PKCE verifier.
             "axes": quiet,
             "httpx": quiet,
             "gunicorn.error": quiet,

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 
+from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponsePermanentRedirect
 from django.middleware.common import CommonMiddleware
 
+from deck.site.addresses import is_api, is_probe
 from deck.site.error_pages import database_unavailable
 from queues.web.page import policy
-
-_PROBES = ("/api/health", "/api/ready")
 
 
 class SiteMiddleware(CommonMiddleware):
     def process_request(self, request: HttpRequest) -> HttpResponsePermanentRedirect | None:
         # A load balancer probes each node by its address, which ALLOWED_HOSTS cannot know.
-        return None if request.path in _PROBES else super().process_request(request)
+        return None if is_probe(request.path) else super().process_request(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, OperationalError | InterfaceError):
@@ -26,8 +26,10 @@ class SiteMiddleware(CommonMiddleware):
         self, request: HttpRequest, response: HttpResponseBase
     ) -> HttpResponseBase:
         response = super().process_response(request, response)
-        if not request.path.startswith("/api/"):
+        if not is_api(request.path):
             response.headers.setdefault("Content-Security-Policy", policy())
+        for cookie in response.cookies.values():  # Not all of them have a setting for it.
+            cookie["path"] = f"{settings.URL_PREFIX}/"
         return response
 
 

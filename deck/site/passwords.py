@@ -16,7 +16,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from deck.site import accounts, throttle
+from deck.site import accounts, error_pages, throttle
 from queues.access import principal_of
 
 REPEAT_WITHIN = timedelta(hours=1)  # Of opening the form.
@@ -46,6 +46,8 @@ def change_password(request: HttpRequest) -> HttpResponse:
         return _done(request)
     if not request.user.is_authenticated:
         return redirect_to_login(request.get_full_path())
+    if refusal := accounts.why_no_password(request.user):
+        return error_pages.no_password(refusal)
     user = User.objects.get(pk=request.user.pk)
     form = ChangePasswordForm(request, user, request.POST if request.method == "POST" else None)
     if form.is_valid():

@@ -3,12 +3,15 @@
 from functools import partial
 from typing import Any
 
+from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth import middleware
 from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
 from queues.access import principal_of
+
+TURNED_OFF = "The way that you signed in has been turned off. Sign in again."
 
 
 class AuthenticationMiddleware(middleware.AuthenticationMiddleware):
@@ -20,7 +23,12 @@ class AuthenticationMiddleware(middleware.AuthenticationMiddleware):
 
 def _user_with_access(request: HttpRequest) -> Any:
     request.user = auth.get_user(request)
-    if request.user.is_authenticated and (refusal := principal_of(request).refusal):
+    refusal = ""
+    if request.user.is_authenticated:
+        refusal = principal_of(request).refusal
+    elif backend := request.session.get(auth.BACKEND_SESSION_KEY):
+        refusal = "" if backend in settings.AUTHENTICATION_BACKENDS else TURNED_OFF
+    if refusal:
         auth.logout(request)
         messages.warning(request, refusal)
     return request.user

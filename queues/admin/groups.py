@@ -63,6 +63,9 @@ class GroupBindingAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     ordering = ("group__name",)
     actions = None
 
+    class Media:
+        css = {"all": ["queues/admin.css"]}
+
     @admin.display(description="role")
     def role_now(self, binding: GroupBinding) -> str:
         return access_of_group(binding.group)["role"] or "no access"

@@ -2,11 +2,14 @@
 
 import random
 from types import ModuleType
+from urllib.parse import urlsplit
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from django.contrib import admin as django_admin
 from django.contrib.auth.models import Group
 from django.contrib.auth.models import Permission as StoredPermission
+from django.contrib.staticfiles import finders
 from django.urls import include, path
 
 from queues.access import Role, principal_for_user
@@ -175,3 +178,21 @@ def test_nobody_else_sees_or_changes_a_groups_role(visit, who):
         assert visitor.client.post(LIST + page, form).status_code in (302, 403)
     assert access_of_group(group) == {"role": "viewer", "namespaces": ["billing"]}
     assert "Group roles" not in visitor.open().text("header")
+
+
+@pytest.mark.slow
+def test_the_pages_pass_axe_on_a_phone(visit, page):
+    client, group = visit("admin").client, team("operator", "billing")
+
+    def serve(route):
+        path = urlsplit(route.request.url).path
+        if path.startswith("/static/"):
+            return route.fulfill(path=finders.find(path.removeprefix("/static/")))
+        return route.fulfill(body=client.get(path).content, content_type="text/html")
+
+    page.route("**/*", serve)
+    page.set_viewport_size({"width": 375, "height": 667})
+    for rest in ("", "add/", f"{group.pk}/change/", f"{group.pk}/delete/"):
+        page.goto(f"http://localhost{LIST}{rest}")
+        assert Axe().run(page).response["violations"] == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375

@@ -1,0 +1,1 @@
+"""Single sign-on, by OpenID Connect. Only `provider` imports the library, on first use."""
