@@ -75,7 +75,7 @@ def within_attempts(evidence: Evidence) -> Iterator[str]:
 def no_claim_in_a_pause(evidence: Evidence) -> Iterator[str]:
     claims = timeline.Claims(evidence)
     for request, start, end in timeline.holds(evidence):
-        for lease, _ in claims.between(request.queue, start, end):
+        for lease, _ in claims.between(request.target, start, end):
             yield (
                 f"Job id {lease.job} was claimed from {lease.queue} "
                 f"{lease.committed - start:.4f} s into {request.actor}'s {request.action}."
@@ -86,9 +86,19 @@ def no_cap_exceeded(evidence: Evidence) -> Iterator[str]:
     """A lowered cap lets running jobs finish, so only a claim can exceed one."""
     claims = timeline.Claims(evidence)
     for request, start, end in timeline.caps(evidence):
-        for lease, running in claims.between(request.queue, start, end):
+        for _, running in claims.between(request.target, start, end):
             if request.value and running > request.value:
-                yield f"{lease.queue} had {running} running under a cap of {request.value}."
+                yield f"{request.target} had {running} running under a cap of {request.value}."
+
+
+def no_task_rate_exceeded(evidence: Evidence) -> Iterator[str]:
+    """A commit can be any time late, so this goes by the times that the claims gave their jobs."""
+    claims = timeline.Claims(evidence)
+    for request, start, end in timeline.task_rates(evidence):
+        starts = sorted(one.lease.started for one in claims.between(request.target, start, end))
+        for first, beyond in zip(starts, starts[request.value :], strict=False):
+            if beyond - first < 1 - 1e-5:  # Times are rounded to microseconds.
+                yield f"{request.target} had over {request.value} starts in {beyond - first:.4f} s."
 
 
 def counters_exact(evidence: Evidence) -> Iterator[str]:
@@ -118,7 +128,7 @@ def _describes(row: AuditRow, request: Request) -> bool:
     field = {"pause": "duration_seconds", **timeline.LIMITS}.get(request.action)
     return (
         row.action in AUDITED_AS.get(request.action, (request.action,))
-        and (row.queue, row.subject) == (request.queue, request.key)
+        and (row.target, row.subject) == (request.target, request.key)
         and (field is None or (row.after or {}).get(field) == request.value)
         and request.sent <= row.at <= (request.answered or row.at)
     )
@@ -136,6 +146,7 @@ PROPERTIES: dict[str, Callable[[Evidence], Iterator[str]]] = {
     "No code ran outside its lease": worker_checks.code_runs_in_its_lease,
     "No claim fell inside a pause": no_claim_in_a_pause,
     "No cap was exceeded": no_cap_exceeded,
+    "No task started faster than its rate limit": no_task_rate_exceeded,
     "No group ran more jobs than its limit": group_checks.limits_hold,
     "No gated job began in a confirmed pause": gate_checks.pauses_hold,
     "Gates kept to each confirmed cap": gate_checks.caps_hold,

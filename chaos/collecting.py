@@ -17,13 +17,15 @@ JOBS = """
 """
 LEASES = """
     SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8, change, job, attempt, queue,
-        substring(worker FROM ':([0-9]+):[0-9a-f]+$')::integer
+        substring(worker FROM ':([0-9]+):[0-9a-f]+$')::integer, task, group_name,
+        extract(epoch FROM started_at)::float8
     FROM chaos_lease ORDER BY 1, 2
 """
 UNCHARGED = "SELECT job, array_agg(attempt) FROM chaos_lease WHERE uncharged GROUP BY 1"
 GIVEN_BACK = "SELECT count(*) FROM chaos_lease WHERE uncharged AND NOT snoozed"
 AUDIT = """
-    SELECT actor, extract(epoch FROM at)::float8, action, queue, subject, after
+    SELECT actor, extract(epoch FROM at)::float8, regexp_replace(action, '^(task|group)_', ''),
+        coalesce(queue, 'tasks/' || task, 'groups/' || group_name), subject, after
     FROM deck_audit_entry WHERE entrance = 'api'
 """
 COUNTERS = """

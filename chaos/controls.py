@@ -20,6 +20,8 @@ from queues.errors import Busy
 KEYS = ("default", "deploy")
 CAPS = (2, 3, 5, 10, 25, None, None)
 MOVES = ("pause", "pause", "timed pause", "moved pause", "namespace", "flag", "cap", "cap")
+NARROW_MOVES = ("pause task", "pause group", "cap task", "cap group", "rate task")
+NARROW_VALUES = {"cap": (1, 1, 2, None), "rate": (4, 10, None)}
 TOKENS_IN_HAND = 10
 
 
@@ -78,13 +80,15 @@ class Operator:
             if queue:
                 self.insist("cap", queue)
 
-    def insist(self, action: str, queue: str | None, key: str = "") -> None:
-        wait_for(f"an answer to {action}", lambda: self.send(action, queue, key))
+    def insist(self, action: str, target: str | None, key: str = "") -> None:
+        wait_for(f"an answer to {action}", lambda: self.send(action, target, key))
 
-    def send(self, action: str, queue: str | None, key: str = "", value: int | None = None) -> bool:
+    def send(
+        self, action: str, target: str | None, key: str = "", value: int | None = None
+    ) -> bool:
         wait_for("a token", self._stock_tokens)
         actor, token = self._tokens.pop(0)
-        request = Request(actor, action, queue, key, value, sent=time.time())
+        request = Request(actor, action, target, key, value, sent=time.time())
         self.requests.append(request)
         if (response := self.api.ask(token, *_as_http(request))) is None:
             return False
@@ -103,12 +107,42 @@ class Operator:
         return bool(self._tokens)
 
 
+class NarrowOperator(Operator):
+    """Pauses and limits single tasks and groups."""
+
+    def _moves(self) -> Iterator[str]:
+        while True:
+            yield from self.random.sample(NARROW_MOVES, len(NARROW_MOVES))
+
+    def _make(self, move: str) -> None:
+        random = self.random
+        action, kind = move.split()
+        target = random.choice(plan.NARROW_TASKS if kind == "task" else plan.NARROW_GROUPS)
+        if action != "pause":
+            self.send(action, target, value=random.choice(NARROW_VALUES[action]))
+        elif random.random() < 0.5:
+            self.send("pause", target, KEYS[0], 1)
+        else:
+            self.send("pause", target, KEYS[0])
+            time.sleep(random.uniform(0.1, 1.2))
+            self.insist("resume", target, KEYS[0])
+
+    def lift_everything(self) -> None:
+        for target in (*plan.NARROW_TASKS, *plan.NARROW_GROUPS):
+            self.insist("resume", target, KEYS[0])
+            self.insist("cap", target)
+            if target in plan.NARROW_TASKS:
+                self.insist("rate", target)
+
+
 def new_token(name: str, role: Role) -> str:
     return create_token(local_principal(), name, role)[1]
 
 
 def _as_http(request: Request) -> tuple[str, str, dict[str, object]]:
-    target = f"task-queues/{request.queue}" if request.queue else f"namespaces/{plan.NAMESPACE}"
+    target = request.target or f"namespaces/{plan.NAMESPACE}"
+    if "/" not in target:
+        target = f"task-queues/{target}"
     match request.action:
         case "pause" | "resume":
             body = {"key": request.key, "duration_seconds": request.value}

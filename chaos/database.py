@@ -14,6 +14,9 @@ from deck.postgres.cluster import Cluster
 SAFEGUARDS = {
     "lock": {"deck_claim": r"PERFORM deck_lock\(.*?\);"},
     "group-check": {"deck_choose": r"(?s)IF any_limited THEN.*?END IF;"},
+    "task-limits": {
+        "deck_claim": r"SELECT \* INTO chosen, narrow FROM deck_keep_to_task_limits.*?;"
+    },
     "attempt-check": {
         "deck_finish": r"AND j\.attempt = r\.attempt",
         "deck_move_to_history": r"AND j\.attempt = attempts\[.*?\]",

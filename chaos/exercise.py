@@ -1,6 +1,7 @@
 """How hard the run was. One that was too easy proves nothing, and fails."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from chaos import group_checks, plan, timeline
 from chaos.gated import checks as gate_checks
@@ -25,6 +26,11 @@ LEAST = {
     "holds that stopped a busy queue": 5,
     "claims that reached a cap": 5,
     "starts that reached a group's limit above 1": 5,
+    "claims just after a task's pause": 1,
+    "claims just after a group's pause": 1,
+    "claims that reached a task's cap": 3,
+    "claims that reached an operator's cap on a group": 3,
+    "claims under a task's rate": 3,
     "Celery jobs run": 20,
     "RQ jobs run": 10,
     "answers that a gated queue was paused and drained": 1,
@@ -35,7 +41,8 @@ LEAST = {
 
 def figures(evidence: Evidence) -> dict[str, int]:
     claims, holds = timeline.Claims(evidence), timeline.holds(evidence)
-    pauses = [hold.request for hold in holds if hold.request.action == "pause"]
+    wide = [hold for hold in holds if "/" not in (hold.request.target or "")]
+    pauses = [hold.request for hold in wide if hold.request.action == "pause"]
     started = {(run.number, run.attempt) for run in evidence.runs}
     engines = Counter(evidence.submitted[number].engine for number in {n for n, _ in started})
     states = Counter(job.state for job in evidence.jobs)
@@ -79,16 +86,22 @@ def figures(evidence: Evidence) -> dict[str, int]:
         "controls unanswered that took effect": sum(r.actor in unanswered for r in evidence.audit),
         "timed pauses": sum(pause.value is not None for pause in pauses),
         "open-ended pauses": sum(pause.value is None for pause in pauses),
-        "namespace pauses": sum(pause.queue is None for pause in pauses),
-        "deactivations": len(holds) - len(pauses),
+        "namespace pauses": sum(pause.target is None for pause in pauses),
+        "deactivations": len(wide) - len(pauses),
         "holds that stopped a busy queue": sum(
-            bool(claims.between(request.queue, start - BUSY_SECONDS, start))
-            for request, start, _ in holds
+            bool(claims.between(request.target, start - BUSY_SECONDS, start))
+            for request, start, _ in wide
         ),
-        "claims that reached a cap": sum(
-            claim.running == request.value
-            for request, start, end in timeline.caps(evidence)
-            for claim in claims.between(request.queue, start, end)
+        "claims that reached a cap": _at_cap(evidence, claims, plan.CONTROLLED_QUEUES),
+        "claims that reached a task's cap": _at_cap(evidence, claims, plan.NARROW_TASKS),
+        "claims that reached an operator's cap on a group": _at_cap(
+            evidence, claims, plan.NARROW_GROUPS
+        ),
+        "claims just after a task's pause": _after(holds, claims, plan.NARROW_TASKS),
+        "claims just after a group's pause": _after(holds, claims, plan.NARROW_GROUPS),
+        "claims under a task's rate": sum(
+            len(claims.between(request.target, start, end))
+            for request, start, end in timeline.task_rates(evidence)
         ),
         "starts in a limited group": len(in_groups),
         "starts that reached a group's limit above 1": sum(
@@ -97,6 +110,23 @@ def figures(evidence: Evidence) -> dict[str, int]:
         **_gated(evidence),
         **{FAULT + name: times for name, times in evidence.faults.items()},
     }
+
+
+def _at_cap(evidence: Evidence, claims: timeline.Claims, targets: Collection[str]) -> int:
+    return sum(
+        claim.running == request.value
+        for request, start, end in timeline.caps(evidence)
+        if request.target in targets
+        for claim in claims.between(request.target, start, end)
+    )
+
+
+def _after(holds: list[timeline.Span], claims: timeline.Claims, targets: Collection[str]) -> int:
+    return sum(
+        len(claims.between(request.target, end, end + BUSY_SECONDS))
+        for request, _, end in holds
+        if request.target in targets
+    )
 
 
 def _gated(evidence: Evidence) -> dict[str, int]:

@@ -31,7 +31,7 @@ def starts(evidence: Evidence) -> Iterator[Start]:
         for error in job.errors
         if error["type"] == "zombie"
     }
-    grouped = {number: job.group for number, job in evidence.submitted.items() if job.group}
+    grouped = {n: job.group for n, job in evidence.submitted.items() if job.group in GROUP_LIMITS}
     runs = [
         r for r in evidence.runs if r.number in grouped and (r.number, r.attempt) not in zombies
     ]

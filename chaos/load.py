@@ -91,6 +91,20 @@ class Load:
             ]
             self.enqueue(calls)
 
+    def feed_tenants(self, stopping: threading.Event) -> None:
+        """Likewise, for the tasks and groups that an operator pauses and limits."""
+        random = Random(f"{self.seed} tenants")
+        while not stopping.wait(1):
+            calls: list[tuple[AnyTask, Order]] = [
+                (
+                    random.choice(tasks.FOR_TENANTS).using(queue_name=queue),
+                    {**self._order(random, {plan.GROUPED_SECONDS: 1}), "group": tenant},
+                )
+                for queue in plan.DJANGO_QUEUES
+                for tenant in plan.TENANTS
+            ]
+            self.enqueue(calls)
+
     def enqueue(self, calls: Sequence[tuple[AnyTask, Order]]) -> bool:
         """Never repeated: the commit may have happened, and the jobs would then exist twice."""
         try:

@@ -20,6 +20,11 @@ CELERY_SLOTS = 3
 GROUP_LIMITS = {"customer:1": 1, "customer:2": 1, "region:1": 2, "region:2": 2}
 GROUPED_SECONDS = 0.1
 
+# An operator pauses and limits these. Each task has jobs in each group, in every Django queue.
+TENANTS = ("tenant:1", "tenant:2")
+NARROW_TASKS = ("tasks/chaos.tasks.calls_vendor", "tasks/chaos.tasks.calls_partner")
+NARROW_GROUPS = tuple(f"groups/{tenant}" for tenant in TENANTS)
+
 MAX_ATTEMPTS = {
     "emails": 3,
     "reports": 2,

@@ -20,7 +20,7 @@ class Request:
 
     actor: str
     action: str  # pause, resume, cap, rate, activate or deactivate.
-    queue: str | None  # None is the whole namespace.
+    target: str | None  # A queue, "tasks/NAME" or "groups/NAME". None is the whole namespace.
     key: str = ""
     value: int | None = None  # A pause's seconds, the cap, or starts a second.
     sent: float = 0
@@ -61,13 +61,21 @@ class LeaseChange(NamedTuple):
     attempt: int
     queue: str
     pid: int | None  # Of a Django worker's child.
+    task: str = ""
+    group: str | None = None
+    started: float = 0  # By the claim's own clock.
+
+    @property
+    def targets(self) -> tuple[str | None, ...]:
+        """Those whose controls apply to it."""
+        return None, self.queue, f"tasks/{self.task}", f"groups/{self.group}"
 
 
 class AuditRow(NamedTuple):
     actor: str
     at: float
     action: str
-    queue: str | None
+    target: str | None
     subject: str
     after: dict[str, Any] | None
 

@@ -10,7 +10,7 @@ import click
 
 from chaos import faults, handler, plan
 from chaos.api import Api
-from chaos.controls import Operator, new_token
+from chaos.controls import NarrowOperator, Operator, new_token
 from chaos.database import Database
 from chaos.gated.scene import Scene
 from chaos.load import HTTP_FEEDERS, Load
@@ -46,6 +46,9 @@ class Storm:
             Operator(name, seed, Api(self.fleet.urls, first), self.evidence.requests)
             for first, name in enumerate(("operator", "on-call"))
         ]
+        self.operators.append(
+            NarrowOperator("support", seed, Api(self.fleet.urls), self.evidence.requests)
+        )
         self.lanes = faults.lanes(
             self.fleet, self.gates.fleet, database, self.load, seed, self.evidence.faults
         )
@@ -70,6 +73,7 @@ class Storm:
             self._start(partial(self.load.feed_http, feeder, api, producer, self.stopping))
         self._start(partial(self.load.feed_shared, self.stopping))
         self._start(partial(self.load.feed_groups, self.stopping))
+        self._start(partial(self.load.feed_tenants, self.stopping))
         self._start(partial(self.gates.load.feed, self.stopping))
         for operator in (*self.operators, *self.gates.operators):
             self._start(partial(operator.work, self.stopping))
@@ -82,6 +86,7 @@ class Storm:
         self.stopping.set()
         self._until_threads_end()
         self.operators[0].lift_everything()
+        self.operators[-1].lift_everything()
         self._start(self.gates.drain)
         self._drain()
         self._await_hung_processes()

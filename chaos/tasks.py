@@ -57,6 +57,23 @@ async def two_at_a_time(context: Any, order: Order) -> str:
 BY_GROUP_LIMIT: dict[int, AnyTask] = {1: one_at_a_time, 2: two_at_a_time}
 
 
+@task(takes_context=True, group=_group)
+def calls_vendor(context: Any, order: Order) -> str:
+    with recorded(order, context.attempt) as result:
+        time.sleep(order["seconds"])
+    return result
+
+
+@task(takes_context=True, group=_group, group_limit=4)
+async def calls_partner(context: Any, order: Order) -> str:
+    with recorded(order, context.attempt) as result:
+        await asyncio.sleep(order["seconds"])
+    return result
+
+
+FOR_TENANTS: list[AnyTask] = [calls_vendor, calls_partner]
+
+
 @task(takes_context=True)
 def until_released(context: Any, order: Order) -> str:
     """Says which process has each attempt, and ends only when told to."""

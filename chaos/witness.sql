@@ -1,7 +1,7 @@
 -- The checker's own record of leases. A row's commit time says when the lease began or ended.
 CREATE TABLE chaos_lease (
     job bigint, attempt integer, queue text, worker text, change integer,
-    uncharged boolean, snoozed boolean
+    uncharged boolean, snoozed boolean, task text, group_name text, started_at timestamptz
 );
 
 CREATE FUNCTION chaos_witness() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -9,11 +9,14 @@ BEGIN
     IF OLD.state = 'running' THEN
         INSERT INTO chaos_lease VALUES (
             OLD.id, OLD.attempt, OLD.queue, OLD.worker, -1,
-            NEW.spent < OLD.spent, NEW.snoozes > OLD.snoozes
+            NEW.spent < OLD.spent, NEW.snoozes > OLD.snoozes, OLD.task, OLD.group_name, OLD.started_at
         );
     END IF;
     IF NEW.state = 'running' THEN
-        INSERT INTO chaos_lease VALUES (NEW.id, NEW.attempt, NEW.queue, NEW.worker, 1);
+        INSERT INTO chaos_lease VALUES (
+            NEW.id, NEW.attempt, NEW.queue, NEW.worker, 1,
+            NULL, NULL, NEW.task, NEW.group_name, NEW.started_at
+        );
         -- Some claims are slow to commit, so that controls, other claims and faults meet them.
         IF NEW.id % 50 = 0 THEN
             PERFORM pg_sleep(0.05);

@@ -30,7 +30,7 @@ def confirmed_pauses(evidence: Evidence) -> Iterator[Confirmed]:
         ends = [
             end
             for request, start, end in holds
-            if request.queue in (reading.queue, None)
+            if request.target in (reading.queue, None)
             and start < reading.answered
             and end > reading.asked
         ]
@@ -75,7 +75,7 @@ def confirmed_limits(evidence: Evidence, limit: str) -> Iterator[tuple[Reading, 
         if request.action == limit and request.value:
             for reading in evidence.gated.readings:
                 if (reading.queue, in_force(reading, limit)) == (
-                    request.queue,
+                    request.target,
                     request.value,
                 ) and start < reading.asked < reading.answered < end:
                     found = starts[reading.queue]

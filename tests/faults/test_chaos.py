@@ -47,6 +47,7 @@ def test_the_checker_fails_without_each_safeguard(chaos):
     output = chaos(*(f"--without={name}" for name in SAFEGUARDS)).finish(timeout=700, status=1)
 
     assert verdicts(output, "FAILED") >= {"No claim fell inside a pause", "No cap was exceeded"}
+    assert "No task started faster than its rate limit" in verdicts(output, "FAILED")
     assert "No group ran more jobs than its limit" in verdicts(output, "FAILED")
     assert re.search(r"FAILED  Each job has one final state.*\n +Attempt .* was ended by", output)
     assert verdicts(output, "ok") >= {"No accepted job was lost", "The counters equal a real count"}

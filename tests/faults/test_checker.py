@@ -9,6 +9,7 @@ from chaos import checks, group_checks, worker_checks
 from chaos.exercise import LEAST, figures, shortfalls
 from chaos.gated import checks as gate_checks
 from chaos.handler import stamp
+from chaos.plan import NARROW_GROUPS, NARROW_TASKS
 from chaos.records import (
     AuditRow,
     Evidence,
@@ -106,6 +107,30 @@ def add_change(evidence, at, action, outcome, queue="payments", key="", value=No
     evidence.audit.append(AuditRow(actor, at, audited_as, queue, key, after))
 
 
+def add_narrow(evidence, number, claimed, ended, task="calls_vendor", group=None, queue="emails"):
+    add_job(evidence, number, claimed, ended, queue)
+    evidence.leases = [
+        lease._replace(task=f"chaos.tasks.{task}", group=group, started=claimed)
+        if lease.job == number
+        else lease
+        for lease in evidence.leases
+    ]
+
+
+def add_narrow_controls(evidence):
+    vendor, tenant = NARROW_TASKS[0], NARROW_GROUPS[0]
+    add_change(evidence, 700, "pause", "paused", vendor, "default", 5)
+    add_change(evidence, 701, "pause", "paused", tenant, "default", 5)
+    add_narrow(evidence, 30, 702, 703, "calls_partner", "tenant:2")
+    add_change(evidence, 710, "cap", "changed", vendor, value=1)
+    add_change(evidence, 711, "cap", "changed", tenant, value=1)
+    add_narrow(evidence, 31, 712, 715)
+    add_narrow(evidence, 32, 712, 715, "calls_partner", "tenant:1")
+    add_change(evidence, 720, "rate", "changed", vendor, value=2)
+    for number, at in enumerate([721, 721.5, 722], 33):
+        add_narrow(evidence, number, at, at + 0.1)
+
+
 def add_gated(evidence, started, ended, *, sent=0, engine="celery", queue="invoices", pid=20):
     gated = evidence.gated
     gated.sent[number := len(gated.sent) + 1] = Sent(queue, engine, sent)
@@ -176,6 +201,7 @@ def evidence():
     add_change(evidence, 45, "activate", "changed")
     add_bad_day(evidence)
     add_groups(evidence)
+    add_narrow_controls(evidence)
     add_gates(evidence)
     add_gated_limits(evidence)
     return evidence
@@ -247,13 +273,22 @@ BREACHES = {
             e, 3, 60, 61, notes={"started": 59, "succeeded": 61}
         ),
     },
+    checks.no_task_rate_exceeded: {
+        "a third start in a second": lambda e: add_narrow(e, 3, 722.3, 722.4, queue="reports"),
+    },
     checks.no_claim_in_a_pause: {
+        "of a paused task": lambda e: add_narrow(e, 3, 702, 703),
+        "of a paused group": lambda e: add_narrow(e, 3, 702, 703, "calls_partner", "tenant:1"),
         "a claim just after a pause": lambda e: add_job(e, 3, 12.5, 13),
         "a claim when one of two keys is lifted": lambda e: add_job(e, 3, 21, 22),
         "a claim in an unanswered namespace pause": lambda e: add_job(e, 3, 31, 32, "emails"),
         "a claim while inactive": lambda e: add_job(e, 3, 41, 42),
     },
-    checks.no_cap_exceeded: {"one over the cap": lambda e: add_job(e, 3, 6, 7)},
+    checks.no_cap_exceeded: {
+        "one over the cap": lambda e: add_job(e, 3, 6, 7),
+        "a task's, from another queue": lambda e: add_narrow(e, 3, 713, 714, queue="reports"),
+        "a group's": lambda e: add_narrow(e, 3, 713, 714, "calls_partner", "tenant:1", "reports"),
+    },
     group_checks.limits_hold: {
         "a second, from another queue": lambda e: add_grouped(
             e, 3, 501, 501.5, "customer:1", "reports", pid=8
@@ -307,7 +342,7 @@ def test_a_breach_fails_its_own_check_and_no_other(evidence, check):
 
 
 def test_a_run_with_too_few_pauses_or_a_fault_left_out_falls_short(evidence):
-    evidence.requests = [request for request in evidence.requests if request.queue != "invoices"]
+    evidence.requests = [request for request in evidence.requests if request.target != "invoices"]
     evidence.faults = Counter({"PostgreSQL killed": 1, "PostgreSQL frozen": 0})
     counted = figures(evidence)
     assert "Only 1 open-ended pauses; it takes 2." in shortfalls(counted)
