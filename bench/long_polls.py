@@ -35,7 +35,8 @@ CLONE_WORKER = """
 """
 ADD_JOBS = """
     SELECT deck_enqueue_one(
-        'default', 'http', %s, 'echo', '[1]', 0, false, 0, NULL, NULL, gen_random_uuid()::text
+        'default', 'http', %s, 'echo', '[1]', 0, false, 0, NULL, NULL, NULL, NULL,
+        gen_random_uuid()::text
     ) FROM generate_series(1, %s::integer)
 """
 

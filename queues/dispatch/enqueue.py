@@ -74,11 +74,9 @@ def enqueue(
     namespace: str, engine: Engine, job: NewJob, reference: str | None = None
 ) -> tuple[int, datetime]:
     """The id and time of enqueueing: the job's, or its twin's."""
-    kind = job[0]
-    if "unique_key" in kind:
+    if "unique_key" in job[0]:
         return enqueue_unique(namespace, engine, [job])[0][:2]
-    rest = reference, kind.get("group"), kind.get("group_limit")
-    [(job_id, at)] = private_rows(ONE, _params_of_one(namespace, engine, job) + rest)
+    [(job_id, at)] = private_rows(ONE, (*_params_of_one(namespace, engine, job), reference))
     if job_id is None:
         raise _taken(reference)
     return job_id, at
@@ -105,9 +103,7 @@ def enqueue_many(
 def enqueue_unique(namespace: str, engine: Engine, jobs: Sequence[NewJob]) -> list[Added]:
     """Add each job that has no `unique_key`, or no twin. All are added or none is."""
     if len(jobs) == 1:
-        kind = jobs[0][0]
-        rest = kind.get("group"), kind.get("group_limit"), kind.get("unique_key")
-        params = _params_of_one(namespace, engine, jobs[0]) + rest
+        params = *_params_of_one(namespace, engine, jobs[0]), jobs[0][0].get("unique_key")
         return [Added._make(private_rows(ONE_UNIQUE, params)[0])]
 
     # Callers wait for each other's keys, so they all go through them in one order. The ids and the
@@ -168,6 +164,7 @@ def _params_of_one(namespace: str, engine: Engine, job: NewJob) -> tuple[Any, ..
         *(namespace, engine.value, queue, kind["task"], payload, nonce),
         *(_should_wake(namespace, queue), kind.get("priority", 0)),
         *(to_json(options) if options else None, kind.get("run_after")),
+        *(kind.get("group"), kind.get("group_limit")),
     )
 
 

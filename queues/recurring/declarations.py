@@ -36,8 +36,8 @@ STORE = """
 """
 # A worker that is shutting down takes no job, however long its last one runs.
 LIVE_WORKERS = """
-    deck_worker w WHERE w.engine = 'django' AND w.gone_at IS NULL AND w.shutdown_at IS NULL
-        AND w.last_seen_at >= clock_timestamp() - w.silent_after_seconds * interval '1 second'
+    deck_worker w WHERE w.engine = 'django' AND w.shutdown_at IS NULL
+        AND deck_is_live(w, statement_timestamp())
 """
 WINNERS = f"""
     SELECT DISTINCT ON (namespace, task) namespace, task, id FROM deck_declaration

@@ -14,6 +14,11 @@ CREATE OR REPLACE FUNCTION deck_known_tasks(worker deck_worker) RETURNS jsonb LA
     SELECT coalesce(worker.tasks || '{}', nullif(worker.details -> 'tasks', 'null'))
 $$;
 
+-- It has neither left nor fallen silent. Inlined.
+CREATE OR REPLACE FUNCTION deck_is_live(worker deck_worker, at timestamptz) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT worker.gone_at IS NULL AND worker.last_seen_at + worker.silent_after_seconds * interval '1 second' >= at
+$$;
+
 -- The first job that is set aside for the next reason. Served by deck_job_aside, and inlined.
 CREATE OR REPLACE FUNCTION deck_next_aside(ns text, q text, job_engine text, after text)
 RETURNS SETOF deck_job LANGUAGE sql STABLE AS $$
@@ -158,12 +163,12 @@ CREATE OR REPLACE FUNCTION deck_who_knows(ns text, asked jsonb)
 RETURNS TABLE (queue text, engine text, task text, worker text, knows boolean)
 LANGUAGE plpgsql STABLE SET jit = off AS $$
 DECLARE
+    moment timestamptz := clock_timestamp();
     live record;
 BEGIN
     FOR live IN
         SELECT w.name, w.engine, w.queues, deck_known_tasks(w) AS known FROM deck_worker w
-        WHERE w.namespace = ns AND w.gone_at IS NULL
-            AND w.last_seen_at + w.silent_after_seconds * interval '1 second' >= clock_timestamp()
+        WHERE w.namespace = ns AND deck_is_live(w, moment)
             AND asked @> jsonb_build_array(jsonb_build_object('engine', w.engine))
     LOOP
         RETURN QUERY

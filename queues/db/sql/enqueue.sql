@@ -12,8 +12,8 @@ $$;
 -- roll back, since a large payload has been stored by then.
 CREATE OR REPLACE FUNCTION deck_enqueue_one(
     ns text, job_engine text, q text, job_task text, job_payload text, job_nonce bigint,
-    wake boolean, job_priority integer, job_options jsonb, after timestamptz, job_reference text,
-    grp text DEFAULT NULL, grp_limit integer DEFAULT NULL, OUT job_id bigint, OUT at timestamptz
+    wake boolean, job_priority integer, job_options jsonb, after timestamptz, grp text, grp_limit integer,
+    job_reference text, OUT job_id bigint, OUT at timestamptz
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     at := clock_timestamp();

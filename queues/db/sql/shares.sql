@@ -62,8 +62,7 @@ BEGIN
             (array_agg(name ORDER BY last_seen_at DESC))[1] AS newest
         FROM deck_worker w
         WHERE namespace = limits.namespace AND engine IN ('django', 'http') AND queues ? limits.name
-            AND gone_at IS NULL AND shutdown_at IS NULL AND retiring_since IS NULL
-            AND last_seen_at > statement_timestamp() - silent_after_seconds * interval '1 second'
+            AND deck_is_live(w, statement_timestamp()) AND shutdown_at IS NULL AND retiring_since IS NULL
             AND NOT EXISTS (
                 SELECT FROM deck_build_drain d
                 WHERE (d.namespace, d.queue, d.build) = (w.namespace, limits.name, w.build)
