@@ -45,7 +45,7 @@ def count_by_task(request: Request, queue: fields.QueueName) -> dict[str, Any]:
         "tasks": list(map(_task, found.tasks)),
         "tasks_not_shown": found.tasks_not_shown,
         "groups": [group._asdict() for group in found.groups],
-        "groups_not_shown": found.groups_not_shown,
+        "groups_not_shown": figure(found.groups_not_shown),
     }
 
 
