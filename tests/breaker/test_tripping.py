@@ -193,7 +193,8 @@ def test_a_failure_on_a_trial_that_an_operator_is_ending_pauses_nothing():
     assert not live()
 
 
-def test_a_trip_that_cannot_get_its_lock_is_left_for_the_sweep():
+def test_a_trip_that_cannot_get_its_lock_is_left_for_the_sweep(monkeypatch):
+    monkeypatch.setattr("queues.controls.breaker.BRIEFLY", "SET LOCAL lock_timeout = '10ms'")
     due_to_trip()
     with uncommitted(pause, operator, target("other")):
         judge()
