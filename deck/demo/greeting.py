@@ -11,7 +11,7 @@ Deck's demo is at {url}
 
 {sign_ins}
 
-# Every two minutes a vendor fails. Watch the breaker on `emails` pause its task, and recover.
+# Every 90 seconds a vendor fails. Watch the breaker on `emails` pause its task, and recover.
 
 # In another terminal, point the commands at this demo:
 export PATH={programs}:"$PATH" DATABASE_URL= DECK_DATA_DIR={folder}

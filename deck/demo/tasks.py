@@ -31,8 +31,8 @@ def send_receipt(order: int) -> str:
 
 @task(queue_name="emails")
 def text_customer(order: int) -> str:
-    # The gateway is down for a while every two minutes, so that the queue's breaker trips.
-    if 8 <= (time.monotonic() - _started) % 120 < 28:
+    # The gateway is down for a while every 90 seconds, so that the queue's breaker trips.
+    if 5 <= (time.monotonic() - _started) % 90 < 17:
         raise ConnectionRefusedError("sms.example.com refused the connection")
     _work(0.1, 0.5)
     return f"Told the customer that order {order} has shipped"

@@ -223,7 +223,7 @@ def test_a_cap_is_set_only_against_the_jobs_that_it_covers(me, deckctl):
     add_worker(), add_jobs(2), report_gate("w1", "default", Engine.KAFKA, running=1)
     said = deckctl("limits", "default", "--max-workers", "1").stdout
     take(2)
-    caveat = "Deck cannot enforce max workers, zombie timeout or max attempts in Kafka."
+    caveat = "Deck cannot enforce max workers, zombie timeout, max attempts or breaker in Kafka."
     assert caveat in said and caveat in me.open("queue", queue="default").text("#limits")
     assert "2 (Django: 1 of 1)" in deckctl("status").stdout
     assert me.open().text("[data-label=Running]") == "2 (Django: 1 of 1)"

@@ -186,7 +186,7 @@ def test_celery_falls_behind_when_a_backlog_outlasts_a_minute(
             knew_outcomes=knew,
         )
     monkeypatch.setattr(  # The clock may pass into the next minute.
-        "queues.web.queues.overview.recent", lambda who, what, _: recent.recent(who, what, at)
+        "queues.web.page.recent", lambda who, what, _: recent.recent(who, what, at)
     )
     gate.send(backlog=backlog, scheduled=0)
     assert ("falling behind" in me.open().text("#verdict")) is behind
