@@ -78,6 +78,7 @@ def test_it_leaves_the_list_with_its_limits_and_charts_and_the_audit_says_so():
     assert Delivery.objects.latest("id").message["after"]["active"] is True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("use", USES)
 def test_whatever_uses_it_keeps_it_and_is_named(use, daily):
     once_used("old")
@@ -118,6 +119,7 @@ RIVALS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rival", RIVALS)
 @pytest.mark.parametrize("by_hand", [True, False])
 def test_it_waits_for_a_rival_and_then_leaves_the_queue(rival, by_hand):
@@ -128,6 +130,7 @@ def test_it_waits_for_a_rival_and_then_leaves_the_queue(rival, by_hand):
     assert Queue.objects.filter(name="old").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rival", RIVALS)
 def test_a_rival_that_waited_for_it_lists_the_queue_afresh(rival):
     once_used("old")

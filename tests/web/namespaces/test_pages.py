@@ -8,6 +8,8 @@ from tests.support import repairs
 from tests.support.deck import add_jobs, admin, backdate, colleague, target
 from tests.support.visitor import add_worker
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def boss(visit):

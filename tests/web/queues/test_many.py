@@ -171,6 +171,7 @@ def test_a_viewer_can_sort_but_not_tick(visit):
     assert seen.text("#list-head").startswith("1 queue") and not seen.html.select("#queues input")
 
 
+@pytest.mark.slow
 def test_three_times_the_paused_queues_make_the_page_no_larger_and_take_no_more_queries(me):
     def cost(count):
         pause_queues(colleague, "default", [f"q{number:04}" for number in range(count)])
