@@ -179,6 +179,7 @@ def test_an_operator_takes_a_queue_through_a_vendors_outage(
     expect(page.locator("#charts g.mark").first).to_be_attached()
     expect(page.locator("#charts path.data").first).to_be_visible()
     picture("charts", page.locator("#charts"))
+    page.get_by_role("banner").get_by_text("More", exact=True).locator("visible=true").click()
     go("Activity")
     for told in [
         "on-call paused payments until resumed",
