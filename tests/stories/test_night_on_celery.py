@@ -101,6 +101,7 @@ def test_an_operator_takes_a_celery_queue_through_a_vendors_outage(
     payments.get_by_role("link", name="payments", exact=True).click()
     expect(main).to_contain_text("2 of 2 workers confirmed")
     expect(page.locator("#charts rect.paused").first).to_be_attached()
+    page.get_by_role("banner").get_by_text("More", exact=True).locator("visible=true").click()
     go("Activity")
     for told in [
         "on-call paused payments until resumed",
