@@ -2,8 +2,10 @@
 
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+
+SHORTEST_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,28 @@ class Row:
 
 
 HEADER = "| Work | Deck | Against | Ratio | Target |\n|---|--:|--:|--:|---|"
+
+
+def against_best(
+    work: str,
+    unit: str,
+    found: dict[str, float],
+    peers: Iterable[str],
+    target: float | None = None,
+) -> Row:
+    """Deck's figure against the best of these peers', or alone if none of them ran."""
+    rows = [
+        Row(work, unit, found["deck"], peer, found[peer], target, is_peer=True)
+        for peer in peers
+        if peer in found
+    ]
+    return min(rows, key=lambda row: row.ratio or 0, default=Row(work, unit, found["deck"]))
+
+
+def rate(count: int, seconds: float) -> float:
+    if seconds < SHORTEST_SECONDS:
+        print(f"  {count:,} jobs took only {seconds:.2f} s: too short to trust.", file=sys.stderr)
+    return count / seconds
 
 
 def figure(value: float) -> str:

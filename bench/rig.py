@@ -13,18 +13,21 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import psutil
 import psycopg
 
+from bench.results import rate
 from bench.systems import record
 from deck.postgres.cluster import Cluster
 
 PASSWORD = secrets.token_urlsafe()
 SECRET_KEY = secrets.token_urlsafe(48)
 PATIENCE_SECONDS = 900
+HOST_SETTINGS = "bench.systems.host_settings"
+TASK_MODULES = ("tasks", "async_tasks", "group_tasks", "unique_tasks")
 
 
 class System(NamedTuple):
@@ -71,13 +74,15 @@ def free_port() -> int:
 class Trial:
     def __init__(self, system: str, url: str, folder: Path) -> None:
         self.system, self.folder = system, folder
-        self.records = folder / "records"
+        self.records, self.end_records = folder / "records", folder / "ends"
         self.records.mkdir()
+        self.end_records.mkdir()
         self.children: list[subprocess.Popen[bytes]] = []
         self.database = psycopg.connect(url, autocommit=True)
-        settings = "deck.settings" if system == "deck" else "bench.systems.peer_settings"
+        settings = "deck.settings" if system == "deck" else HOST_SETTINGS
         self.env = {
             **{name: value for name, value in os.environ.items() if not name.startswith("DECK_")},
+            "BENCH_ENDS": str(self.end_records),
             "BENCH_RECORDS": str(self.records),
             "BENCH_SYSTEM": system,
             "DATABASE_URL": url,
@@ -85,6 +90,10 @@ class Trial:
             "DECK_SECRET_KEY": SECRET_KEY,
             "DJANGO_SETTINGS_MODULE": settings,
         }
+
+    def use_host_project(self, connections: Literal["default", "pool"]) -> None:
+        """The same Django project and database settings, whichever the system."""
+        self.env |= {"DJANGO_SETTINGS_MODULE": HOST_SETTINGS, "BENCH_CONNECTIONS": connections}
 
     def _argv(self, function: str, arguments: dict[str, Any]) -> list[str]:
         return ["bench.systems", SYSTEMS[self.system].module, function, json.dumps(arguments)]
@@ -113,15 +122,23 @@ class Trial:
         return psutil.Process(child.pid)
 
     def start_workers(
-        self, processes: int = 1, *, concurrency: int, queues: Sequence[str] = ("default",)
+        self,
+        processes: int = 1,
+        *,
+        concurrency: int,
+        queues: Sequence[str] = ("default",),
+        children: int = 1,
     ) -> list[psutil.Process]:
+        """`processes` separate commands. Each of Deck's supervises `children`."""
         argv = self._argv("work", {"concurrency": concurrency})
         if self.system == "deck":
-            argv = ["deck", "worker", f"--concurrency={concurrency}", "--queue", *queues]
-            argv += [f"--import=bench.systems.{module}" for module in ("tasks", "async_tasks")]
+            hosted = self.env["DJANGO_SETTINGS_MODULE"] == HOST_SETTINGS
+            argv = ["django", "deck_worker"] if hosted else ["deck", "worker"]
+            argv += [f"--concurrency={concurrency}", f"--processes={children}", "--queue", *queues]
+            argv += [f"--import=bench.systems.{module}" for module in TASK_MODULES]
         workers = [self.spawn(*argv) for _ in range(processes)]
         if self.system == "deck":
-            wait_for(lambda: self._workers_started() >= processes)
+            wait_for(lambda: self._workers_started() >= processes * children)
         time.sleep(2 + processes / 2)  # Start-up is not what is timed.
         return workers
 
@@ -138,14 +155,20 @@ class Trial:
 
     def starts(self, count: int) -> dict[int, float]:
         """When each of `count` jobs started, once all have. Fails unless each ran just once."""
+        return self._each_once(self.records, count)
 
+    def ends(self, count: int) -> dict[int, float]:
+        """The same for their ends, where the handler records those."""
+        return self._each_once(self.end_records, count)
+
+    def _each_once(self, folder: Path, count: int) -> dict[int, float]:
         def all_ran() -> bool:
             self._require_running()
-            return sum(path.stat().st_size for path in self.records.iterdir()) >= 16 * count
+            return record.count(folder) >= count
 
         wait_for(all_ran)
         time.sleep(0.5)  # For any second run of a job to be written down.
-        found = record.read(self.records)
+        found = record.read(folder)
         if Counter(number for number, _ in found) != Counter(range(count)):
             raise AssertionError(f"{self.system} did not run every job exactly once.")
         return dict(found)
@@ -155,7 +178,7 @@ class Trial:
         first = min(self.starts(count).values())
         sql = f"SELECT count(at), max(at) FROM ({SYSTEMS[self.system].finishes}) finishes (at)"
         wait_for(lambda: self.one(sql)[0] >= count)
-        return count / (self.one(sql)[1].timestamp() - first)
+        return rate(count, self.one(sql)[1].timestamp() - first)
 
     def close(self) -> None:
         for child in self.children:
@@ -166,13 +189,18 @@ class Trial:
 
 
 class Rig:
-    def __init__(self, folder: Path, url: str, rounds: int, scale: float) -> None:
+    def __init__(self, folder: Path, url: str, rounds: int, scale: float, only_deck: bool) -> None:
         self.folder, self.url, self.rounds, self.scale = folder, url, rounds, scale
+        self.only_deck = only_deck
         self.server = psycopg.connect(url, autocommit=True)
         self.installed: set[str] = set()
 
     def size(self, full: int) -> int:
         return max(1, int(full * self.scale))
+
+    def peers(self, *names: str) -> tuple[str, ...]:
+        """Those of them that this run includes."""
+        return () if self.only_deck else names
 
     @contextmanager
     def _trial_on(self, system: str, database: str) -> Iterator[Trial]:
@@ -199,10 +227,10 @@ class Rig:
 
 
 @contextmanager
-def start(rounds: int, scale: float) -> Iterator[Rig]:
+def start(rounds: int, scale: float, only_deck: bool = False) -> Iterator[Rig]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="deck-bench-")))
         cluster = Cluster(folder / "cluster")
         stack.callback(cluster.stop)
         cluster.start()
-        yield Rig(folder, cluster.url, rounds, scale)
+        yield Rig(folder, cluster.url, rounds, scale, only_deck)

@@ -6,26 +6,40 @@ from urllib.parse import urlsplit
 
 from bench.rig import Trial, free_port, wait_for
 
-JOB_COLUMNS = "namespace, queue, engine, task, payload, priority, enqueued_at, ready_at, state"
+JOB_COLUMNS = (
+    "namespace, queue, engine, task, payload, priority, enqueued_at, ready_at, state, group_name"
+)
 JOB_VALUES = """
     'default', {queue}, 'django', '{task}',
-    '{{"args":[' || n || '],"kwargs":{{}}}}', 0, now(), {ready_at}, {state}
+    '{{"args":[' || n || '],"kwargs":{{}}}}', 0, now(), {ready_at}, {state}, {group}
 """
 TASK = "bench.systems.tasks.sync_job"
 SPREAD_OUT = "now() - interval '1 day' + n * interval '5 ms'"
 
 
 def live_jobs(
-    trial: Trial, count: int, queue: str, state: str, ready_at: str = SPREAD_OUT, task: str = TASK
+    trial: Trial,
+    count: int,
+    queue: str,
+    state: str,
+    ready_at: str = SPREAD_OUT,
+    task: str = TASK,
+    group: str = "NULL",
 ) -> None:
-    values = JOB_VALUES.format(queue=queue, task=task, ready_at=ready_at, state=f"'{state}'")
+    values = JOB_VALUES.format(
+        queue=queue, task=task, ready_at=ready_at, state=f"'{state}'", group=group
+    )
     trial.database.execute(
         f"INSERT INTO deck_job ({JOB_COLUMNS}) SELECT {values} FROM generate_series(1, {count}) n"
     )
 
 
-def finished_jobs(trial: Trial, count: int, queue: str, state: str) -> None:
-    values = JOB_VALUES.format(queue=queue, task=TASK, ready_at=SPREAD_OUT, state=f"'{state}'")
+def finished_jobs(
+    trial: Trial, count: int, queue: str, state: str, task: str = TASK, group: str = "NULL"
+) -> None:
+    values = JOB_VALUES.format(
+        queue=queue, task=task, ready_at=SPREAD_OUT, state=f"'{state}'", group=group
+    )
     failure = "NULL, NULL"
     if state == "failed":
         failure = """'builtins.ValueError', jsonb_build_array(jsonb_build_object(
@@ -90,11 +104,18 @@ def distant(trial: Trial) -> None:
 
 
 def history(trial: Trial, jobs: int, queues: int = 100) -> None:
-    """Half of the jobs wait, 40% have succeeded and 10% have failed. One audit entry per 10."""
+    """Half of the jobs wait, 40% have succeeded and 10% have failed. One audit entry per 10.
+
+    They are of five tasks, and one in seven is in one of 10,000 groups.
+    """
     spread = f"'queue-' || n % {queues}"
-    live_jobs(trial, jobs // 2, spread, "waiting")
-    finished_jobs(trial, jobs * 4 // 10, spread, "succeeded")
-    finished_jobs(trial, jobs // 10, spread, "failed")
+    group = "CASE WHEN n % 7 = 1 THEN 'customer:' || n % 10000 END"
+    tasks = [TASK, *(f"shop.task_{number}" for number in range(4))]
+    each = jobs // len(tasks)
+    for task in tasks:
+        live_jobs(trial, each // 2, spread, "waiting", task=task, group=group)
+        finished_jobs(trial, each * 4 // 10, spread, "succeeded", task, group)
+        finished_jobs(trial, each // 10, spread, "failed", task, group)
     trial.database.execute(
         f"""INSERT INTO deck_audit_entry (at, actor, actor_type, actor_id, entrance, action,
             namespace, queue, subject, before, after, reason)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from bench import seed
-from bench.results import Row, interleaved
+from bench.results import Row, against_best, interleaved
 from bench.rig import Rig, Trial
 
 # How many processes each gets. django-tasks-db has no threads, and more would only share the cores.
@@ -20,6 +20,7 @@ def drain(
     concurrency: int,
     processes: int = 1,
     prepare: Callable[[Trial], object] = lambda trial: None,
+    children: int = 1,
     **fill: Any,
 ) -> float:
     count = rig.size(count)
@@ -27,7 +28,7 @@ def drain(
     with rig.trial(system) as trial:
         trial.env["BENCH_POLL_SECONDS"] = "0.01"
         prepare(trial)
-        trial.start_workers(processes, concurrency=concurrency, **served)
+        trial.start_workers(processes, concurrency=concurrency, children=children, **served)
         trial.call("fill", count=count, task=task, **fill)
         return trial.drain_rate(count)
 
@@ -37,22 +38,23 @@ def _against_pgqueuer(rig: Rig, work: str, target: float | None = None, **option
         rig.rounds,
         {
             name: partial(drain, rig, name, task="async_job", **options)
-            for name in ("deck", "pgqueuer")
+            for name in ("deck", *rig.peers("pgqueuer"))
         },
     )
-    return Row(work, "jobs/s", rates["deck"], "pgqueuer", rates["pgqueuer"], target, is_peer=True)
-
-
-def _receivers(trial: Trial) -> None:
-    trial.env["BENCH_RECEIVERS"] = "1"  # pgqueuer has no such signals, and runs as before.
+    return against_best(work, "jobs/s", rates, ["pgqueuer"], target)
 
 
 def async_drain(rig: Rig) -> Iterator[Row]:
     for processes in (1, 2):
         work = f"Drain async jobs, 1,000 in flight, {processes} process{'es' * (processes > 1)}"
         yield _against_pgqueuer(rig, work, 2, count=100_000, concurrency=1000, processes=processes)
-    work = "Drain async jobs, 1 process, a receiver on each signal"
-    yield _against_pgqueuer(rig, work, 2, count=100_000, concurrency=1000, prepare=_receivers)
+
+
+def sync_peers(rig: Rig, count: int, task: str, **options: Any) -> dict[str, Callable[[], float]]:
+    return {
+        peer: partial(drain, rig, peer, count, task, 10, SYNC_PEERS[peer], **options)
+        for peer in rig.peers(*SYNC_PEERS)
+    }
 
 
 def sync_drain(rig: Rig) -> Iterator[Row]:
@@ -62,15 +64,10 @@ def sync_drain(rig: Rig) -> Iterator[Row]:
         {
             "deck": deck,
             "capped": partial(deck, prepare=seed.far_cap),
-            **{
-                peer: partial(drain, rig, peer, 2000, "sync_job", 10, processes)
-                for peer, processes in SYNC_PEERS.items()
-            },
+            **sync_peers(rig, 2500, "sync_job"),
         },
     )
-    best = max(SYNC_PEERS, key=rates.__getitem__)
-    work = "Drain sync jobs, 10 threads"
-    yield Row(work, "jobs/s", rates["deck"], best, rates[best], 5, is_peer=True)
+    yield against_best("Drain sync jobs, 10 threads", "jobs/s", rates, SYNC_PEERS, 5)
     work = "The same, with a cap that is never reached"
     yield Row(work, "jobs/s", rates["capped"], "no cap", rates["deck"], 0.8)
 

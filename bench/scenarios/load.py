@@ -74,7 +74,8 @@ def steady(rig: Rig) -> Iterator[Row]:
             sample = (page, _megabytes(workers), _megabytes(site.web_processes))
             samples.append((time.monotonic() - began, *sample))
             time.sleep(max(0, 2 / TABS - page / 1000))
-        trial.starts(count := enqueued.result())
+        enqueued.result()
+        trial.starts(count := seconds * STEADY_RATE)
         first, last = (
             [
                 1000

@@ -1,8 +1,10 @@
 """Deck and the Django peers, all through Django's tasks framework."""
 
+import json
 import os
 import time
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import django
@@ -10,24 +12,35 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.utils.module_loading import import_string
 
+from bench.systems import pacing
+
 django.setup()
 
 SYSTEM = os.environ["BENCH_SYSTEM"]
+MODULES = {
+    "async_job": "async_tasks",
+    "async_orm_job": "async_tasks",
+    "group_job": "group_tasks",
+    "unique_job": "unique_tasks",
+}
 
 
-def _task(name: str) -> Any:
-    module = "async_tasks" if name == "async_job" else "tasks"
-    return import_string(f"bench.systems.{module}.{name}")
+def task_named(name: str) -> Any:
+    return import_string(f"bench.systems.{MODULES.get(name, 'tasks')}.{name}")
 
 
 def _enqueue_all(task: Any, numbers: Iterable[int], padding: str = "") -> None:
-    calls = [(task, [number, padding] if padding else [number], {}) for number in numbers]
+    _enqueue([(task, [number, padding] if padding else [number], {}) for number in numbers])
+
+
+def _enqueue(calls: list[tuple[Any, list[Any], dict[str, Any]]]) -> None:
+    """In bulk, where the system can."""
     if SYSTEM == "deck":
         import_string("queues.tasks.enqueue_many")(calls)
     elif SYSTEM == "dj-queue":
-        task.get_backend().enqueue_all(calls)
+        calls[0][0].get_backend().enqueue_all(calls)
     else:
-        for _, args, _ in calls:
+        for task, args, _ in calls:
             task.enqueue(*args)
 
 
@@ -39,7 +52,7 @@ def install(password: str) -> None:
 
 def work(concurrency: int) -> None:
     """The peers' threads are in their settings, and Deck has its own command."""
-    _task("sync_job")
+    task_named("sync_job")
     if SYSTEM == "django-tasks-db":
         call_command("db_worker", "--no-startup-delay", interval=0.1, verbosity=0)
     else:
@@ -50,39 +63,49 @@ def fill(count: int, task: str, analyse: bool = True, queues: int = 0, padding: 
     """One transaction, so that the whole backlog appears at once."""
     with transaction.atomic():
         for index in range(queues or 1):
-            chosen = _task(task).using(queue_name=f"queue-{index}" if queues else "default")
+            chosen = task_named(task).using(queue_name=f"queue-{index}" if queues else "default")
             _enqueue_all(chosen, range(index, count, queues or 1), os.urandom(padding // 2).hex())
         if analyse:
             connection.cursor().execute("ANALYZE")
 
 
-def enqueue_each(count: int, gap: float = 0) -> list[float]:
+def fill_groups(groups: str) -> None:
+    """As `fill`. The file lists each job's group."""
+    task, jobs = task_named("group_job"), json.loads(Path(groups).read_text())
+    with transaction.atomic():
+        _enqueue([(task, [number, group], {}) for number, group in enumerate(jobs)])
+        connection.cursor().execute("ANALYZE")
+
+
+def enqueue_each(count: int, task: str, gap: float = 0) -> list[float]:
     """The time of each call, and of the end."""
-    task, times = _task("sync_job"), []
+    chosen, times = task_named(task), []
     connection.ensure_connection()
     for number in range(count):
         if gap:
             time.sleep(gap)
         times.append(time.time())
-        task.enqueue(number)
+        chosen.enqueue(number)
     return [*times, time.time()]
 
 
-def enqueue_bulk(count: int, batch: int) -> float:
-    task = _task("sync_job")
+def enqueue_bulk(count: int, task: str, batch: int) -> float:
+    chosen = task_named(task)
     connection.ensure_connection()
     began = time.perf_counter()
     for first in range(0, count, batch):
-        _enqueue_all(task, range(first, first + batch))
+        _enqueue_all(chosen, range(first, first + batch))
     return time.perf_counter() - began
 
 
-def enqueue_steadily(seconds: int, per_second: int) -> int:
-    task, began, batch = _task("async_job"), time.monotonic(), per_second // 20
-    for step in range(seconds * 20):
-        time.sleep(max(0, began + step / 20 - time.monotonic()))
-        _enqueue_all(task, range(step * batch, (step + 1) * batch))
-    return seconds * 20 * batch
+def enqueue_steadily(seconds: int, per_second: int) -> float:
+    """When it began."""
+    task = task_named("async_job")
+    connection.ensure_connection()
+    began = time.time()
+    for numbers in pacing.batches(began, seconds, per_second):
+        _enqueue_all(task, numbers)
+    return began
 
 
 def resume_each(count: int) -> list[float]:
@@ -99,7 +122,7 @@ def resume_each(count: int) -> list[float]:
     for number in range(count):
         pause()
         time.sleep(0.02)
-        _task("sync_job").enqueue(number)
+        task_named("sync_job").enqueue(number)
         time.sleep(0.1 + number / count / 10)  # Spread over a poller's whole cycle.
         times.append(time.time())
         resume()

@@ -1,12 +1,17 @@
 import asyncio
 import os
 import time
+from importlib import import_module
 from urllib.parse import unquote, urlsplit
 
 import asyncpg
 from pgqueuer import AsyncpgDriver, Job, Queries, QueueManager
 
+from bench.systems import pacing
 from bench.systems.record import ran
+
+if "BENCH_SENTRY" in os.environ:
+    import_module("bench.systems.sentry").start("asyncpg")
 
 
 async def _connect() -> tuple[asyncpg.Connection, Queries]:
@@ -24,7 +29,9 @@ async def _enqueue_all(queries: Queries, numbers: range, padding: bytes = b"") -
 
 
 async def install(password: str) -> None:
-    await (await _connect())[1].install()
+    _, queries = await _connect()
+    await queries.install()  # Durable by default, as Deck's tables are.
+    await queries.optimize_autovacuum()  # `pgq autovac`: the settings that it recommends.
 
 
 async def work(concurrency: int) -> None:
@@ -47,7 +54,7 @@ async def fill(count: int, task: str, padding: int = 0) -> None:
         await connection.execute("ANALYZE")
 
 
-async def enqueue_each(count: int, gap: float = 0) -> list[float]:
+async def enqueue_each(count: int, task: str, gap: float = 0) -> list[float]:
     (_, queries), times = await _connect(), []
     for number in range(count):
         if gap:
@@ -57,9 +64,16 @@ async def enqueue_each(count: int, gap: float = 0) -> list[float]:
     return [*times, time.time()]
 
 
-async def enqueue_bulk(count: int, batch: int) -> float:
+async def enqueue_bulk(count: int, task: str, batch: int) -> float:
     _, queries = await _connect()
     began = time.perf_counter()
     for first in range(0, count, batch):
         await _enqueue_all(queries, range(first, first + batch))
     return time.perf_counter() - began
+
+
+async def enqueue_steadily(seconds: int, per_second: int) -> float:
+    (_, queries), began = await _connect(), time.time()
+    for numbers in pacing.batches(began, seconds, per_second):
+        await _enqueue_all(queries, numbers)
+    return began
