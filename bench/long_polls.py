@@ -8,6 +8,8 @@ import asyncio
 import json
 import resource
 import time
+import uuid
+from collections.abc import Awaitable, Callable
 from statistics import median
 from typing import Any
 
@@ -39,6 +41,7 @@ ADD_JOBS = """
         gen_random_uuid()::text
     ) FROM generate_series(1, %s::integer)
 """
+SUCCEEDED = "SELECT count(*) FROM deck_finished_job WHERE queue = %s AND state = 'succeeded'"
 
 
 class Caller:
@@ -149,27 +152,35 @@ async def long_polls(site: PollingSite, polls: int, seconds: float) -> None:
     click.echo(f"From sending a resume to a long poll's lease: {median(wakes):.0f} ms (median).")
 
 
-async def cycles(site: PollingSite, workers: int, jobs: int) -> None:
-    queue = f"cycle-{workers}"
+async def one_at_a_time(caller: Caller, name: str, queue: str) -> int:
+    done, me = 0, {"worker_id": name, "task_queue": queue}
+    while task := (await caller.post(POLL, **me, timeout_seconds=0))["task"]:
+        path = f"worker/activity-tasks/{task['task_id']}/complete"
+        attempt = task["activity_attempt_id"]
+        await caller.post(path, activity_attempt_id=attempt, lease_owner=name, result=1)
+        done += 1
+    return done
+
+
+async def drain(
+    site: PollingSite, workers: int, jobs: int, work: Callable[[Caller, str, str], Awaitable[int]]
+) -> float:
+    """Jobs a second. `work` empties the queue, and says how many jobs it completed."""
+    queue, token = f"drain-{uuid.uuid4().hex[:8]}", site.tokens["worker"]
     site.add_jobs(queue, jobs)
 
-    async def work(name: str) -> int:
-        done, me = 0, {"worker_id": name, "task_queue": queue}
-        async with Caller(site.port, site.tokens["worker"]) as caller:
-            await caller.post("worker/register", **me)
-            while task := (await caller.post(POLL, **me, timeout_seconds=0))["task"]:
-                path = f"worker/activity-tasks/{task['task_id']}/complete"
-                attempt = task["activity_attempt_id"]
-                await caller.post(path, activity_attempt_id=attempt, lease_owner=name, result=1)
-                done += 1
-        return done
+    async def worker(name: str) -> int:
+        async with Caller(site.port, token) as caller:
+            await caller.post("worker/register", worker_id=name, task_queue=queue)
+            return await work(caller, name, queue)
 
     began = time.perf_counter()
-    done = sum(await asyncio.gather(*(work(f"{queue}-{n}") for n in range(workers))))
-    if done != jobs:
-        raise AssertionError(f"{done} of {jobs} jobs were completed.")
+    done = sum(await asyncio.gather(*(worker(f"{queue}-{n}") for n in range(workers))))
     rate = jobs / (time.perf_counter() - began)
-    click.echo(f"Poll and complete, {workers} at a time: {rate:,.0f} cycles a second.")
+    [stored] = site.trial.one(SUCCEEDED, queue)
+    if not done == stored == jobs:
+        raise AssertionError(f"Of {jobs} jobs, {done} were completed and {stored} are stored so.")
+    return rate
 
 
 @click.command()
@@ -182,8 +193,9 @@ def main(polls: int, jobs: int, seconds: float) -> None:
     with rig.start(rounds=1, scale=1) as started, started.trial("deck") as trial:
         site = PollingSite(trial)
         asyncio.run(long_polls(site, polls, seconds))
-        asyncio.run(cycles(site, 1, jobs // 3))
-        asyncio.run(cycles(site, 8, jobs))
+        for workers, count in ((1, jobs // 3), (8, jobs)):
+            rate = asyncio.run(drain(site, workers, count, one_at_a_time))
+            click.echo(f"Poll and complete, {workers} at a time: {rate:,.0f} cycles a second.")
 
 
 if __name__ == "__main__":

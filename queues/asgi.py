@@ -9,7 +9,7 @@ from typing import Any
 
 from django.urls import Resolver404, resolve
 
-from queues.api.longpoll.waits import SCOPE_KEY, Poll, Wishes
+from queues.api.longpoll.waits import SCOPE_KEY, Poll, Watch, Wishes
 from queues.api.longpoll.waker import Waker
 from queues.api.requests import LARGEST_BODY
 
@@ -20,8 +20,13 @@ Send = Callable[[Message], Awaitable[None]]
 # Django's and the servers' types for the three arguments differ.
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
-LONG_POLL_PATHS = ("/api/worker/activity-tasks/poll", "/api/gates/watch")
-# For each of those paths. Every request in progress has a thread, so a fleet that reconnects all at
+KINDS = {
+    "/api/worker/activity-tasks/poll": Poll,
+    "/api/worker/batch/poll": Poll,
+    "/api/gates/watch": Watch,
+}
+LONG_POLL_PATHS = tuple(KINDS)
+# For each of those kinds. Every request in progress has a thread, so a fleet that reconnects all at
 # once would otherwise take every database connection from the pages.
 VIEWS_AT_ONCE = 4
 
@@ -109,7 +114,7 @@ class _LongPolls:
     def __init__(self, application: Application) -> None:
         self.application = application
         self.waker = Waker()
-        self.view_limits = {path: asyncio.Semaphore(VIEWS_AT_ONCE) for path in LONG_POLL_PATHS}
+        self.view_limits = {kind: asyncio.Semaphore(VIEWS_AT_ONCE) for kind in KINDS.values()}
         _wakers[:] = [*(waker for waker in _wakers if not waker.loop.is_closed()), self.waker]
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -161,7 +166,7 @@ class _LongPolls:
         async def keep(message: Message) -> None:
             answer.append(message)
 
-        async with self.view_limits[next(filter(scope["path"].endswith, LONG_POLL_PATHS))]:
+        async with self.view_limits[KINDS[next(filter(scope["path"].endswith, KINDS))]]:
             if not hung_up.done():  # A client that has gone must claim nothing.
                 await self.application({**scope, SCOPE_KEY: wishes}, inbox.get, keep)
         return answer, wishes

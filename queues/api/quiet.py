@@ -7,7 +7,7 @@ from queues.api.requests import Request
 
 # runserver's line has no request object, only the request's first line and the status.
 _ROUTINE_LINE = re.compile(
-    r'/api/(gates/watch \S+" 429|worker/activity-tasks/poll \S+" (409|429)) '
+    r'/api/(gates/watch \S+" 429|worker/(activity-tasks|batch)/poll \S+" (409|429)) '
 )
 
 

@@ -25,7 +25,7 @@ from queues.api.control import (
 from queues.api.docs import add_docs
 from queues.api.gates import protocol
 from queues.api.view import Api
-from queues.api.worker import leases, polls, registrations
+from queues.api.worker import batches, leases, polls, registrations
 
 api = Api(
     title="Deck",
@@ -53,6 +53,7 @@ api.add_router("api", activities.router)
 api.add_router("api", registrations.router)
 api.add_router("api", polls.router)
 api.add_router("api", leases.router)
+api.add_router("api", batches.router)
 api.add_router("api/gates", protocol.router)
 api.add_router("api", debug.router)
 api.add_router("api", namespaces.router)

@@ -19,7 +19,7 @@ from queues.models import Engine
 CLAIM = f"""
     SELECT deck_claim(
         %(namespace)s, %(queue)s, %(engine)s, %(worker)s, %(build)s,
-        %(request)s, %(slots)s, %(tasks)s::text[], %(timeout)s, {VERSION}, %(alone)s
+        %(request)s, %(slots)s, %(tasks)s::text[], %(timeout)s, {VERSION}, %(alone)s, %(bytes)s
     )
 """
 LEASES = "SELECT * FROM deck_leases(%(namespace)s, %(queue)s, %(worker)s, %(request)s)"
@@ -80,8 +80,17 @@ class Claim(NamedTuple):
     leases: list[Lease]
 
 
-def claim(claimer: Claimer, queue: str, slots: int, request_id: str | None = None) -> Claim:
-    """Lease up to `slots` jobs. Repeating a request id returns the leases that it already won."""
+def claim(
+    claimer: Claimer,
+    queue: str,
+    slots: int,
+    request_id: str | None = None,
+    most_bytes: int | None = None,
+) -> Claim:
+    """Lease up to `slots` jobs. Repeating a request id returns the leases that it already won.
+
+    Their payloads take at most `most_bytes` together, unless there is only one.
+    """
     params = {
         "namespace": claimer.namespace,
         "queue": queue,
@@ -90,6 +99,7 @@ def claim(claimer: Claimer, queue: str, slots: int, request_id: str | None = Non
         "build": claimer.build,
         "request": request_id or uuid.uuid4().hex,
         "slots": slots,
+        "bytes": most_bytes,
         "tasks": None if claimer.tasks is None else list(claimer.tasks),
         "alone": claimer.alone,
         "timeout": conf.zombie_timeout(),

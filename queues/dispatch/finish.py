@@ -1,6 +1,6 @@
 """What a worker says about its leases. Each call names the job and the attempt."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
 from itertools import chain
 from operator import itemgetter
@@ -85,6 +85,19 @@ def finish(reports: Iterable[Report], judge: Callable[[], None] | None = None) -
     if judge and any(row[-1] for row in chain(moved, judged)):
         judge()
     return accepted
+
+
+def mark_overtaken(ended: Sequence[tuple[Hashable, Report]]) -> None:
+    """`finish` stores successes first, which would make all of a batch's failures look like a run.
+
+    `ended` is in the order of ending. With each report goes what names its queue and task.
+    """
+    succeeded = set()
+    for task, report in reversed(ended):
+        if "result" in report:
+            succeeded.add(task)
+        elif "error" in report and task in succeeded:
+            report["overtaken"] = True
 
 
 def _succeed(reports: list[Report]) -> list[Row]:

@@ -1,7 +1,7 @@
 """Workers announce themselves, stay in touch and say goodbye."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -65,7 +65,8 @@ GIVE_BACK_ALL = GIVE_BACK.format(
 )
 # A repeat of the poll moves `heartbeat_at`. One of the two answers may then have arrived.
 GIVE_BACK_UNSENT = GIVE_BACK.format(
-    which="id = %(id)s AND attempt = %(attempt)s AND heartbeat_at = started_at"
+    which="id = ANY (%(ids)s::bigint[]) AND heartbeat_at = started_at"
+    " AND attempt = (%(attempts)s::integer[])[array_position(%(ids)s::bigint[], id)]"
 )
 
 
@@ -178,10 +179,10 @@ def _give_back(which: str, params: dict[str, Any]) -> None:
     )
 
 
-def give_back_unsent(namespace: str, job_id: int, attempt: int) -> None:
-    """Return, uncharged, an HTTP lease whose poll was never answered."""
+def give_back_unsent(attempts: Mapping[int, int]) -> None:
+    """Return, uncharged, the HTTP leases of a poll that was never answered: each job's attempt."""
     with short_transaction():
-        _give_back(GIVE_BACK_UNSENT, {"namespace": namespace, "id": job_id, "attempt": attempt})
+        _give_back(GIVE_BACK_UNSENT, {"ids": list(attempts), "attempts": list(attempts.values())})
 
 
 def deregister(namespace: str, name: str) -> bool:

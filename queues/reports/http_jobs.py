@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from queues.access import Permission, Principal
-from queues.db.queries import rows
+from queues.db.queries import rows, to_array
 from queues.db.targets import Target
 from queues.models.jobs import FINISHED_STATES, LIVE_STATES
 from queues.reports.jobs import MOST_READ
@@ -50,15 +50,15 @@ FLOOR = f"""
         CASE WHEN %(finished)s THEN ({_FLOOR.format("deck_finished_job")}) END, 0
     )
 """
-LIVE_ATTEMPT = """
-    SELECT attempt, spent, worker, reference, state, options::text FROM deck_job
-    WHERE id = %(id)s AND namespace = %(namespace)s AND engine = 'http'
+LIVE_ATTEMPTS = """
+    SELECT id, attempt, spent, worker, reference, queue, task, state, options::text FROM deck_job
+    WHERE id = ANY (%(ids)s::bigint[]) AND namespace = %(namespace)s AND engine = 'http'
 """
-ATTEMPT = f"""
-    {LIVE_ATTEMPT}
+ATTEMPTS = f"""
+    {LIVE_ATTEMPTS}
     UNION ALL
-    SELECT attempt, spent, worker, reference, state, NULL FROM deck_finished_job
-    WHERE id = %(id)s AND namespace = %(namespace)s AND engine = 'http'
+    SELECT id, attempt, spent, worker, reference, queue, task, state, NULL FROM deck_finished_job
+    WHERE id = ANY (%(ids)s::bigint[]) AND namespace = %(namespace)s AND engine = 'http'
 """
 LEASES = """
     SELECT id, attempt, spent, engine, task, worker, started_at, lease_expires_at, stop
@@ -91,10 +91,13 @@ class HttpJob(NamedTuple):
 
 
 class LatestAttempt(NamedTuple):
+    id: int
     attempt: int
     spent: int
     worker: str | None
     reference: str
+    queue: str
+    task: str
     state: str
     options_json: str | None
 
@@ -136,12 +139,17 @@ def newest(
     return jobs[:size], jobs[size - 1].id if len(jobs) > size else floor or None
 
 
-def latest_attempt(principal: Principal, namespace: str, job_id: int) -> LatestAttempt | None:
+def latest_attempts(
+    principal: Principal, namespace: str, job_ids: set[int]
+) -> dict[int, LatestAttempt]:
     principal.require(Permission.WORK, namespace)
-    params = {"namespace": namespace, "id": job_id}
-    # The job is nearly always live, and planning for both tables costs more than the read.
-    found = rows(LIVE_ATTEMPT, params) or rows(ATTEMPT, params)
-    return LatestAttempt(*found[0]) if found else None
+    found: dict[int, LatestAttempt] = {}
+    # The jobs are nearly always live, and planning for both tables costs more than the read.
+    for query in (LIVE_ATTEMPTS, ATTEMPTS):
+        if missing := list(job_ids - found.keys()):
+            params = {"namespace": namespace, "ids": to_array(missing)}
+            found |= {row[0]: LatestAttempt(*row) for row in rows(query, params)}
+    return found
 
 
 def running(principal: Principal, target: Target) -> list[Running]:

@@ -47,7 +47,15 @@ def good_bodies(task):
     }
     policy = {"max_attempts": 2, "backoff_seconds": [1], "non_retryable_error_types": ["E"]}
     gate = {"stopped_for": ["1:"], "running": 0, "backlog": 0, "partitions": {"assigned": ["t:0"]}}
+    item = {"task_id": task["task_id"], "activity_attempt_id": task["activity_attempt_id"]}
+    leases = {"lease_owner": "w", "tasks": [item]}
     return {
+        "batch/poll": {"worker_id": "w", "task_queue": "default", "timeout_seconds": 0}
+        | {"max_tasks": 2},
+        "batch/heartbeat": leases,
+        "batch/renew-lease": leases,
+        "batch/report": leases
+        | {"tasks": [item | {"outcome": "failed", "result": None, "failure": failure}]},
         "dispatch/pause": {"reason": "r", "key": "k", "duration_seconds": 60},
         "dispatch/resume": {"key": "k", "limits": {"max_workers": 5}},
         "/limits": {"max_workers": 5, "zombie_timeout_seconds": 60, "max_attempts": 2}
@@ -122,7 +130,7 @@ def test_bad_input_is_refused_cleanly_on_every_route(api, settings, share):
             assert dict(rows(STATE)) == before, case
         return response.status_code
 
-    leases = {ending: lease() for ending in ("/complete", "/fail", "")}
+    leases = {ending: lease() for ending in ("/complete", "/fail", "batch/report", "")}
     for route in ROUTES:
         client = worker if route.pattern.startswith(("/api/worker", "/api/gates")) else admin
         task = next(task for ending, task in leases.items() if route.pattern.endswith(ending))

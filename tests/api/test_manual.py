@@ -61,11 +61,22 @@ def test_the_consume_pause_example_pauses_and_resumes(run, api, settings):
 @pytest.mark.parametrize("language", ["sh", pytest.param("python", marks=pytest.mark.slow)])
 def test_each_example_worker_runs_the_example_job(run, api, language):
     operator = api()
-    run(examples("docs/http-workers.md", language)[-1], "worker", language)
+    workers = [one for one in examples("docs/http-workers.md", language) if "batch/" not in one]
+    run(workers[-1], "worker", language)
     [started] = answers(run(examples("docs/http-workers.md")[0]))
     wait_until(lambda: operator.activity(started)["status"] == "completed", 90)
     five = {"sh": 5, "python": {"codec": "avro", "blob": "wwHioz3/VYAiNwQK"}}
     assert operator.activity(started)["result"] == five[language]
+
+
+def test_the_example_batch_worker_completes_and_fails_jobs(run, api):
+    operator = api()
+    jobs = [operator.start("maths", activity_type="sum", input=one) for one in ([2, 3], "?", [4])]
+    [script] = [one for one in examples("docs/http-workers.md", "python") if "batch/" in one]
+    run(script, "worker", "python")
+    wait_until(lambda: all(operator.activity(job)["status"] != "running" for job in jobs), 90)
+    first, second, third = map(operator.activity, jobs)
+    assert (first["result"], second["closed_reason"], third["result"]) == (5, "TypeError", 4)
 
 
 def test_the_deckctl_examples_work(deckctl):

@@ -71,6 +71,7 @@ def test_a_client_that_freezes_without_reading_large_payloads_does_not_delay_a_p
         "tasks": None,
         "timeout": 300,
         "alone": None,
+        "bytes": None,
     }
     frozen = connect()
     message = f"{transactions.BEGIN}; {claim.CLAIM}; COMMIT; {claim.LEASES}"

@@ -22,6 +22,7 @@ from queues.api import contracts
 
 VERSIONS = {contract.header: contract.version for contract in (contracts.CONTROL, contracts.WORKER)}
 POLL = "/api/worker/activity-tasks/poll"
+BATCH_POLL = "/api/worker/batch/poll"
 
 
 def queue_path(queue="default", tail=""):
@@ -99,6 +100,10 @@ class Api(httpx.Client):
     def poll(self, name="w", queue="default", wait=0, status=200, **body):
         body = {"worker_id": name, "task_queue": queue, "timeout_seconds": wait, **body}
         return self.send_to(POLL, status, **body)
+
+    def poll_batch(self, most=100, name="w", queue="default", wait=0, status=200, **body):
+        body = {"worker_id": name, "task_queue": queue, "timeout_seconds": wait, **body}
+        return self.send_to(BATCH_POLL, status, max_tasks=most, **body)
 
     def report(self, task, action, status=200, **body):
         ids = {key: task[key] for key in ("activity_attempt_id", "lease_owner")}

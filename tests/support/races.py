@@ -73,6 +73,6 @@ def uncommitted_claim(queue="default", slots=1, **params):
     """Run the claim function, and commit it only when the block ends. Yields its answer."""
     defaults = {"namespace": "default", "engine": "django", "worker": "slow", "build": ""}
     defaults |= {"request": "slow", "timeout": 300, "queue": queue, "slots": slots}
-    defaults |= {"tasks": None, "alone": None}
+    defaults |= {"tasks": None, "alone": None, "bytes": None}
     with connect() as other:
         yield other.execute(CLAIM, defaults | params).fetchone()[0]

@@ -9,7 +9,7 @@ from queues import names
 from queues.api import auth, fields, refusals
 from queues.api.control import holds, limits, narrow, trials, unknown_names
 from queues.api.requests import Request
-from queues.api.worker.leases import attempt_id
+from queues.api.worker.attempts import attempt_id
 from queues.api.worker.registrations import SILENT_AFTER_SECONDS
 from queues.controls import removal
 from queues.models import Worker

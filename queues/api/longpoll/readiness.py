@@ -27,6 +27,9 @@ DECIDED = """
     )
 """
 DRAINS = "SELECT namespace, queue, build FROM deck_build_drain"
+# Each check reads the jobs that it counts, even in a paused queue. So it counts one for each poll,
+# and at most so many more to fill batches. Any polls left over are checked as each claim ends.
+MOST_FOR_BATCHES = 500
 
 
 @dataclass
@@ -36,7 +39,7 @@ class Findings:
 
 
 def check(waits: Sequence[Wait], claiming: Mapping[Topic, int], *, thorough: bool) -> Findings:
-    """`waits` are oldest first. `claiming` counts polls that have been woken and are claiming.
+    """`waits` are oldest first. `claiming` counts the jobs that woken polls may be taking.
 
     Only a `thorough` check reads registrations and request ids, which costs rows for each poll.
     """
@@ -83,7 +86,7 @@ def _draining(polls: dict[int, Poll]) -> set[int]:
 
 
 def _match_to_jobs(polls: dict[int, Poll], claiming: Mapping[Topic, int], found: Findings) -> None:
-    """Wake one poll for each job that a claim would get, the one that has waited longest first."""
+    """Wake just enough polls to take the jobs that claims would get, the longest waiting first."""
     groups = defaultdict(list)
     for place, poll in polls.items():
         groups[poll.namespace, poll.queue, poll.tasks].append(place)
@@ -94,14 +97,17 @@ def _match_to_jobs(polls: dict[int, Poll], claiming: Mapping[Topic, int], found:
             "queue": queue,
             "engine": Engine.HTTP,
             "tasks": tasks,
-            "most": len(places) + taken[namespace, queue],
+            "most": taken[namespace, queue]
+            + min(sum(polls[place].most for place in places), len(places) + MOST_FOR_BATCHES),
         }
         for (namespace, queue, tasks), places in groups.items()
     ]
     for (key, places), ready in zip(groups.items(), wakeups.readiness(wants), strict=True):
         topic = key[:2]
-        woken = places[: max(0, ready.jobs - taken[topic])]
-        found.ready.update(woken)
-        taken[topic] += len(woken)
+        for place in places:
+            if taken[topic] >= ready.jobs:
+                break
+            found.ready.add(place)
+            taken[topic] = min(taken[topic] + polls[place].most, ready.jobs)
         if ready.changes_in is not None:
             found.changes_in[topic] = ready.changes_in

@@ -26,6 +26,7 @@ class Poll:
     build: str
     tasks: tuple[str, ...] | None
     request_id: str | None
+    most: int  # How many jobs it would take.
 
     @property
     def topics(self) -> list[Topic]:

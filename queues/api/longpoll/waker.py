@@ -66,13 +66,14 @@ class Waker:
     @contextmanager
     def claiming(self, wait: Wait) -> Iterator[None]:
         """Keeps a job from waking a second poll while the first is claiming it."""
-        topics = wait.until.topics if isinstance(wait.until, Poll) else []
-        self._claiming.update(topics)
+        until = wait.until
+        jobs = Counter(dict.fromkeys(until.topics, until.most) if isinstance(until, Poll) else {})
+        self._claiming += jobs
         try:
             yield
         finally:
-            self._claiming -= Counter(topics)
-            for topic in topics:
+            self._claiming -= jobs
+            for topic in jobs:
                 self._plan_check(topic)
 
     async def undo(self, action: Callable[[], None]) -> None:

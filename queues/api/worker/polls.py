@@ -1,4 +1,4 @@
-"""An HTTP worker asks for a job."""
+"""An HTTP worker asks for jobs."""
 
 import json
 from datetime import datetime, timedelta
@@ -12,7 +12,7 @@ from queues.api.quiet import mark_routine
 from queues.api.refusals import Refusal
 from queues.api.requests import Request
 from queues.api.worker import payloads
-from queues.api.worker.leases import attempt_id
+from queues.api.worker.attempts import attempt_id
 from queues.api.worker.registrations import HEARTBEAT_SECONDS, registered
 from queues.dispatch import workers
 from queues.dispatch.claim import Claimer, Lease, Status, claim
@@ -37,6 +37,14 @@ def poll(request: Request, body: PollRequest) -> dict[str, Any]:
 
     Repeating a `poll_request_id` returns the lease that it already won.
     """
+    tasks, answer = lease(request, body, 1, task=None)
+    return {"task": tasks[0] if tasks else None, **answer}
+
+
+def lease(
+    request: Request, body: PollRequest, most: int, most_bytes: int | None = None, **nothing: Any
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """The tasks, and the rest of the answer. `nothing` is how the route says that it has none."""
     namespace, name, queue = request.auth.namespace, body.worker_id, body.task_queue
     worker = registered(request, name, 412)
     if queue not in worker.queues:
@@ -50,35 +58,31 @@ def poll(request: Request, body: PollRequest) -> dict[str, Any]:
 
     tasks = None if worker.details["tasks"] is None else tuple(worker.details["tasks"])
     claimer = Claimer(namespace, Engine.HTTP, name, worker.build)
-    status, leases = claim(claimer, queue, 1, body.poll_request_id)
+    status, leases = claim(claimer, queue, most, body.poll_request_id, most_bytes)
     if leases:
-        [lease] = leases
-        give_back = partial(workers.give_back_unsent, namespace, lease.id, lease.attempt)
-        longpoll.if_unsent(request, give_back)
+        attempts = {one.id: one.attempt for one in leases}
+        longpoll.if_unsent(request, partial(workers.give_back_unsent, attempts))
         is_sdk = "durable-workflow" in (worker.details["sdk_version"] or "")
-        return {
-            "task": _task(lease, queue, name, enveloped=is_sdk),
-            "poll_status": "leased",
-            "server_time": max(lease.started_at, worker.at),
-        }
+        answer = {"poll_status": "leased", "server_time": max(leases[0].started_at, worker.at)}
+        return [_task(one, queue, name, enveloped=is_sdk) for one in leases], answer
     if status == Status.UNREGISTERED:
         registered(request, name, 412)
     if status == Status.DRAINING:
         mark_routine(request)
         message = "This worker's build is draining."
         raise Refusal(
-            409, "worker_draining", message, worker_id=name, task=None, poll_status="draining"
+            409, "worker_draining", message, worker_id=name, **nothing, poll_status="draining"
         )
     longpoll.wait_for(
         request,
-        longpoll.Poll(namespace, queue, name, worker.build, tasks, body.poll_request_id),
+        longpoll.Poll(namespace, queue, name, worker.build, tasks, body.poll_request_id, most),
         DEFAULT_WAIT_SECONDS if body.timeout_seconds is None else body.timeout_seconds,
-        task=None,
+        **nothing,
         poll_status="long_poll_capacity_exhausted",
         task_kind="activity_task",
         task_queue=queue,
     )
-    return {"task": None, "poll_status": "empty"}
+    return [], {"poll_status": "empty"}
 
 
 def _task(lease: Lease, queue: str, worker: str, *, enveloped: bool) -> dict[str, Any]:

@@ -185,7 +185,7 @@ CREATE OR REPLACE FUNCTION deck_claim(
     ns text, q text, worker_engine text, worker_name text, worker_build text,
     request text, slots integer, tasks text[], default_zombie_timeout integer,
     served_version integer DEFAULT 1,  -- Release 0.1 sends none, and is told why it is refused.
-    run_alone boolean DEFAULT NULL
+    run_alone boolean DEFAULT NULL, bytes_left bigint DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql VOLATILE
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -272,6 +272,9 @@ BEGIN
             ) first;
         ELSE
             chosen := deck_choose(ns, q, worker_engine, known, narrow, run_alone IS NULL, startable - leased, moment);
+        END IF;
+        IF bytes_left IS NOT NULL AND chosen <> '{}' THEN
+            SELECT * INTO chosen, bytes_left FROM deck_keep_to_bytes(chosen, bytes_left, leased = 0);
         END IF;
         found_jobs := coalesce(cardinality(chosen), 0);
         EXIT WHEN found_jobs = 0;

@@ -21,6 +21,21 @@ CREATE OR REPLACE FUNCTION deck_payload(job bigint, own text) RETURNS text LANGU
     SELECT coalesce(own, deck_large_payload(job))
 $$;
 
+-- For the claim: the first of these jobs whose payloads fit together, and the bytes left after them.
+-- `octet_length` reads a value's size without fetching it.
+CREATE OR REPLACE FUNCTION deck_keep_to_bytes(INOUT chosen bigint[], INOUT bytes_left bigint, at_least_one boolean)
+LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT array_agg(id), bytes_left - max(total) INTO chosen, bytes_left FROM (
+        SELECT id, row_number() OVER in_order AS place, sum(coalesce(
+            octet_length(payload), (SELECT octet_length(l.payload) FROM deck_large_payload l WHERE l.job_id = id)
+        )) OVER in_order AS total
+        FROM deck_job WHERE id = ANY (chosen)
+        WINDOW in_order AS (ORDER BY priority DESC, ready_at, id)
+    ) sized
+    WHERE total <= bytes_left OR at_least_one AND place = 1;
+END $$;
+
 -- A retried job leaves history too, but lives on.
 CREATE OR REPLACE FUNCTION deck_drop_payloads() RETURNS trigger LANGUAGE plpgsql
 SET enable_seqscan = off AS $$

@@ -105,7 +105,7 @@ class Reporter(threading.Thread):
             size += len(run.report.get("result", "")) or finish.LONGEST_TRACEBACK
         self.failed = [run for run in batch if "error" in run.report]
         if self.failed:
-            _mark_overtaken(batch)
+            finish.mark_overtaken([((run.source, run.lease.task), run.report) for run in batch])
         self.on_ended([run for run in batch if "error" not in run.report] if self.failed else batch)
         return batch
 
@@ -150,13 +150,3 @@ class Reporter(threading.Thread):
                 else:
                     run.ask_to_stop("lost")
         self.progress.save(runs)
-
-
-def _mark_overtaken(batch: list[Run]) -> None:
-    """A batch's successes are stored first, which would make all its failures look like a run."""
-    succeeded = set()
-    for run in reversed(batch):
-        if "result" in run.report:
-            succeeded.add((run.source, run.lease.task))
-        elif "error" in run.report and (run.source, run.lease.task) in succeeded:
-            run.report["overtaken"] = True

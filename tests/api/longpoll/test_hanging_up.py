@@ -10,7 +10,7 @@ from queues import asgi
 from queues.dispatch import workers
 from queues.models import Job
 from tests.support import wait_until
-from tests.support.api import POLL, VERSIONS
+from tests.support.api import BATCH_POLL, POLL, VERSIONS
 from tests.support.races import blocked, connect, uncommitted
 
 
@@ -22,12 +22,12 @@ def worker(api):
     return worker
 
 
-def abandon_poll(worker, **fields):
+def abandon_poll(worker, path=POLL, **fields):
     """Returns, once the server has done with it, what it sent."""
     body = json.dumps({"worker_id": "w", "task_queue": "default", **fields}).encode()
     headers = {**VERSIONS, "Authorization": f"Bearer {worker.token}", "Host": "testserver"}
     headers["Content-Type"] = "application/json"
-    scope = {"type": "http", "method": "POST", "path": POLL, "query_string": b""}
+    scope = {"type": "http", "method": "POST", "path": path, "query_string": b""}
     scope["headers"] = [(name.lower().encode(), text.encode()) for name, text in headers.items()]
     sent, hanging_up, heard = [], [], []
 
@@ -64,6 +64,16 @@ def test_its_job_goes_back_uncharged(worker):
     assert (task["attempt_number"], task["activity_attempt_id"]) == (1, f"{job.id}-2")
 
 
+def test_a_whole_batch_goes_back_uncharged(api, worker):
+    abandon_poll(worker)  # So that the two jobs' attempts differ.
+    api().start()
+
+    assert abandon_poll(worker, BATCH_POLL, max_tasks=5) == []
+
+    jobs = Job.objects.order_by("id").values_list("state", "attempt", "spent")
+    assert list(jobs) == [("waiting", 2, 0), ("waiting", 1, 0)]
+
+
 def test_a_lease_that_an_earlier_copy_of_the_poll_delivered_stays(worker):
     task = worker.poll(poll_request_id="one")["task"]
 
@@ -90,7 +100,7 @@ def test_a_lease_that_a_later_copy_delivers_first_stays(worker, monkeypatch):
 def test_a_repeat_that_meets_the_giving_back_gets_a_new_lease(worker):
     lost = worker.poll(poll_request_id="one")["task"]
 
-    with uncommitted(workers.give_back_unsent, "default", int(lost["task_id"]), 1):
+    with uncommitted(workers.give_back_unsent, {int(lost["task_id"]): 1}):
         repeat = blocked(worker.poll, poll_request_id="one")
 
     assert repeat.result(30)["task"]["activity_attempt_id"] == f"{lost['task_id']}-2"

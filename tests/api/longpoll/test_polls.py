@@ -14,7 +14,7 @@ from queues.controls import access, pauses
 from queues.db.queries import rows
 from queues.models import Job, Token
 from tests.support import deck, wait_until
-from tests.support.api import POLL, VERSIONS
+from tests.support.api import BATCH_POLL, POLL, VERSIONS
 from tests.support.races import in_thread
 
 SOON = 30
@@ -126,6 +126,23 @@ def test_many_polls_wait_with_no_thread_each_and_one_job_wakes_one(api, site, wo
     assert (site.waiting, site.runs.count(POLL)) == (39, 41)
     for one in sockets:
         one.close()
+
+
+def test_jobs_wake_only_as_many_batch_polls_as_they_fill(api, site, worker):
+    api().pause()
+    for _ in range(5):
+        api().start()
+    polls = []
+    for _ in range(4):
+        polls.append(in_thread(worker.poll_batch, 3, wait=60))
+        wait_until(lambda: site.waiting == len(polls))
+
+    api().resume()
+
+    assert sum(len(poll.result(SOON)["tasks"]) for poll in polls[:2]) == 5
+    assert (site.waiting, site.runs.count(BATCH_POLL)) == (2, 6)
+    asgi.end_long_polls()
+    assert [poll.result(SOON)["tasks"] for poll in polls[2:]] == [[], []]
 
 
 def test_a_client_that_hung_up_claims_nothing(api, site, worker):

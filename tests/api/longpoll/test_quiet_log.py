@@ -33,6 +33,7 @@ def test_idle_gates_and_workers_log_no_warning_but_other_refusals_do(api, runser
 
     client.send_to("/api/gates/watch", 429, queues=["default"], version=version)
     client.poll(wait=30, status=429)
+    assert client.poll_batch(wait=30, status=429)["tasks"] == []
     client.poll("stranger", status=412)
 
     wait_until(lambda: '" 412' in caplog.text)
