@@ -1,6 +1,8 @@
 """Reads the journals and the tables, with none of Deck's code or functions."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from chaos import handler
 from chaos.database import Database
@@ -42,6 +44,29 @@ COUNTED = """
         SELECT queue, engine, state FROM deck_finished_job
     ) jobs GROUP BY 1
 """
+# Tasks are counted while unfinished or failed, and groups while waiting or running.
+NAME_COUNTERS = """
+    SELECT concat_ws('/', queue, state, kind, name, error_type), sum(total)::bigint FROM (
+        SELECT queue, state, kind, name, error_type, total FROM deck_name_count
+        UNION ALL
+        SELECT queue, state, kind, name, coalesce(part ->> 2, ''), (part ->> 3)::bigint
+        FROM deck_count_change, jsonb_array_elements(parts) part,
+            LATERAL (VALUES ('task', part ->> 0), ('group', part ->> 1)) named (kind, name)
+        WHERE name IS NOT NULL AND state NOT IN ('succeeded', 'cancelled')
+            AND (kind = 'task' OR state <> 'scheduled')
+    ) parts GROUP BY 1
+"""
+NAMES_COUNTED = """
+    SELECT concat_ws('/', queue, state, kind, name, error_type), count(*) FROM (
+        SELECT queue, state, 'task' AS kind, task AS name, '' AS error_type FROM deck_job
+        UNION ALL
+        SELECT queue, state, 'group', group_name, '' FROM deck_job
+        WHERE group_name IS NOT NULL AND state <> 'scheduled'
+        UNION ALL
+        SELECT queue, state, 'task', task, coalesce(error_type, '') FROM deck_finished_job
+        WHERE state = 'failed'
+    ) jobs GROUP BY 1
+"""
 
 
 def collect(evidence: Evidence, database: Database, folder: Path) -> None:
@@ -65,5 +90,9 @@ def collect(evidence: Evidence, database: Database, folder: Path) -> None:
         for lease in map(LeaseChange._make, database.rows(LEASES))
     ]
     evidence.audit = list(map(AuditRow._make, database.rows(AUDIT)))
-    evidence.counters = dict(database.rows(COUNTERS))
-    evidence.counted = dict(database.rows(COUNTED))
+    collect_counts(evidence, database.rows)
+
+
+def collect_counts(evidence: Evidence, rows: Callable[[str], list[Any]]) -> None:
+    evidence.counters = dict(rows(COUNTERS) + rows(NAME_COUNTERS))
+    evidence.counted = dict(rows(COUNTED) + rows(NAMES_COUNTED))
