@@ -1,14 +1,15 @@
 """Failed jobs, grouped by queue, task and type of error.
 
-The counters give every group exactly. They know neither times nor jobs' labels, so a filter by
-those is answered by reading the newest jobs.
+The counters give every group exactly, but know neither times nor jobs' labels. So a period is
+counted by reading the jobs in it, or by taking those outside it from the counters. A filter by
+label reads the newest jobs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from queues.access import Permission, Principal
-from queues.db.queries import IN_INDEX_ORDER
+from queues.db.queries import IN_INDEX_ORDER, Row
 from queues.db.transactions import commit_at_once
 from queues.errors import Invalid
 from queues.repairs import matching
@@ -16,6 +17,7 @@ from queues.repairs.matching import Filter
 
 MOST_READ = 100_000
 MOST_GROUPS = 100
+FEW_SHARE = 100  # A first look outside a period reads this many times fewer.
 
 # Served by deck_failed_by_error. With `=` for BETWEEN, a plan could get the same order from
 # deck_finished_by_state, and read all the other failures on its way.
@@ -26,17 +28,40 @@ _END = """
         AND left(coalesce(j.error_type, ''), 100)
             BETWEEN left(largest.error_type, 100) AND left(largest.error_type, 100)
         AND j.task = largest.name AND coalesce(j.error_type, '') = largest.error_type
+        AND finished_at BETWEEN %(since)s AND %(until)s
     ORDER BY left(coalesce(j.error_type, ''), 100) {0}, finished_at {0}, id {0} LIMIT 1
 """.format
+_OUTSIDE = """
+    SELECT task, error_type FROM deck_finished_job
+    WHERE %(timed)s AND namespace = %(namespace)s AND queue = lane.queue AND state = 'failed'
+        AND finished_at {} ORDER BY finished_at, id LIMIT %(outside)s
+""".format
+# If too many jobs lie outside the period, it gives one row of nulls.
 COUNTED_GROUPS = f"""
+    WITH outside AS MATERIALIZED (
+        SELECT queue, task, coalesce(error_type, '') AS error_type
+        FROM unnest(%(queues)s::text[]) AS lane (queue), LATERAL (
+            ({_OUTSIDE("< %(since)s")}) UNION ALL ({_OUTSIDE("> %(until)s")})
+        ) job
+        LIMIT %(outside)s
+    ), reach AS (SELECT count(*) < %(outside)s AS whole FROM outside)
     SELECT in_all, queue, name, error_type, total, first.finished_at, last.finished_at, last.id,
         CASE WHEN %(inspect)s THEN left(last.errors -> -1 ->> 'message', 200) END
     FROM (
-        SELECT *, count(*) OVER () AS in_all
-        FROM deck_counts_by('task', %(namespace)s, %(queue)s, '{{failed}}')
+        SELECT queue, name, error_type, sum(total)::bigint AS total, count(*) OVER () AS in_all
+        FROM (
+            SELECT queue, name, error_type, total
+            FROM deck_counts_by('task', %(namespace)s, %(queue)s, '{{failed}}')
+            UNION ALL
+            SELECT queue, task, error_type, -1 FROM outside
+        ) parts
         WHERE (%(task)s = '' OR name = %(task)s) AND (%(error)s = '' OR error_type = %(error)s)
+            AND (SELECT whole FROM reach)
+        GROUP BY 1, 2, 3 HAVING sum(total) > 0
         ORDER BY total DESC, queue, name, error_type LIMIT %(most)s
     ) largest, LATERAL ({_END("ASC")}) first, LATERAL ({_END("DESC")}) last
+    UNION ALL
+    SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM reach WHERE NOT whole
 """
 # Served by deck_finished_by_state. Each row also says how far its whole queue was read.
 GROUPS = """
@@ -99,10 +124,7 @@ class Failures:
     groups: list[Group]  # Largest first.
     groups_not_shown: int
     cuts: list[Cut]  # With none, every count is exact.
-
-
-def is_counted(wanted: Filter) -> bool:
-    return not (wanted.since or wanted.until or wanted.group)
+    quick: bool = False  # Few jobs were read for it, however many have failed.
 
 
 def failures(principal: Principal, wanted: Filter) -> Failures:
@@ -110,24 +132,39 @@ def failures(principal: Principal, wanted: Filter) -> Failures:
     if wanted.argument:
         raise Invalid("argument", "Failures are not grouped by argument. Search the failed jobs.")
     totals = matching.queues_with_jobs(wanted)
+    params = wanted.params | {
+        "queues": list(totals),
+        "timed": bool(wanted.since or wanted.until),
+        "most": MOST_GROUPS,
+        "inspect": principal.may(Permission.INSPECT, wanted.target.namespace),
+    }
+    if wanted.group:
+        return _read(params, totals)
+    if counted := _counted(params, totals, MOST_READ // FEW_SHARE + 1):
+        return replace(counted, quick=True)
+    read = _read(params, totals)
+    return (_counted(params, totals, MOST_READ) or read) if read.cuts else read
+
+
+def _counted(params: dict[str, object], totals: dict[str, int], outside: int) -> Failures | None:
+    """None unless fewer than `outside` jobs failed outside the period."""
+    [found] = commit_at_once(IN_INDEX_ORDER + COUNTED_GROUPS, params | {"outside": outside})
+    return _failures(found, totals, {}) if all(row[0] for row in found) else None
+
+
+def _read(params: dict[str, object], totals: dict[str, int]) -> Failures:
     share = _share(sorted(totals.values()))
-    [found] = commit_at_once(
-        IN_INDEX_ORDER + (COUNTED_GROUPS if is_counted(wanted) else GROUPS),
-        wanted.params
-        | {
-            "queues": list(totals),
-            "share": share,
-            "most": MOST_GROUPS,
-            "inspect": principal.may(Permission.INSPECT, wanted.target.namespace),
-        },
-    )
+    [found] = commit_at_once(IN_INDEX_ORDER + GROUPS, params | {"share": share})
     filled = [Cut(row[1], row[4], row[5]) for row in found if row[0] is None]
     cuts = {cut.queue: cut for cut in filled if cut.read < totals[cut.queue]}
-    groups = [Group(*row[1:], partial=row[1] in cuts) for row in found if row[0]]  # type: ignore[misc]
+    return _failures([row for row in found if row[0]], totals, cuts)
+
+
+def _failures(found: list[Row], totals: dict[str, int], cuts: dict[str, Cut]) -> Failures:
+    groups = [Group(*row[1:], partial=row[1] in cuts) for row in found]  # type: ignore[misc]
     groups.sort(key=lambda group: (-group.count, group.queue, group.task, group.error_type))
-    in_all = max((row[0] or 0 for row in found), default=0)
-    total = sum(totals.values())
-    return Failures(total, groups, in_all - len(groups), [cuts[queue] for queue in sorted(cuts)])
+    not_shown = found[0][0] - len(groups) if found else 0
+    return Failures(sum(totals.values()), groups, not_shown, [cuts[q] for q in sorted(cuts)])
 
 
 def _share(totals: list[int]) -> int:

@@ -6,7 +6,7 @@ import pytest
 from queues.controls.builds import drain_build
 from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
-from queues.db.queries import rows
+from queues.db.queries import now, rows
 from queues.errors import Forbidden
 from queues.models import Engine, FinishedJob, Job, Worker
 from queues.repairs import matching
@@ -129,14 +129,16 @@ def test_failures_are_grouped_by_queue_task_and_error_with_first_and_last_seen()
     assert recent.count == 1
 
 
-def test_a_flood_of_failures_is_counted_exactly_but_within_a_period_is_partly_read(monkeypatch):
+def test_a_flood_of_failures_is_counted_exactly_unless_a_period_cuts_it_in_two(monkeypatch):
     monkeypatch.setattr(failures, "MOST_READ", 20)
     monkeypatch.setattr(failures, "MOST_GROUPS", 2)
     failed(3, "quiet"), failed(1, "quiet", "Other"), failed(50, "flood")
     found = failures.failures(operator, where())
     assert [(g.count, g.partial) for g in found.groups] == [(50, False), (3, False)]
     assert (found.cuts, found.groups_not_shown) == ([], 1)
-    found = failures.failures(operator, where(until=matching.LATEST))
+    until = now()
+    failed(20, "flood")
+    found = failures.failures(operator, where(until=until))
     assert [(g.queue, g.count, g.partial) for g in found.groups] == [
         ("flood", 16, True),
         ("quiet", 3, False),
@@ -145,6 +147,27 @@ def test_a_flood_of_failures_is_counted_exactly_but_within_a_period_is_partly_re
         [("flood", 16)],
         1,
     )
+
+
+@pytest.mark.parametrize(("before", "after", "quick"), [(0, 0, True), (1, 1, True), (9, 8, False)])
+def test_a_period_that_holds_a_flood_is_counted_exactly(monkeypatch, before, after, quick):
+    monkeypatch.setattr(failures, "MOST_READ", 20)
+    monkeypatch.setattr(failures, "FEW_SHARE", 10)
+    for number in range(before):
+        failed(1, "flood", "Earlier") if number % 2 else failed(1, "flood")
+    since = now()
+    flood, _ = failed(50, "flood"), failed(2, "quiet")
+    until = now()
+    for _ in range(after):
+        failed(1, "flood")
+    found = failures.failures(operator, where(since=since, until=until))
+    assert [(g.queue, g.count, g.partial) for g in found.groups] == [
+        ("flood", 50, False),
+        ("quiet", 2, False),
+    ]
+    assert (found.cuts, found.groups_not_shown, found.quick) == ([], 0, quick)
+    top = found.groups[0]
+    assert since <= top.first_at <= top.last_at <= until and top.example_id in flood
 
 
 def test_a_job_says_each_thing_that_keeps_it_from_running():

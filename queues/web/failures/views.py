@@ -32,8 +32,7 @@ def failures_page(page: Page) -> HttpResponse:
         query = form.typed | {"queue": cut.queue, "until": cut.back_to.isoformat()}
         return page.url("queues:failures", **query)
 
-    counted = form.wanted is not None and failures.is_counted(form.wanted)
-    live = found is not None and (counted or found.total <= MOST_LIVE)
+    live = found is not None and (found.quick or found.total <= MOST_LIVE)
     context = {
         "form": form,
         "coverage": coverage(page),

@@ -126,6 +126,9 @@ def test_a_search_that_stopped_early_says_so_and_offers_to_look_further(sign_in,
     assert "No match so far" in response.text
     assert listed(client.get(found(r'href="([^"]*)" rel="next">Look further', response)[0])) == rare
     assert "at least" not in client.get("/failures/").text
+    assert "at least" not in client.get("/failures/?since=2h").text
+    backdate("deck_finished_job", 3 * 3600, "finished_at")
+    failed(25)
     groups = client.get("/failures/?since=2h")
     assert "at least 20" in groups.text and "only the newest 20 failures" in groups.text
 
