@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
 
 from queues.access import Entrance, Permission, Principal
 from queues.access.principals import TOKEN
@@ -39,6 +40,25 @@ ENTRANCES: dict[str, str] = {
     Entrance.COMMAND: "by command",
 }
 NAMESPACE_HOLDS = Q(queue=None, task=None, group=None, action__in=CONTROL_CHANGES)
+# The last week's changes to the tasks and groups that a queue has jobs of, or has lately run.
+# `OFFSET 0` keeps each a look-up by key, however many names the queue has.
+OF_ITS_TASKS_AND_GROUPS = """
+    SELECT e.id FROM deck_audit_entry e, (SELECT %s::text AS namespace, %s::text AS queue) its,
+        deck_name_digest(coalesce(e.task, e.group_name), '') named
+    WHERE e.namespace = its.namespace AND e.queue IS NULL AND e.at > now() - interval '7 days'
+        AND coalesce(e.task, e.group_name) IS NOT NULL AND (EXISTS (
+            SELECT FROM deck_task_total t
+            WHERE (t.namespace, t.queue, t.digest, t.task)
+                = (its.namespace, its.queue, named, e.task)
+            OFFSET 0
+        ) OR EXISTS (
+            SELECT FROM deck_name_count n
+            WHERE (n.namespace, n.queue, n.digest) = (its.namespace, its.queue, named)
+                AND kind = CASE WHEN e.task IS NULL THEN 'group' ELSE 'task' END
+                AND state IN ('scheduled', 'waiting', 'running')
+            OFFSET 0
+        ))
+"""
 
 
 @dataclass(frozen=True)
@@ -58,7 +78,7 @@ class Events:
 
 
 def recent_changes(principal: Principal, target: Target, most: int = 10) -> list[Event]:
-    """The latest changes to one queue, task or group, and to the holds on its whole namespace."""
+    """The latest changes to one queue, task or group, and to the other holds that bear on it."""
     principal.require(Permission.VIEW, target.namespace)
     entries = AuditEntry.objects.all()
     if not principal.may(Permission.INSPECT, target.namespace):
@@ -123,7 +143,8 @@ def _about(target: Target) -> list[Q]:
         return [here]
     if target.is_narrow:
         return [here & Q(queue=None, task=target.task, group=target.group), here & NAMESPACE_HOLDS]
-    return [here & Q(queue=target.queue), here & NAMESPACE_HOLDS]
+    narrow = Q(id__in=RawSQL(OF_ITS_TASKS_AND_GROUPS, [target.namespace, target.queue]))
+    return [here & Q(queue=target.queue), here & NAMESPACE_HOLDS, narrow]
 
 
 def _newest(

@@ -5,8 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from django.utils.text import Truncator
-
 from queues import names
 from queues.access import Permission, Principal
 from queues.db.queries import rows
@@ -30,9 +28,7 @@ from queues.reports.progress import Fact, of_running
 from queues.reports.queue_state import QueueState
 from queues.reports.verdict import BEHIND_SECONDS, MOST_NAMED
 from queues.wording.figures import Figure
-from queues.wording.parts import counted
-
-LONGEST_NAMED = 40
+from queues.wording.parts import counted, short_target_name
 
 RUNNING = "SELECT task, group_name, count(*) FROM deck_running(%s, NULL) GROUP BY 1, 2"
 WAITING = """
@@ -177,15 +173,11 @@ def narrow_in_words(states: Collection[NarrowState], queues: Collection[QueueSta
         kinds = Counter(target.kind for target in paused)
         return f"{' and '.join(counted(n, kind) for kind, n in kinds.items())} are paused"
     if paused:
-        return f"{' and '.join(map(_briefly, paused))} {'are' if paused[1:] else 'is'} paused"
+        named = " and ".join(map(short_target_name, paused))
+        return f"{named} {'are' if paused[1:] else 'is'} paused"
     if any((queue.narrow_wait_seconds or 0) >= BEHIND_SECONDS for queue in queues):
         return "jobs are waiting for a task's limit"
     return ""
-
-
-def _briefly(target: Target) -> str:
-    name = target.name.rpartition(".")[2] if target.task else target.name
-    return f"{target.kind} {Truncator(names.visible(name or target.name)).chars(LONGEST_NAMED)}"
 
 
 def uncovered(principal: Principal, namespace: str) -> str:

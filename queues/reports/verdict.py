@@ -6,6 +6,7 @@ from queues import names
 from queues.reports.findings import WORDS, Finding
 from queues.reports.queue_state import QueueState
 from queues.reports.recent import NO_ACTIVITY, Recent
+from queues.wording.parts import short_task
 
 FAILING_COUNT = 3
 FAILING_SHARE = 0.1
@@ -29,7 +30,7 @@ class Clause:
 
     def __str__(self) -> str:
         subject = " and ".join(map(names.visible, self.named)) or f"{len(self.queues):,} queues"
-        task = f" (task {names.visible(self.task)})" if self.task else ""
+        task = f" (task {short_task(self.task)})" if self.task else ""
         return f"{subject} {self.predicate}{task}"
 
 

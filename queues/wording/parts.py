@@ -8,11 +8,13 @@ from datetime import datetime
 from typing import Protocol, Self
 
 from django.utils import timezone
+from django.utils.text import Truncator
 
 from queues import durations, names
 from queues.wording.figures import Figure
 
 MOST_NAMED = 3
+LONGEST_SHORT_NAME = 40
 
 
 class Name(str):
@@ -108,3 +110,20 @@ def target_name(target: Targeted | str | None) -> str:
 def key_in_words(key: str | None) -> list[str]:
     """To follow the mention of a pause. The default key goes without saying."""
     return [] if key in (None, names.DEFAULT_KEY) else [" with key ", Name(key)]
+
+
+def _short(name: str) -> str:
+    return Truncator(names.visible(name)).chars(LONGEST_SHORT_NAME)
+
+
+def short_task(task: str) -> str:
+    """Without its module, for a headline."""
+    return _short(task.rpartition(".")[2] or task)
+
+
+def short_target_name(target: Targeted) -> str:
+    if target.task:
+        return f"task {short_task(target.task)}"
+    if target.group:
+        return f"group {_short(target.group)}"
+    return _short(target.queue) if target.queue else target_name(None)

@@ -1,5 +1,7 @@
 from queues.controls.pauses import pause
+from queues.db.targets import Target
 from queues.models import Engine, FinishedJob, Job, Trial
+from queues.sweep import steps
 from tests.support.breaker import TASK, cool_down, live, run, set_breaker
 from tests.support.deck import add_jobs, backdate, operator, state, target
 from tests.support.visitor import Seen, report_gate
@@ -62,7 +64,7 @@ def test_each_resume_dialog_offers_a_trial(me):
     ]:
         pause(operator, held)
         assert "on trial: one job" in me.open("resume", **query).press(button, trial="on").text()
-    assert me.open().text("#trials summary") == f"3 trials: default, task {TASK.task}, mail"
+    assert me.open().text("#trials summary") == "3 trials: default, task echo, mail"
     assert "On trial" in me.open("queue", queue="mail").texts(".badge")
 
 
@@ -80,3 +82,17 @@ def test_kafka_is_offered_no_trial_and_an_older_gate_is_named(me):
     pause(operator, target("topic")), set_breaker()
     assert "on trial" not in me.open("resume", queue="topic").text()
     assert "hear of no job in old" in me.open("queue", queue="default").text("#limits")
+
+
+def test_a_queues_recent_changes_have_those_to_its_own_tasks_and_groups(me, breaker):
+    run("fff")
+    add_jobs(group="customer:7"), add_jobs(queue="mail", task="mail", group="customer:8")
+    for named in {"group": "customer:7"}, {"group": "customer:8"}, {"task": "customer:7"}:
+        pause(operator, Target("default", **named))
+    steps.run_all()
+    paused, tripped, _ = me.open("queue", queue="default").texts("#changes li")
+    assert "group customer:7" in paused
+    assert TASK.task in tripped and "The breaker tripped" in tripped
+    assert "The breaker tripped" in me.open("activity", queue="default").text()
+    [paused] = me.open("queue", queue="mail").texts("#changes li")
+    assert "group customer:8" in paused

@@ -9,8 +9,11 @@ from queues.api.control import unknown_names
 from queues.api.control.task_queues import figure
 from queues.api.requests import Request
 from queues.reports import charts, verdict
+from queues.reports.culprits import with_tasks
+from queues.reports.holds import holds_in
+from queues.reports.narrow import narrow_in_words, narrow_states
 from queues.reports.queue_state import QueueState
-from queues.reports.queues import overview, queue_state
+from queues.reports.queues import overview_under, queue_state
 from queues.reports.recent import recent
 from queues.reports.tasks import TaskRow, breakdown
 
@@ -21,19 +24,26 @@ PeriodName: Any = Literal[*charts.PERIODS]
 
 @router.get("/verdict")
 def read_verdict(request: Request) -> dict[str, Any]:
-    """Which queues need attention, and why. With no `findings`, none does."""
+    """Which queues, tasks and groups need attention, and why. With no `findings`, none does."""
     principal, target = request.auth.principal, request.auth.target()
-    read = overview(principal, target.namespace)
+    holds = holds_in(principal, [target.namespace])
+    read = overview_under(principal, holds, target.namespace)
+    narrow = narrow_states(principal, holds, target.namespace)
     found = verdict.findings_by_queue(read.queues, recent(principal, target, read.at))
+    clauses = with_tasks(principal, read, verdict.verdict(found), [one.task for one in narrow])
+    findings = [_finding(one.finding, str(one), one.queues, one.task) for one in clauses]
+    if sentence := narrow_in_words(narrow.values(), read.queues):
+        findings.append(_finding("task-or-group", sentence, []))
     return {
         "namespace": target.namespace,
-        "findings": [
-            {"kind": clause.finding, "task_queues": clause.queues, "sentence": str(clause)}
-            for clause in verdict.verdict(found)
-        ],
+        "findings": findings,
         "sweep_is_late": read.sweep_is_late,
         "server_time": read.at,
     }
+
+
+def _finding(kind: str, sentence: str, queues: list[str], task: str = "") -> dict[str, Any]:
+    return {"kind": kind, "task_queues": queues, "task": task or None, "sentence": sentence}
 
 
 @router.get("/task-counts")

@@ -145,6 +145,12 @@ def test_many_fold_into_one_banner_and_can_be_found(me):
     assert len(me.open("narrow", q=":7").html.select("#narrow li")) == 1
 
 
+def test_folded_pauses_tell_tasks_of_one_long_module_apart(me):
+    for name in "remind", "charge", "refund":
+        pause(colleague, Target("default", task=f"shop.billing.invoices.monthly.tasks.{name}"))
+    assert "on task remind, task charge, task refund" in me.open().text("#banners summary")
+
+
 def test_a_viewer_only_looks_and_a_stranger_sees_nothing(visit):
     namespaces.create_namespace(admin, "billing")
     pause(colleague, TASK)

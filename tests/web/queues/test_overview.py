@@ -53,7 +53,7 @@ def test_the_verdict_names_the_trouble_and_the_tab_carries_it(me):
     steps.run_all()
 
     seen = me.open()
-    task = "(task tests.support.tasks.echo)"
+    task = "(task echo)"
     says = (
         f"orphan has work and no worker, flaky is failing {task}, "
         f"slow is falling behind {task}, held is paused"

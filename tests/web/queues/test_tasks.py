@@ -58,7 +58,9 @@ def test_what_gates_do_not_report_of_a_task_is_never_zero(me, api):
     gate.send(total("retried", 5, **VENDOR_DOWN), total("succeeded", 5, task="shop.charge"))
     sweep()
     assert cells(me.open("queue", queue="default"), "task-shop.charge") == ["0", "50% of 10"]
-    assert me.open().text("#clause-failing") == "default is failing (task shop.charge)"
+    seen = me.open()
+    assert seen.text("#clause-failing") == "default is failing (task charge)"
+    assert seen.html.select("#clause-failing a")[-1]["title"] == "shop.charge"
     assert 'deck_run_seconds_sum{namespace="default"' not in metrics()
 
     add_jobs(task="ours")

@@ -37,7 +37,7 @@ def test_the_verdict_and_the_jobs_page_name_the_module_until_a_worker_knows_it(m
     assert obstacles(me, job) == f"No live worker knows this task. {REMEDY}"
 
     add_worker("new", tasks=[TASK])
-    assert me.open().text("#verdict h1") == "default is falling behind (task shop.emails.send)"
+    assert me.open().text("#verdict h1") == "default is falling behind (task send)"
     assert "in line for a free worker" in obstacles(me, job)
 
 
