@@ -1,4 +1,4 @@
-"""A worker that speaks only HTTP: `python -m chaos.http_worker QUEUE URL...`."""
+"""A worker that speaks only HTTP: `python -m chaos.http_worker singly|batches QUEUE URL...`."""
 
 import os
 import sys
@@ -11,6 +11,7 @@ from chaos.api import Api, expect
 from chaos.handler import PlannedFailure, recorded
 
 SLOTS = 3
+BATCH = 4
 POLL_SECONDS = 2
 HEARTBEAT_SECONDS = 1
 
@@ -47,9 +48,46 @@ class Slot:
             self.post(f"{path}/complete", ids | {"result": result}, 200, 409)
 
 
-def main(queue: str, *urls: str) -> None:
+class BatchSlot(Slot):
+    """Runs a batch side by side. Each second it reports what has ended, and keeps the rest."""
+
+    def serve(self) -> None:
+        pool, owner = ThreadPoolExecutor(BATCH), {"lease_owner": self.worker}
+        while True:
+            poll = {"poll_request_id": uuid.uuid4().hex, "timeout_seconds": POLL_SECONDS}
+            tasks = self.post("batch/poll", self.identity | poll | {"max_tasks": BATCH}, 200)
+            running = {
+                pool.submit(_outcome, task): {
+                    key: task[key] for key in ("task_id", "activity_attempt_id")
+                }
+                for task in tasks["tasks"]
+            }
+            while running:
+                ended = wait(running, HEARTBEAT_SECONDS).done
+                outcomes = [running.pop(one) | one.result() for one in ended]
+                self._tell("report", owner | {"tasks": outcomes}, 200, 409)
+                self._tell("heartbeat", owner | {"tasks": list(running.values())}, 200)
+
+    def _tell(self, action: str, body: dict[str, Any], *statuses: int) -> None:
+        if body["tasks"]:
+            for answer in self.post(f"batch/{action}", body, 200)["answers"]:
+                if answer["status"] not in statuses:
+                    raise RuntimeError(f"batch/{action} answered {answer}")
+
+
+def _outcome(task: dict[str, Any]) -> dict[str, Any]:
+    try:
+        with recorded(task["arguments"], task["attempt_number"]) as result:
+            time.sleep(task["arguments"]["seconds"])
+    except PlannedFailure as failure:
+        return {"outcome": "failed", "failure": {"message": str(failure)}}
+    return {"outcome": "completed", "result": result}
+
+
+def main(way: str, queue: str, *urls: str) -> None:
     worker = f"http-{uuid.uuid4().hex[:8]}"
-    slots = [Slot(Api(urls, first), worker, queue) for first in range(SLOTS)]
+    kind = {"singly": Slot, "batches": BatchSlot}[way]
+    slots = [kind(Api(urls, first), worker, queue) for first in range(SLOTS)]
     slots[0].post("register", slots[0].identity, 201)
     print("worker_started", flush=True)
     pool = ThreadPoolExecutor(SLOTS)

@@ -180,7 +180,13 @@ class Fleet:
         self.http = [
             Process(
                 f"http-worker-{n}",
-                [*MODULE, "chaos.http_worker", queue, *self.urls],
+                [
+                    *MODULE,
+                    "chaos.http_worker",
+                    "batches" if n == 1 else "singly",
+                    queue,
+                    *self.urls,
+                ],
                 "worker_started",
                 {"CHAOS_TOKEN": worker_token},
             )
