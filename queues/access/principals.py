@@ -3,30 +3,19 @@ import os
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from enum import StrEnum
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 from django.contrib.auth import SESSION_KEY, get_user_model
-from django.db import connection
+from django.contrib.auth.backends import ModelBackend
 from django.http import HttpRequest
 
 from queues.access import merging
 from queues.access.roles import PERMISSIONS, Permission, Role, roles_with
+from queues.access.standing import standing
 from queues.errors import Forbidden
 
 TOKEN = "auth:token"  # The type of a principal.
-# Raw, because every page runs it and the ORM would treble its cost.
-STANDING = """
-    SELECT ARRAY(SELECT namespace FROM deck_binding WHERE user_id = %(user)s),
-        coalesce((
-            SELECT removals + ((cleared_at <= statement_timestamp() - %(refill)s) IS TRUE)::integer
-            FROM deck_person WHERE user_id = %(user)s
-        ), 0),
-        EXISTS (SELECT FROM deck_group_binding)
-"""
-# Single sign-on often clears a user's groups and refills them, just after a sign-in.
-REFILL_WITHIN = timedelta(seconds=30)
 REMOVALS_KEY = "deck_removals"  # In the session: see `queues.access.removals`.
 
 NO_ROLE = "You have no role in Deck. An admin can give you one."
@@ -52,12 +41,6 @@ class Actor(TypedDict):
     type: str
     id: str
     label: str
-
-
-class Standing(NamedTuple):
-    bound: list[str]  # The namespaces of their own binding.
-    removals: int  # How often their access was removed.
-    groups_are_bound: bool  # Anybody's.
 
 
 @dataclass(frozen=True)
@@ -110,10 +93,11 @@ def principal_for_user(
     if not user.is_authenticated:
         return Principal("anonymous", "", "Anonymous", entrance, frozenset())
     permissions = frozenset(p for p in PERMISSIONS[Role.ADMIN] if user.has_perm(f"queues.{p}"))
-    bound, removals, groups_are_bound = standing(user)
+    bound, removals, grants = standing(user)
     reached = frozenset(bound) or None
-    if permissions and groups_are_bound:
-        through_groups = merging.reach(merging.grants_of(user))
+    if not getattr(user, "is_superuser", False):
+        permissions -= _taken_away(user, permissions.difference(*(g.permissions for g in grants)))
+        through_groups = merging.reach(grants)
         if through_groups is not None:
             reached = through_groups & (reached or through_groups)
     refusal = ""
@@ -130,14 +114,18 @@ def principal_for_user(
     )
 
 
-def standing(user: Any) -> Standing:
-    if connection.vendor == "sqlite":  # A project's tests sign in there, where Deck has no data.
-        return Standing([], 0, False)
-    asked = {"user": user._meta.pk.get_db_prep_value(user.pk, connection), "refill": REFILL_WITHIN}
-    with connection.cursor() as cursor:
-        cursor.execute(STANDING, asked)
-        [row] = cursor.fetchall()
-    return Standing(*row)
+def _taken_away(user: Any, unstored: frozenset[Permission]) -> set[Permission]:
+    """Of the permissions that no row gives now, those that came from rows and not from a backend.
+
+    Django read them earlier, and they must not be paired with the namespaces that were read since.
+    """
+    if not unstored or not hasattr(user, "user_permissions"):
+        return set()
+    rows = ModelBackend()  # It answers from what it has read for this instance already.
+    read = rows.get_user_permissions(user) | rows.get_group_permissions(user)
+    doubted = {one for one in unstored if f"queues.{one}" in read}
+    now = doubted and reloaded(user.pk)
+    return {one for one in doubted if not (now and now.has_perm(f"queues.{one}"))}
 
 
 def reloaded(user_id: Any) -> Any:

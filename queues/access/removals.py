@@ -16,13 +16,8 @@ from django.db.models.functions import Now
 from django.db.models.signals import m2m_changed, post_save, pre_delete, pre_save
 from django.http import HttpRequest
 
-from queues.access.principals import (
-    REFILL_WITHIN,
-    REMOVALS_KEY,
-    principal_for_user,
-    reloaded,
-    standing,
-)
+from queues.access.principals import REMOVALS_KEY, principal_for_user, reloaded
+from queues.access.standing import REFILL_WITHIN, standing
 from queues.models import Person
 
 
