@@ -26,9 +26,13 @@ def serve(bind: str) -> None:
     from deck.server.listening import listen, site_url
 
     with listen(bind) as listener, _web_site(upgrade=False):
-        from deck.server import web
-        from deck.site import accounts
+        from django.conf import settings
 
+        from deck.server import web
+        from deck.site import accounts, sessions
+
+        if not settings.PASSWORD_SIGN_IN:
+            sessions.end_password_sessions()
         chosen = os.environ.get("DECK_PASSWORD")
         password = chosen or secrets.token_hex(10)
         created = accounts.create_first_admin(password)

@@ -6,12 +6,15 @@ from typing import Any
 from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth import middleware
+from django.contrib.sessions.backends.db import SessionStore
+from django.contrib.sessions.models import Session
 from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
 from queues.access import principal_of
 
 TURNED_OFF = "The way that you signed in has been turned off. Sign in again."
+BY_PASSWORD = "django.contrib.auth.backends.ModelBackend"
 
 
 class AuthenticationMiddleware(middleware.AuthenticationMiddleware):
@@ -32,3 +35,12 @@ def _user_with_access(request: HttpRequest) -> Any:
         auth.logout(request)
         messages.warning(request, refusal)
     return request.user
+
+
+def end_password_sessions() -> None:
+    """For good: one that is unused while passwords are off would work once they are on again."""
+    for stored in Session.objects.iterator():
+        if stored.get_decoded().get(auth.BACKEND_SESSION_KEY) == BY_PASSWORD:
+            # Nobody is signed in to what is left, which only has the sign-in page say why.
+            ended = SessionStore().encode({auth.BACKEND_SESSION_KEY: "turned off"})
+            Session.objects.filter(pk=stored.pk).update(session_data=ended)

@@ -7,6 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
+from deck.site.sessions import BY_PASSWORD
 from queues.models import AuditEntry
 from tests.support import free_port
 from tests.support.deck import PASSWORD, add_jobs
@@ -51,8 +52,11 @@ def test_with_passwords_off_only_the_manuals_way_back_in_takes_one(
     server, spawn, provider, visit, client, sign_in_over_http, page
 ):
     earlier = visit("operator").client.cookies["deck_session"].value
+    client.force_login(User.objects.get(), BY_PASSWORD)  # Left alone while passwords are off.
+    assert client.get("/").status_code == 200
     env = provider.env | {"DECK_PASSWORD_SIGN_IN": "off"}
     site = server(env)
+    assert "has been turned off" in client.get("/", follow=True).text  # Here they are on.
     assert list(User.objects.values_list("username", flat=True)) == ["operator"]
 
     page.context.add_cookies([{"name": "deck_session", "value": earlier, "url": site.url}])
