@@ -43,11 +43,14 @@ def add(deck: Deck, name: str, **given: object) -> None:
 
 @namespaces.command()
 @_settings
+@confirming.yes_option
 @with_deck
-def edit(deck: Deck, name: str, **given: object) -> None:
-    """Change what is given. A shorter retention soon deletes the older finished jobs."""
+def edit(deck: Deck, name: str, yes: bool, **given: object) -> None:
+    """Change what is given. A shorter retention deletes older jobs for good, so it asks first."""
     if not (changes := {field: one for field, one in given.items() if one is not None}):
         raise click.UsageError("Give --description or --retention-days.")
+    if isinstance(days := changes.get("retention_days"), int) and days > 0 and not yes:
+        _confirm_retention(deck, name, days)
     answer = _request(deck, "PUT", name, changes)
     deck.show(answer, [f"Saved at {deck.settings.url}:", *_table([answer])])
 
@@ -67,6 +70,15 @@ def remove(deck: Deck, name: str, yes: bool) -> None:
         confirming.ask(f"Remove namespace {name} at {deck.settings.url}?", name)
     answer = _request(deck, "DELETE", name)
     deck.show(answer, [f"Removed namespace {answer['name']} at {deck.settings.url}."])
+
+
+def _confirm_retention(deck: Deck, name: str, days: int) -> None:
+    stored = _request(deck, "GET", name)
+    if days < (before := stored["retention_days"]):
+        lost = f"jobs that succeeded or were cancelled more than {days}d ago"
+        confirming.tell([f"Retention goes from {before}d to {days}d, which deletes {lost}."])
+        confirming.require_terminal()
+        confirming.ask(f"Change namespace {stored['name']} at {deck.settings.url}?", stored["name"])
 
 
 def _request(

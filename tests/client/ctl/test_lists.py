@@ -18,13 +18,19 @@ def test_an_admin_adds_edits_and_removes_a_namespace(deckctl, make_token, answer
     assert "admin role" in deckctl("namespaces", "add", "eu", code=1).stderr
     deckctl("namespaces", "add", " EU", "--description", "Europe\x1b[2J", **admin)
     assert "already exists" in deckctl("namespaces", "add", "eu", code=1, **admin).stderr
-    deckctl("namespaces", "edit", "eu", "--retention-days", "3", **admin)
+    retain = ("namespaces", "edit", "eu", "--retention-days")
+    deckctl(*retain, "30", **admin)
+    assert "from 30d to 3d, which deletes" in deckctl(*retain, "3", code=2, **admin).stderr
+    deckctl(*retain, "3", "--yes", **admin)
     listed = deckctl("namespaces", "list", DECK_TOKEN=make_token("viewer", ["eu"])).stdout
     assert listed.splitlines()[-1].split() == ["eu", "3d", r"Europe\x1b[2J"]
     assert "default" not in listed
     assert "Add --yes" in deckctl("namespaces", "remove", "eu", code=2, **admin).stderr
     deckctl("namespaces", "remove", "", "--yes", code=2, **admin)
     failed(2, namespace="eu")
+    answering("default")
+    deckctl(*retain, "1", code=6, **admin)
+    assert Namespace.objects.get(name="eu").retention_days == 3
     answering("default")
     said = deckctl("namespaces", "remove", "eu", code=6, **admin).stderr
     assert "finished jobs 2 of them failed 2" in " ".join(said.split())
