@@ -135,9 +135,15 @@ def in_dialog(request: HttpRequest) -> bool:
 
 
 def page_view(
-    permission: Permission = Permission.VIEW, methods: tuple[str, ...] = ("GET", "HEAD")
+    permission: Permission = Permission.VIEW,
+    methods: tuple[str, ...] = ("GET", "HEAD"),
+    *,
+    anywhere: bool = False,
 ) -> Callable[[Callable[Concatenate[Page, P], HttpResponseBase]], Callable[..., HttpResponseBase]]:
-    """Turn `view(page, ...)` into a Django view that needs `permission` in `?namespace=`."""
+    """Turn `view(page, ...)` into a Django view that needs `permission` in `?namespace=`.
+
+    With `anywhere` it is about no one namespace, so that one need not exist.
+    """
 
     def decorate(
         view: Callable[Concatenate[Page, P], HttpResponseBase],
@@ -153,12 +159,13 @@ def page_view(
             response: HttpResponseBase
             try:
                 if request.user.is_authenticated:
-                    response = view(_admit(request, permission), *args, **kwargs)
+                    response = view(_admit(request, permission, anywhere), *args, **kwargs)
                 else:
                     response = _sign_in(request)
             except errors.DeckError as error:
                 _, status, title = next(row for row in REFUSALS if isinstance(error, row[0]))
-                response = _problem(request, status, title, str(error), signed_in=True)
+                gone = isinstance(error, errors.NamespaceNotFound)
+                response = _problem(request, status, title, str(error), signed_in=True, gone=gone)
             except (OperationalError, InterfaceError) as error:
                 response = _outage(request, error)
             response.headers.setdefault("Content-Security-Policy", policy())
@@ -171,9 +178,9 @@ def page_view(
 
 
 def action_view(
-    permission: Permission = Permission.CONTROL,
+    permission: Permission = Permission.CONTROL, *, anywhere: bool = False
 ) -> Callable[[Callable[Concatenate[Page, P], HttpResponseBase]], Callable[..., HttpResponseBase]]:
-    return page_view(permission, ("GET", "HEAD", "POST"))
+    return page_view(permission, ("GET", "HEAD", "POST"), anywhere=anywhere)
 
 
 def policy() -> str:
@@ -183,7 +190,7 @@ def policy() -> str:
     return _POLICY.format(files=f"'self' {origin}".strip())
 
 
-def _admit(request: HttpRequest, permission: Permission) -> Page:
+def _admit(request: HttpRequest, permission: Permission, anywhere: bool) -> Page:
     schema.require_unchanged()
     principal = principal_of(request)
     if asked := request.GET.get("namespace"):
@@ -197,9 +204,9 @@ def _admit(request: HttpRequest, permission: Permission) -> Page:
     principal.require(permission, namespace)
     visible = queues.namespace_names(principal)
     if namespace not in visible:
-        if asked or not visible:
+        if (asked or not visible) and not anywhere:
             raise errors.NamespaceNotFound(namespace)
-        namespace = visible[0]
+        namespace = next(iter(visible), namespace)
     return Page(request, principal, namespace, visible)
 
 
@@ -222,10 +229,16 @@ def _outage(request: HttpRequest, error: Exception) -> HttpResponse:
 
 
 def _problem(
-    request: HttpRequest, status: int, title: str, explanation: str, *, signed_in: bool = False
+    request: HttpRequest,
+    status: int,
+    title: str,
+    explanation: str,
+    *,
+    signed_in: bool = False,
+    gone: bool = False,  # The namespace is.
 ) -> HttpResponse:
     """Reads nothing from the database unless `signed_in`, since that may be what failed."""
-    context = {"title": title, "explanation": explanation, "signed_in": signed_in}
+    context = {"title": title, "explanation": explanation, "signed_in": signed_in, "gone": gone}
     template = "queues/parts/problem.html" if in_dialog(request) else "queues/problem.html"
     body = render_to_string(template, context, request if signed_in else None)
     return HttpResponse(body, status=status, headers={"Deck-Problem": title})

@@ -47,7 +47,7 @@ class NewForm(SettingsForm):
     field_order = ("namespace",)
 
 
-@action_view(Permission.MANAGE)
+@action_view(Permission.MANAGE, anywhere=True)
 def add(page: Page) -> HttpResponse:
     def describe() -> Step:
         template = "queues/namespaces/add.html"
@@ -124,7 +124,10 @@ def delete(page: Page) -> HttpResponse:
             "" if is_default or contents.unfinished else "Delete namespace",
             "queues/namespaces/delete.html",
             {"contents": contents, "is_default": is_default},
-            seen=[contents.pauses, contents.windows, contents.schedules, bool(contents.workers)],
+            seen=[
+                [contents.queues, contents.pauses, contents.windows, contents.schedules],
+                [bool(some) for some in (contents.workers, contents.finished, contents.failed)],
+            ],
             typed_name=page.namespace,
         )
 

@@ -1,9 +1,12 @@
+from datetime import timedelta
+
 import pytest
 
 from queues.controls import namespaces, pauses
 from queues.db.targets import Target
 from queues.models import AuditEntry, FinishedJob, Namespace
 from queues.sweep import steps
+from queues.web.namespaces import verdicts
 from tests.support import repairs
 from tests.support.deck import add_jobs, admin, backdate, colleague, target
 from tests.support.visitor import add_worker
@@ -117,3 +120,52 @@ def test_the_default_namespace_and_one_with_work_are_not_offered_for_deletion(bo
     for name, says in ("default", "cannot be deleted"), ("eu", "1 unfinished job"):
         seen = boss.open("delete_namespace", namespace=name)
         assert says in seen.text() and not seen.html.select("main form button")
+
+
+def test_a_refresh_reads_only_a_few_namespaces_but_shows_a_pause_at_once(boss, monkeypatch):
+    Namespace.objects.bulk_create(Namespace(name=f"n{number}") for number in range(4))
+    read, verdict_of = [], verdicts.verdict_of
+    monkeypatch.setattr(verdicts, "_readings", {})
+    monkeypatch.setattr(verdicts, "READ_AT_ONCE", 2)
+    monkeypatch.setattr(verdicts, "KEPT_FOR", timedelta(hours=1))
+    monkeypatch.setattr(verdicts, "verdict_of", lambda p: read.append(p.namespace) or verdict_of(p))
+    assert "seconds old" in boss.open("namespaces").text("#summary") and len(read) == 6
+
+    read.clear()
+    for _ in range(3):
+        assert len(boss.open("namespaces").texts("td.state")) == 6
+    assert len(read) == len(set(read)) == 6
+
+    last = target(None, read[-1])
+    pauses.pause(colleague, last)
+    assert "paused" in boss.open("namespaces").text(f"#namespace-{last.namespace}")
+    pauses.resume(colleague, last)
+    assert "paused" not in boss.open("namespaces").text(f"#namespace-{last.namespace}")
+
+    read.clear()
+    monkeypatch.setattr(verdicts, "KEPT_FOR", timedelta(0))
+    boss.open("namespaces")
+    assert len(read) == 6
+
+
+def test_an_admin_whose_only_namespace_is_missing_can_add_it_and_delete_it(visit):
+    confined = visit("admin", ["us"])
+    listed = confined.open().follow("Go to the namespaces")
+    assert "exists yet" in listed.text() and "default" not in listed.text("body")
+    listed = listed.follow("Add a namespace").press("Add namespace", namespace="us")
+    step = listed.follow("Edit us").follow("Delete")
+    seen = step.press("Delete namespace", typed_name="us")
+    assert (seen.status, seen.text("main > .notice")) == (200, "Deleted the namespace us.")
+
+
+def test_the_list_outlasts_the_namespace_that_it_was_opened_from(boss):
+    namespaces.delete_namespace(admin, "eu")
+    assert boss.open("namespaces", namespace="eu").texts("tbody th a") == ["default"]
+
+
+def test_deleting_is_asked_again_if_a_job_has_failed_where_none_was_shown(boss):
+    repairs.succeeded(1, namespace="eu"), steps.run_all()
+    step = boss.open("delete_namespace", namespace="eu")
+    repairs.failed(1, namespace="eu")
+    again = step.press("Delete namespace", typed_name="eu")
+    assert again.status == 409 and "of which 1 failed" in again.text() and stored()
