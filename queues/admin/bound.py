@@ -77,6 +77,9 @@ class ReadOnlyAdmin(OffersNearNames):
     show_facets = admin.ShowFacets.NEVER
     show_full_result_count = False
 
+    class Media:
+        css = {"all": ["queues/admin.css"]}
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         principal = principal_of(request)
         rows: QuerySet[Any] = super().get_queryset(request)

@@ -69,6 +69,8 @@
     document.dispatchEvent(new Event("deck:opened"));
     const choices = ['[aria-invalid="true"]', "[autofocus]", ":checked[type=radio]", "input:not([type=hidden]), textarea", "[data-close]"];
     choices.map((choice) => dialog.querySelector(choice)).find(Boolean)?.focus();
+    // On a phone, focusing would scroll past what is being confirmed, and past any warning.
+    if (!dialog.querySelector(choices[0])) dialog.scrollTop = 0;
   });
 
   dialog.addEventListener("htmx:afterRequest", ({ target, detail: { xhr, requestConfig } }) => {

@@ -44,6 +44,7 @@ def pause_several(page: Page) -> HttpResponse:
             "open_ended": open_ended,
             "gated": gated,
             **_shared(page, chosen, current),
+            "listed": chosen,
         }
         title = f"Pause {counted(len(chosen), 'queue')}"
         verb = title if open_ended < len(chosen) else ""
@@ -76,12 +77,14 @@ def resume_several(page: Page) -> HttpResponse:
             "still_held": len({name for hold in left for name in hold.covered(freed)}),
             "released": lambda: total([q.waiting for q in _states(page, sorted(freed))]),
             **_shared(page, chosen, lifted),
+            "listed": sorted(freed) or chosen,
         }
+        some = f"{len(lifted):,} of " if 0 < len(lifted) < len(chosen) else ""
         verb = f"Resume {counted(len(lifted), 'queue')}"
         if context["still_held"]:
             verb = f"Lift {counted(len(lifted), 'pause')}"
         return Step(
-            f"Resume {counted(len(chosen), 'queue')}",
+            f"Resume {some}{counted(len(chosen), 'queue')}",
             verb if lifted else "",
             "queues/controls/resume_several.html",
             context,
@@ -144,7 +147,6 @@ def _shared(page: Page, chosen: list[str], affected: list[Hold]) -> dict[str, An
         together.setdefault((hold.since, hold.deadline), []).append(hold)
     groups = list(together.values())
     return {
-        "chosen": chosen,
         "carried": lambda: signing.Signer(salt=SALT).sign_object(chosen, compress=True),
         "groups": groups[:MOST_DESCRIBED],
         "more_pauses": sum(map(len, groups[MOST_DESCRIBED:])),

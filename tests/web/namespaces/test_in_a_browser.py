@@ -36,9 +36,12 @@ def test_namespaces_and_several_queues_pass_axe_and_fit_the_screen(sign_in, sche
     expect(page.get_by_role("link", name="Activity")).to_be_in_viewport(ratio=0.99)
     check()
     page.keyboard.press("Escape")
-    for verb in ("Pause", "Resume"):
-        press(f"{verb} ticked", f"{verb} 5 queues")
+    page.set_viewport_size({"width": width, "height": 480})  # The steps are taller than this.
+    for verb, title in ("Pause", "Pause 5 queues"), ("Resume", "Resume 3 of 5 queues"):
+        press(f"{verb} ticked", title)
+        expect(page.locator("#dialog-title")).to_be_in_viewport()
         page.keyboard.press("Escape")
+    page.set_viewport_size({"width": width, "height": 800})
     page.goto(url("queue", queue="old"))
     press("Remove", "Remove old", "link")
 
@@ -57,3 +60,7 @@ def test_namespaces_and_several_queues_pass_axe_and_fit_the_screen(sign_in, sche
     page.keyboard.press("Enter")
     expect(page.get_by_text("Deleted the namespace eu.")).to_be_visible()
     assert not Namespace.objects.filter(name="eu")
+
+    for path in ("token/", "token/add/"):
+        page.goto(f"/admin/queues/{path}")
+        check()

@@ -111,9 +111,8 @@ def test_ticked_queues_are_paused_and_resumed_in_one_step_whatever_their_names(m
     assert held() == [odd, "b"]
 
     step = choose(me, "Resume ticked", ticked=" ".join([*ticked, "c"]))
-    assert (
-        "2 queues: pause set by operator" in step.text() and "1 queue with no such" in step.text()
-    )
+    assert "2 queues: pause set by operator" in step.text() and "1 other queue with" in step.text()
+    assert step.text("h1") == "Resume 2 of 3 queues" and "c" not in step.texts("#chosen li")
     step.press("Resume 2 queues"), step.press("Resume 2 queues")
     assert not held() and AuditEntry.objects.filter(action="resume").count() == 2
 
