@@ -58,6 +58,9 @@ class Result:
         name = target_name(self.target)
         on = "".join([f"on {name}", *key_in_words(self.key)])
         if self.pause is None:
+            if keys := sorted({h.key for h in self.holds if h.is_on(self.target) and h.key}):
+                under = f"under the key {some_of(keys)}, not {self.key}"
+                return f"Nothing changed: the pause on {name} is {under}."
             return f"Nothing changed: there is no pause {on}."
         seconds = self.pause.duration_seconds
         match self.outcome:

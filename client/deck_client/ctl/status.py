@@ -64,7 +64,8 @@ def _rate(queue: Answer) -> str:
 def _row(queue: Answer) -> list[str]:
     stats, running = queue["stats"], queue["running"]
     oldest = stats["approximate_backlog_age_seconds"]
-    no_age = "-" if queue["waiting"]["count"] == 0 else "unknown"  # Gates report no waiting times.
+    # Jobs that wait for their task or group have no age here, and a gate may report none.
+    no_age = "-" if queue["waiting"]["count"] == 0 or queue.get("wait_known") else "unknown"
     return [
         queue["visible_name"],
         queue["summary"],

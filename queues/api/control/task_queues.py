@@ -104,6 +104,7 @@ def _entry(request: Request, state: QueueState, last: EndedPause | None) -> dict
         "running": figure(running) | {"against_cap": state.against_cap or None},
         "group_wait_seconds": state.group_wait_seconds,
         "narrow_wait_seconds": state.narrow_wait_seconds,
+        "wait_known": state.wait_known,
         "engines": sorted(state.engines),
         "limits": limits.shown(state.limits.by_field()),
         **limits.effect(state),

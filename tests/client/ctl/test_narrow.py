@@ -71,3 +71,11 @@ def test_an_unclear_target_sends_nothing(deckctl):
     ):
         deckctl(*words, code=2)
     assert not Pause.objects.exists()
+
+
+def test_a_resume_without_the_breakers_key_says_so_and_the_status_knows_the_wait(deckctl):
+    deck.add_jobs(2)
+    pauses.pause(deck.colleague, Target("default", task=TASK), key="breaker")
+    assert "is under the key breaker, not default" in deckctl("resume", "--task", TASK).stdout
+    assert "there is no pause on default" in deckctl("resume", "default").stdout
+    assert "default Active 2 - 0" in " ".join(deckctl("status").stdout.split())
