@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from queues import audit, conf, durations, names
-from queues.access import Principal
+from queues.access import SYSTEM, Principal
 from queues.audit.pause_records import catch_up, describe, end
 from queues.controls import changes, trials
 from queues.controls.limits import set_limits
@@ -120,7 +120,8 @@ def pause(
             note_mover(current, principal, reason)
             current.save()
         else:
-            _require_room(target, at)
+            if not principal.is_actor(SYSTEM.actor):  # Nobody is there to hear a breaker refused.
+                _require_room(target, at)
             changes.keep_listed(target)
             current = Pause.objects.create(
                 namespace=target.namespace,

@@ -52,6 +52,14 @@ def test_a_failure_on_an_operators_trial_pauses_it_with_no_breaker_set(held):
     assert on_trial() == {held.name: 0}
 
 
+@each_target
+def test_nothing_starts_between_a_trials_failure_and_its_new_pause(held):
+    add_jobs(2, group=GROUP.group)
+    resume_on_trial(held)
+    fail(*take(9))
+    assert (live(), take(9)) == ([], [])
+
+
 def test_each_failed_trial_doubles_the_pause_up_to_an_hour_and_a_recovery_starts_afresh():
     set_breaker(1, 1000)
     lengths = []

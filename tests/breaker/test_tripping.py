@@ -41,6 +41,12 @@ def test_a_run_of_failures_pauses_the_task_and_quotes_only_the_type_of_the_error
     assert "it broke" not in str(message)
 
 
+def test_it_trips_even_where_operators_may_add_no_more_pauses(monkeypatch):
+    monkeypatch.setattr("queues.conf.MOST_NARROW", 0)
+    run("fff")
+    assert [hold.target for hold in live()] == [TASK]
+
+
 def test_a_success_of_the_task_ends_its_run_and_one_of_another_task_does_not():
     run("ffsff")
     run("s", task="another")

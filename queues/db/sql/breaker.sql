@@ -102,6 +102,15 @@ LANGUAGE sql STABLE AS $$
     ) failure ON true
 $$;
 
+-- The trials that have had a failure, and are about to be judged. They start nothing meanwhile. Inlined.
+CREATE OR REPLACE FUNCTION deck_failed_trials(ns text) RETURNS SETOF deck_trial LANGUAGE sql STABLE AS $$
+    SELECT * FROM deck_trial t
+    WHERE t.namespace = ns AND CASE
+        WHEN EXISTS (SELECT FROM deck_attempt WHERE trial = t.id AND error_type IS NOT NULL)
+        THEN (SELECT error_type IS NOT NULL FROM deck_trial_progress(t))
+    END
+$$;
+
 -- What is to be done now. A row with a `trial` has passed it, or with an `error_type` failed it.
 -- Any other has a run of failures that trips the breaker of the queue `failed_in`.
 CREATE OR REPLACE FUNCTION deck_breaker_verdicts(successes_needed integer)

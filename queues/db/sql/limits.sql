@@ -51,6 +51,11 @@ END $$;
 CREATE OR REPLACE FUNCTION deck_startable(limits "Queues", wanted integer, at timestamptz)
 RETURNS integer LANGUAGE plpgsql STABLE AS $$
 BEGIN
+    IF limits.on_trial THEN
+        IF EXISTS (SELECT FROM deck_failed_trials(limits.namespace) WHERE queue = limits.name) THEN
+            RETURN 0;
+        END IF;
+    END IF;
     IF limits.rate_limit IS NOT NULL THEN
         wanted := least(wanted, deck_rate_room(limits.rate_limit, limits.rate_period_seconds, limits.next_start_at, at));
     END IF;

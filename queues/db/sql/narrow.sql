@@ -3,7 +3,7 @@
 --
 --   "task/NAME"    how many of the task's jobs may start now
 --   "paused/NAME"  0, if that is none because the task is paused
---   "group/NAME"   0, if the group is paused
+--   "group/NAME"   0, if the group is paused, or has just failed its trial
 --   "limit/NAME"   the group's limit, in place of its jobs' own
 
 -- A trial is a limit of one. Inlined, as is the next.
@@ -43,6 +43,8 @@ BEGIN
             SELECT name, greatest(min(number), 0) AS number FROM (
                 SELECT unnest(ARRAY['task/' || task, 'paused/' || task, 'group/' || group_name]), 0
                 FROM deck_holds(at) WHERE namespace = ns AND (task IS NOT NULL OR group_name IS NOT NULL)
+                UNION ALL
+                SELECT coalesce('task/' || task, 'group/' || group_name), 0 FROM deck_failed_trials(ns)
                 UNION ALL
                 SELECT coalesce('task/' || task, 'limit/' || group_name), least(
                     CASE
