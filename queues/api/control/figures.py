@@ -15,6 +15,7 @@ from queues.reports.narrow import narrow_in_words, narrow_states
 from queues.reports.queue_state import QueueState
 from queues.reports.queues import overview_under, queue_state
 from queues.reports.recent import recent
+from queues.reports.schedules import overdue_in_words
 from queues.reports.tasks import TaskRow, breakdown
 
 router = Router(tags=["Queues"], auth=auth.VIEWER)
@@ -24,7 +25,7 @@ PeriodName: Any = Literal[*charts.PERIODS]
 
 @router.get("/verdict")
 def read_verdict(request: Request) -> dict[str, Any]:
-    """Which queues, tasks and groups need attention, and why. With no `findings`, none does."""
+    """What needs attention, and why. With no `findings`, nothing does."""
     principal, target = request.auth.principal, request.auth.target()
     holds = holds_in(principal, [target.namespace])
     read = overview_under(principal, holds, target.namespace)
@@ -34,6 +35,8 @@ def read_verdict(request: Request) -> dict[str, Any]:
     findings = [_finding(one.finding, str(one), one.queues, one.task) for one in clauses]
     if sentence := narrow_in_words(narrow.values(), read.queues):
         findings.append(_finding("task-or-group", sentence, []))
+    if sentence := overdue_in_words(principal, target.namespace):
+        findings.append(_finding("schedule", sentence, []))
     return {
         "namespace": target.namespace,
         "findings": findings,

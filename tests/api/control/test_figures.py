@@ -1,6 +1,6 @@
 from queues.controls import pauses
 from queues.sweep import steps
-from tests.support import deck
+from tests.support import deck, recurring
 from tests.support.claims import pause_task
 from tests.support.repairs import failed
 
@@ -30,3 +30,10 @@ def test_the_verdict_names_the_failing_task_and_one_that_is_paused(api):
     failing, paused = api("viewer").read("/api/verdict")["findings"]
     assert (failing["kind"], failing["task"]) == ("failing", "shop.bill")
     assert (paused["kind"], paused["sentence"]) == ("task-or-group", "task send is paused")
+
+
+def test_the_verdict_names_an_overdue_schedule_as_the_page_does(api):
+    recurring.start_worker("a", recurring.declared()), recurring.stop_worker("a")
+    recurring.occur(seconds_ago=90)
+    said = {one["kind"]: one["sentence"] for one in api("viewer").read("/api/verdict")["findings"]}
+    assert said["schedule"] == "the schedule of report is overdue"

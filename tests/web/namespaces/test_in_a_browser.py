@@ -45,7 +45,9 @@ def test_namespaces_and_several_queues_pass_axe_and_fit_the_screen(sign_in, sche
     page.goto(url("queue", queue="old"))
     press("Remove", "Remove old", "link")
 
+    get_user_model().objects.update(username="on-call.engineer@example.com")
     page.goto(url("namespaces"))
+    assert page.locator("#namespaces summary .name").evaluate("e => e.scrollWidth <= e.offsetWidth")
     check()
     press("Add a namespace", "Add a namespace", "link")
     page.get_by_label("Name", exact=True).fill("eu")
