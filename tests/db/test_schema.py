@@ -64,7 +64,9 @@ def test_back_to_zero_leaves_nothing_and_forward_again_works(own_database):
     assert_it_works()
 
 
-@pytest.mark.parametrize("version", range(1, VERSION))
+@pytest.mark.parametrize(
+    "version", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, VERSION))]
+)
 def test_back_and_forward_again_keeps_jobs_counts_and_pauses(own_database, version):
     add_jobs(2, payload=LARGE)
     pause(operator, target())

@@ -83,7 +83,7 @@ def test_limits_are_not_offered_where_they_would_do_nothing(me):
     report_gate("one", "mail")
     pauses.pause(colleague, target("mail"))
     page = me.open("queue", queue="mail")
-    assert page.texts("#limits dt") == ["Max workers", "Rate limit", "Zombie timeout"]
+    assert page.texts("#limits dt") == ["Max workers", "Rate limit", "Zombie timeout", "Breaker"]
     assert not page.follow("Change limits").html.select("[name=max_attempts]")
     page.follow("Resume").press("Resume queue")
     assert not state("mail").holds
