@@ -18,31 +18,6 @@ class Migration(migrations.Migration):
     dependencies = [("queues", "0009_recurring")]
 
     operations = [
-        migrations.CreateModel(
-            name="Floor",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("namespace", models.TextField(db_collation="C")),
-                ("queue", models.TextField(db_collation="C")),
-                ("engine", models.TextField(db_collation="C")),
-                ("priority", models.SmallIntegerField(null=True)),
-                ("ready_at", models.DateTimeField()),
-                ("passed", models.JSONField()),
-                ("expires_at", models.DateTimeField()),
-            ],
-            options={
-                "db_table": "deck_floor",
-                "default_permissions": (),
-                "indexes": [
-                    models.Index(name="deck_floor_live", fields=["namespace", "expires_at"])
-                ],
-            },
-        ),
         migrations.RemoveConstraint("pause", "deck_pause_one_per_key"),
         migrations.AddField("pause", "task", name()),
         migrations.AddField("pause", "group", name(db_column="group_name")),
