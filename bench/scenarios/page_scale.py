@@ -61,16 +61,16 @@ def _values(site: Site) -> dict[str, object]:
     def post(path: str, **body: object) -> dict:
         return site.api.post(f"/api/{path}", json=body).raise_for_status().json()
 
-    def moment(table: str, column: str, share: float) -> int:
+    def moment(table: str, state: str, column: str, share: float) -> int:
         return site.trial.one(
-            f"SELECT (extract(epoch FROM min({column}) + (max({column}) - min({column})) * {share})"
-            f" * 1e6)::bigint FROM {table}"
+            f"SELECT (extract(epoch FROM percentile_disc({share}) WITHIN GROUP (ORDER BY {column}))"
+            f" * 1e6)::bigint FROM {table} WHERE state = '{state}'"
         )[0]
 
     # Four fifths of the way through their lists.
     deep = {
-        "deep_waiting": moment("deck_job", "ready_at", 0.8),
-        "deep_succeeded": moment("deck_finished_job", "finished_at", 0.2),
+        "deep_waiting": moment("deck_job", "waiting", "ready_at", 0.8),
+        "deep_succeeded": moment("deck_finished_job", "succeeded", "finished_at", 0.2),
     }
     site.control_ms("queue-2", "pause")
     post("activities", activity_id="one", activity_type="sum", task_queue="queue-3")
