@@ -32,6 +32,7 @@ class Leases(threading.Thread):
         self.inbox: SimpleQueue[tuple[float, Step]] = SimpleQueue()
         self.unsettled: dict[str, Death] = {}
         self.asking: set[str] = set()
+        self.awaited = True  # False once the supervisor has stopped, so that nothing is delayed.
 
     def settle(self, death: Death) -> None:
         """The child's name is in `unsettled` until its jobs are given back, retried or failed."""
@@ -80,7 +81,7 @@ class Leases(threading.Thread):
                 step()
                 failing = False
             except (Error, Busy) as error:
-                if not failing:
+                if self.awaited and not failing:
                     log.warning("supervisor_delayed", error=str(error))
                 failing = True
                 heapq.heappush(steps, (time.monotonic() + RETRY_SECONDS, next(order), step))

@@ -50,6 +50,7 @@ class Supervisor:
         with reloading.watching(self._on_change) if self.options.reload else nullcontext():
             while self._tick():
                 time.sleep(TICK_SECONDS)
+        self.leases.awaited = False
         log.info("supervisor_stopped", reason=self.stop_reason or "nothing is due")
         return self.status
 

@@ -1,10 +1,12 @@
 """The supervisor's decisions, with children that only sleep, so that the test writes their part."""
 
+import threading
 import time
 from types import SimpleNamespace
 
 import psutil
 import pytest
+from django.db import OperationalError
 
 from queues.models import FinishedJob, Job
 from queues.tasks.supervisor import positions
@@ -104,3 +106,24 @@ def test_failed_starts_fail_the_probe_unless_they_were_for_jobs_that_run_alone(
     supervisor.positions[position].failed_starts = 3
     supervisor._show_life()
     assert alive.exists() == touched
+
+
+def test_a_database_that_stops_with_the_supervisor_is_not_said_to_delay_it(
+    supervisor, monkeypatch, caplog
+):
+    stopped, tries = threading.Event(), []
+
+    def settle_without_a_database(death):
+        stopped.wait(60)
+        tries.append(death)
+        if len(tries) == 1:
+            raise OperationalError("the server closed the connection")
+
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    supervisor.leases._settle = settle_without_a_database
+    supervisor.program = Program(["/bin/sh", "-c", "exit 1"], {})
+    supervisor.options.reload, supervisor.options.grace = False, None
+    assert supervisor.run() == 1
+    stopped.set()
+    wait_until(lambda: len(tries) == 2)
+    assert "supervisor_delayed" not in caplog.text
