@@ -88,7 +88,6 @@ class AuditAdmin(ReadOnlyAdmin):
     list_display = ("when", "change", "reason", "who", "entrance", "namespace", "queue_name")
     list_filter = (("at", DateFilter), AuditedNamespaceFilter, ActionFilter, EntranceFilter)
     search_fields = search.FIELDS
-    search_help_text = "Search for any words that a row shows. Quotes keep words together."
     ordering = ("-at", "-id")
     sortable_by = ("when",)  # The only order that an index serves.
 

@@ -2,14 +2,12 @@
 
 import random
 from types import ModuleType
-from urllib.parse import urlsplit
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.contrib import admin as django_admin
 from django.contrib.auth.models import Group
 from django.contrib.auth.models import Permission as StoredPermission
-from django.contrib.staticfiles import finders
 from django.urls import include, path
 
 from queues.access import Role, principal_for_user
@@ -22,6 +20,7 @@ from queues.controls.group_access import access_of_group, grant_group
 from queues.errors import Forbidden, Invalid
 from queues.models import AuditEntry, GroupBinding, Namespace
 from tests.support.deck import admin, principal
+from tests.support.routed import serve_in_process
 
 LIST = "/admin/queues/groupbinding/"
 
@@ -184,13 +183,7 @@ def test_nobody_else_sees_or_changes_a_groups_role(visit, who):
 def test_the_pages_pass_axe_on_a_phone(visit, page):
     client, group = visit("admin").client, team("operator", "billing")
 
-    def serve(route):
-        path = urlsplit(route.request.url).path
-        if path.startswith("/static/"):
-            return route.fulfill(path=finders.find(path.removeprefix("/static/")))
-        return route.fulfill(body=client.get(path).content, content_type="text/html")
-
-    page.route("**/*", serve)
+    serve_in_process(page, client)
     page.set_viewport_size({"width": 375, "height": 667})
     for rest in ("", "add/", f"{group.pk}/change/", f"{group.pk}/delete/"):
         page.goto(f"http://localhost{LIST}{rest}")

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
@@ -11,6 +12,7 @@ from queues.admin.audit import AuditAdmin
 from queues.controls import access, namespaces, pauses
 from queues.models import AuditEntry, Pause, Queue
 from tests.support.deck import admin, colleague, operator, target
+from tests.support.routed import serve_in_process
 from tests.support.visitor import Seen
 
 AUDIT = "/admin/queues/auditentry/"
@@ -161,3 +163,12 @@ def test_the_header_links_to_what_an_admin_may_manage(visit, access, links):
     seen = visit(*access).open()
     assert {"Users", "Tokens"} & set(seen.texts("header a")) == links
     assert all(seen.follow(label, within="header").status == 200 for label in links)
+
+
+@pytest.mark.slow
+def test_the_audits_search_box_is_properly_labelled(me, page):
+    serve_in_process(page, me.client)
+    page.goto(f"http://localhost{AUDIT}")
+    assert page.get_by_role("group", name="Search for any words").locator("#searchbar").count() == 1
+    found = Axe().run(page, options={"runOnly": ["label", "label-title-only"]}).response
+    assert found["passes"] and found["violations"] == []

@@ -18,6 +18,8 @@ def activity(deck: Deck, limit: int, **filters: str | None) -> None:
 
     answer = listing.read_pages(deck, "/api/activity", filters, limit, "events", onward)
     lines = list(map(_line, answer["events"])) or ["No change matches."]
+    if filters["actor"] and not answer["events"]:
+        lines.append("--actor must match exactly, capitals included. Omit it to see the names.")
     if answer["older_than"]:
         lines.append("There are older changes. Raise --limit, or narrow the filters.")
     heading = f"Activity of {deck.name(filters['queue'])}"

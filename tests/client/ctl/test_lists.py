@@ -79,6 +79,13 @@ def test_builds_are_listed_drained_and_resumed(deckctl, api):
     assert not BuildDrain.objects.exists()
 
 
+def test_activity_says_that_an_actor_in_the_wrong_case_does_not_match(deckctl):
+    pauses.pause(deck.colleague, deck.target())
+    assert "capitals included" in deckctl("activity", "--actor", "On-Call").stdout
+    assert "capitals included" not in deckctl("activity", "--actor", "on-call").stdout
+    assert "capitals included" not in deckctl("activity", "--queue", "other").stdout
+
+
 def test_activity_is_filtered_and_read_page_after_page(deckctl, monkeypatch):
     monkeypatch.setattr("deck_client.ctl.listing.LARGEST_PAGE", 2)
     for name in "abcd":

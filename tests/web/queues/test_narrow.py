@@ -145,6 +145,11 @@ def test_many_fold_into_one_banner_and_can_be_found(me):
     assert len(me.open("narrow", q=":7").html.select("#narrow li")) == 1
 
 
+def test_the_link_to_a_single_one_does_not_say_all(me):
+    pause(colleague, Target("default", group="customer:1"))
+    assert me.open().text("#narrow .panel-head a") == "1 with a pause or a limit"
+
+
 def test_folded_pauses_tell_tasks_of_one_long_module_apart(me):
     for name in "remind", "charge", "refund":
         pause(colleague, Target("default", task=f"shop.billing.invoices.monthly.tasks.{name}"))
