@@ -14,6 +14,7 @@ from typing import Any
 
 from django.core.handlers.wsgi import WSGIHandler
 
+from deck.bodies import read_body
 from deck.site.addresses import is_api
 from queues.api.longpoll.waits import SCOPE_KEY
 from queues.api.requests import LARGEST_BODY
@@ -29,7 +30,7 @@ def with_api_threads(application: Application) -> Application:
     async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not is_api(scope["path"]):
             return await application(scope, receive, send)
-        if (body := await _read(receive)) is None:
+        if (body := await read_body(receive, LARGEST_BODY)) is None:
             return None
         with _free_thread(idle) as thread:
             # In a new context, so that nothing a view activates outlives its request.
@@ -52,16 +53,6 @@ def _free_thread(idle: list[ThreadPoolExecutor]) -> Iterator[ThreadPoolExecutor]
         idle.append(thread)
     else:
         thread.shutdown(wait=False)
-
-
-async def _read(receive: Receive) -> bytes | None:
-    """Stops once past what the API takes. None if the client has gone."""
-    body = bytearray()
-    while (message := await receive())["type"] == "http.request":
-        body += message.get("body", b"")
-        if len(body) > LARGEST_BODY or not message.get("more_body"):
-            return bytes(body)
-    return None
 
 
 def _environ(scope: Scope, body: bytes) -> dict[str, Any]:

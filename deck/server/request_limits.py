@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 from gunicorn.asgi.protocol import ASGIProtocol
 
+from deck.bodies import read_body
+
 if TYPE_CHECKING:
     from queues.asgi import Application, Message, Receive, Scope, Send
 
@@ -51,7 +53,7 @@ async def serve(application: Application, scope: Scope, receive: Receive, send: 
     largest = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     declared = int(dict(scope["headers"]).get(b"content-length", 0))  # gunicorn has checked it.
     try:
-        body = b"" if declared > largest else await _read(receive, largest)
+        body = b"" if declared > largest else await read_body(_in_time(receive), largest)
     except TimeoutError:
         return await _refuse(send, 408, "The request's body did not arrive in time.")
     if body is None:
@@ -71,18 +73,18 @@ async def serve(application: Application, scope: Scope, receive: Receive, send: 
     return await application(scope, replay, send)
 
 
-async def _read(receive: Receive, largest: int) -> bytes | None:
-    """Stops once past `largest`. None if the client has gone."""
-    body = bytearray()
-    began = asyncio.get_running_loop().time()
-    while True:
-        async with asyncio.timeout_at(began + BODY_SECONDS + len(body) / SLOWEST_BYTES_A_SECOND):
+def _in_time(receive: Receive) -> Receive:
+    """It raises TimeoutError once the body is late."""
+    deadline = asyncio.get_running_loop().time() + BODY_SECONDS
+
+    async def timed() -> Message:
+        nonlocal deadline
+        async with asyncio.timeout_at(deadline):
             message = await receive()
-        if message["type"] != "http.request":
-            return None
-        body += message.get("body", b"")
-        if len(body) > largest or not message.get("more_body"):
-            return bytes(body)
+        deadline += len(message.get("body", b"")) / SLOWEST_BYTES_A_SECOND
+        return message
+
+    return timed
 
 
 async def _refuse(send: Send, status: int, text: str) -> None:

@@ -10,7 +10,7 @@ from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import Group, User
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 
@@ -18,17 +18,11 @@ from deck.site import accounts, error_pages, throttle
 from deck.site.sign_on.identities import uses_sign_on
 from queues.access import Entrance, Permission, Role, principal_of
 from queues.access.roles import HUMAN_ROLES
-from queues.admin.groups import namespace_choices
+from queues.admin.access_forms import ChangesAccess, namespace_choices
 from queues.admin.near import OffersNearNames
 from queues.audit import Action
 from queues.controls.access import access_of, grant, live_tokens_made_by, record_about, revoke_token
-from queues.errors import Busy, Changed
 from queues.models import GroupBinding, Identity
-
-CHANGED = (
-    "Someone changed this person's access after you opened the form, so nothing was saved. "
-    "This is how it stands now."
-)
 
 
 class _TokensField(forms.TypedMultipleChoiceField):
@@ -92,7 +86,8 @@ admin.site.unregister([User, Group, GroupBinding])
 
 
 @admin.register(User)
-class PersonAdmin(OffersNearNames, UserAdmin):  # type: ignore[type-arg]
+class PersonAdmin(OffersNearNames, ChangesAccess, UserAdmin):  # type: ignore[type-arg]
+    whose = "person's"
     form = AccessForm
     add_form = NewPersonForm
     add_fieldsets = [
@@ -155,13 +150,6 @@ class PersonAdmin(OffersNearNames, UserAdmin):  # type: ignore[type-arg]
         elif not accounts.why_no_password(request.user):
             fields.append("set_password")
         return [(None, {"fields": fields})]
-
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        try:
-            return super().changeform_view(request, *args, **kwargs)
-        except (Changed, Busy) as error:
-            messages.error(request, CHANGED if isinstance(error, Changed) else str(error))
-            return HttpResponseRedirect(request.get_full_path())
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         given, principal = form.cleaned_data, principal_of(request, Entrance.ADMIN)

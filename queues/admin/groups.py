@@ -3,27 +3,16 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.contrib.auth.models import Group
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest
 
 from queues.access import Permission, Role
 from queues.access.roles import HUMAN_ROLES
+from queues.admin.access_forms import ChangesAccess, namespace_choices
 from queues.admin.bound import principal_of
 from queues.controls.group_access import access_of_group, grant_group
-from queues.errors import Busy, Changed
-from queues.models import GroupBinding, Namespace
-
-CHANGED = (
-    "Someone changed this group's access after you opened the form, so nothing was saved. "
-    "This is how it stands now."
-)
-
-
-def namespace_choices(bound: list[str]) -> list[tuple[str, str]]:
-    """A binding outlives its namespace. Left off a form, saving could widen it to all."""
-    names = {*Namespace.objects.values_list("name", flat=True), *bound}
-    return [(name, name) for name in sorted(names)]
+from queues.models import GroupBinding
 
 
 class GroupBindingForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -56,7 +45,8 @@ class GroupBindingForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 @admin.register(GroupBinding)
-class GroupBindingAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class GroupBindingAdmin(ChangesAccess):
+    whose = "group's"
     form = GroupBindingForm
     fields = ("group", "role", "everywhere", "namespaces", "shown")
     list_display = ("group", "role_now", "reach")
@@ -80,13 +70,6 @@ class GroupBindingAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         own = Group.objects.exclude(name__in=[role.group for role in HUMAN_ROLES]).order_by("name")
         return super().formfield_for_foreignkey(db_field, request, queryset=own, **kwargs)
-
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        try:
-            return super().changeform_view(request, *args, **kwargs)
-        except (Changed, Busy) as error:
-            messages.error(request, CHANGED if isinstance(error, Changed) else str(error))
-            return HttpResponseRedirect(request.get_full_path())
 
     def save_model(self, request: HttpRequest, obj: GroupBinding, form: Any, change: bool) -> None:
         given = form.cleaned_data

@@ -78,14 +78,14 @@ class Result:
         return f"Pause set {on}, {length}."
 
 
-def check_key(key: str) -> None:
-    if key.startswith(names.WINDOW_KEY_PREFIX):
-        raise Invalid("key", f"Keys that start with {names.WINDOW_KEY_PREFIX!r} belong to windows.")
-
-
-def check_duration(seconds: int | None) -> None:
+def checked_terms(key: str, reason: str, seconds: int | None) -> tuple[str, str]:
+    """A new pause's key and reason, as they are stored."""
+    key, reason = names.key(key), names.reason(reason)
     if seconds is not None and not 1 <= seconds <= conf.LONGEST_PAUSE:
         raise Invalid("duration", "A timed pause lasts from 1 second to 30 days.")
+    if key.startswith(names.WINDOW_KEY_PREFIX):
+        raise Invalid("key", f"Keys that start with {names.WINDOW_KEY_PREFIX!r} belong to windows.")
+    return key, reason
 
 
 def pause(
@@ -101,10 +101,7 @@ def pause(
 
     Raises `Changed` if the hold `version` is given, and is no longer live.
     """
-    key, reason = names.key(key), names.reason(reason)
-    check_duration(seconds)
-    check_key(key)
-
+    key, reason = checked_terms(key, reason, seconds)
     with changes.locked(principal, target) as at:
         current = next(iter(_live(target, key, at, version)), None)
         if current and current.deadline is None:
@@ -116,8 +113,7 @@ def pause(
         if current:
             if deadline:
                 outcome, action = Outcome.DEADLINE_MOVED, audit.Action.MOVE_DEADLINE
-            current.deadline, current.duration_seconds = deadline, seconds
-            note_mover(current, principal, reason)
+            move_deadline(current, principal, deadline, seconds, reason)
             current.save()
         else:
             if not principal.is_actor(SYSTEM.actor):  # Nobody is there to hear a breaker refused.
@@ -202,8 +198,11 @@ def _require_room(target: Target, at: datetime) -> None:
         )
 
 
-def note_mover(pause: Pause, principal: Principal, reason: str) -> None:
-    """Nobody's words are shown under another's name."""
+def move_deadline(
+    pause: Pause, principal: Principal, deadline: datetime | None, seconds: int | None, reason: str
+) -> None:
+    """The caller saves it. Nobody's words are shown under another's name."""
+    pause.deadline, pause.duration_seconds = deadline, seconds
     if not principal.is_actor(pause.moved_by):
         pause.moved_reason = ""
     pause.moved_by = principal.actor

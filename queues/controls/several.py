@@ -15,7 +15,7 @@ from queues.audit.many_pauses import catch_up_queues, end_all
 from queues.audit.pause_records import describe
 from queues.audit.several import Change, record_each
 from queues.controls import changes, trials
-from queues.controls.pauses import Outcome, check_duration, check_key, note_mover
+from queues.controls.pauses import Outcome, checked_terms, move_deadline
 from queues.db.queries import rows, to_json
 from queues.db.targets import Target, create_rows
 from queues.dispatch import holds, wakeups
@@ -92,9 +92,7 @@ def pause_queues(
 ) -> Result:
     """Each queue gets a pause of its own, as from `pauses.pause`."""
     whole, chosen = Target(namespace), checked(queues)
-    key, reason = names.key(key), names.reason(reason)
-    check_duration(seconds)
-    check_key(key)
+    key, reason = checked_terms(key, reason, seconds)
     with changes.locked(principal, whole) as at:
         deadline = at + timedelta(seconds=seconds) if seconds else None
         current = {one.queue: one for one in catch_up_queues(whole.namespace, chosen, key, at)}
@@ -116,8 +114,7 @@ def pause_queues(
                 made[Outcome.PAUSED].append(Change(queue, None, described))
             elif pause.deadline:
                 before = describe(pause)
-                pause.deadline, pause.duration_seconds = deadline, seconds
-                note_mover(pause, principal, reason)
+                move_deadline(pause, principal, deadline, seconds, reason)
                 moved.append([pause.pk, pause.reason, pause.moved_reason])
                 outcomes[queue] = Outcome.DEADLINE_MOVED if deadline else Outcome.PAUSED
                 made[outcomes[queue]].append(Change(queue, before, describe(pause)))

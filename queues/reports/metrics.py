@@ -15,7 +15,6 @@ from queues.reports.queue_state import QueueState
 from queues.reports.queues import Overview, overview, visible_namespaces
 from queues.reports.stopping import jobs_in
 from queues.reports.task_metrics import task_metrics
-from queues.wording.figures import Figure
 
 LABELS = ["namespace", "queue"]
 
@@ -23,10 +22,6 @@ LABELS = ["namespace", "queue"]
 def _pause_age(queue: QueueState, *, open_ended: bool = False) -> float:
     since = [hold.since for hold in queue.pauses if not (open_ended and hold.deadline)]
     return (queue.at - min(since, default=queue.at)).total_seconds()
-
-
-def _measured(figure: Figure) -> int | None:
-    return None if figure.wholly_unknown else figure.at_least
 
 
 def _rate(queue: QueueState) -> float | None:
@@ -67,16 +62,16 @@ GAUGES: dict[str, tuple[str, Callable[[QueueState], float | None]]] = {
     "deck_queue_drained": ("1 while it is held and nothing runs.", lambda q: q.drained),
     "deck_jobs_waiting": (
         "Jobs that are due, and gates' backlogs. Absent while Deck knows nothing of it.",
-        lambda q: _measured(q.waiting),
+        lambda q: q.waiting.measured,
     ),
     "deck_jobs_waiting_unknown": ("1 while more may be waiting.", lambda q: not q.waiting.known),
     "deck_jobs_scheduled": (
         "Jobs that are not due yet. Absent while Deck knows nothing of it.",
-        lambda q: q.scheduled.at_least if q.stores_jobs else _measured(q.scheduled),
+        lambda q: q.scheduled.at_least if q.stores_jobs else q.scheduled.measured,
     ),
     "deck_jobs_running": (
         "Jobs running, on gated workers too. Absent while Deck knows nothing of it.",
-        lambda q: _measured(q.running),
+        lambda q: q.running.measured,
     ),
     "deck_jobs_running_unknown": ("1 while more may be running.", lambda q: not q.running.known),
     "deck_jobs_overdue": (

@@ -22,6 +22,11 @@ class Figure:
     def wholly_unknown(self) -> bool:
         return not self.known and not self.at_least
 
+    @property
+    def measured(self) -> int | None:
+        """As many as are known of. None where zero would be a guess."""
+        return None if self.wholly_unknown else self.at_least
+
     def __add__(self, other: "Figure | int") -> "Figure":
         if isinstance(other, int):
             return Figure(self.at_least + other, self.known)

@@ -8,6 +8,7 @@ from queues.dispatch import claim, wakeups, workers
 from queues.models import Engine, FinishedJob, Job, State
 from queues.repairs import job_actions, matching
 from queues.sweep import aside, steps
+from tests.support.claims import set_aside
 from tests.support.deck import add_jobs, backdate, state, take, target
 from tests.support.plans import forget_plans, rows_read
 from tests.support.races import blocked, uncommitted, uncommitted_claim
@@ -26,10 +27,6 @@ def ids(worker, slots=100):
 def ready(worker, most=100):
     want = {"namespace": "default", "queue": "default", "engine": "django", "most": most}
     return wakeups.readiness([want | {"worker": worker}])[0].jobs
-
-
-def set_aside():
-    return list(Job.objects.filter(aside=True).order_by("id").values_list("id", flat=True))
 
 
 def move_jobs():

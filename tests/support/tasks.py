@@ -66,14 +66,6 @@ async def count_on_the_loop(release):
         await asyncio.sleep(0.02)
 
 
-@task
-def fail_while(path, message="the vendor is down"):
-    """Fails for as long as the file exists."""
-    if os.path.exists(path):
-        raise ConnectionError(message)
-    return "recovered"
-
-
 @task(takes_context=True)
 def fail_first(context, times):
     if context.attempt <= times:

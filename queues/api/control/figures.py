@@ -9,7 +9,7 @@ from queues.api.control import unknown_names
 from queues.api.control.task_queues import figure
 from queues.api.requests import Request
 from queues.reports import charts, verdict
-from queues.reports.culprits import with_tasks
+from queues.reports.culprits import verdict_with_tasks
 from queues.reports.holds import holds_in
 from queues.reports.narrow import narrow_in_words, narrow_states
 from queues.reports.queue_state import QueueState
@@ -31,7 +31,7 @@ def read_verdict(request: Request) -> dict[str, Any]:
     read = overview_under(principal, holds, target.namespace)
     narrow = narrow_states(principal, holds, target.namespace)
     found = verdict.findings_by_queue(read.queues, recent(principal, target, read.at))
-    clauses = with_tasks(principal, read, verdict.verdict(found), [one.task for one in narrow])
+    clauses = verdict_with_tasks(principal, read, found, narrow)
     findings = [_finding(one.finding, str(one), one.queues, one.task) for one in clauses]
     if sentence := narrow_in_words(narrow.values(), read.queues):
         findings.append(_finding("task-or-group", sentence, []))

@@ -10,7 +10,6 @@ from typing import Self
 from queues.reports.findings import Finding
 from queues.reports.queue_state import QueueState
 from queues.web.page import Page
-from queues.wording.figures import Figure
 
 PAGE_SIZE = 100
 ATTENTION = "attention"  # Any finding.
@@ -23,17 +22,13 @@ Found = Mapping[str, list[Finding]]
 URGENCY = {finding: len(Finding) - place for place, finding in enumerate(Finding)}
 
 
-def _known(figure: Figure) -> int | None:
-    return None if figure.wholly_unknown else figure.at_least
-
-
 # What each column sorts by. None is unknown, which comes last in either direction.
 COLUMNS: dict[str, Callable[[QueueState, list[Finding]], float | None]] = {
     "state": lambda _, found: max([URGENCY[one] for one in found], default=0),
-    "waiting": lambda queue, _: _known(queue.waiting),
+    "waiting": lambda queue, _: queue.waiting.measured,
     "oldest": lambda queue, _: queue.oldest_wait_seconds or (0 if queue.wait_known else None),
-    "running": lambda queue, _: _known(queue.running),
-    "failed": lambda queue, _: _known(queue.failed),
+    "running": lambda queue, _: queue.running.measured,
+    "failed": lambda queue, _: queue.failed.measured,
     "workers": lambda queue, _: len(queue.able_workers),
 }
 

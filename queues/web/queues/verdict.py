@@ -4,11 +4,10 @@ from typing import Any
 
 from django.utils.text import capfirst
 
-from queues.reports.culprits import with_tasks
+from queues.reports.culprits import verdict_with_tasks
 from queues.reports.findings import Finding
 from queues.reports.narrow import narrow_in_words
 from queues.reports.schedules import overdue_in_words
-from queues.reports.verdict import verdict
 from queues.web.page import Page
 from queues.wording.figures import total
 
@@ -16,8 +15,7 @@ from queues.wording.figures import total
 def verdict_of(page: Page) -> dict[str, Any]:
     """For `overview/verdict.html`, with the namespace's totals."""
     read, all_paused = page.overview, bool(page.overview.namespace_holds)
-    restrained = [target.task for target in page.narrow]
-    clauses = with_tasks(page.principal, read, verdict(page.findings), restrained)
+    clauses = verdict_with_tasks(page.principal, read, page.findings, page.narrow)
     overdue = overdue_in_words(page.principal, page.namespace)
     narrow = "" if all_paused else narrow_in_words(page.narrow.values(), read.queues)
     return {
