@@ -1,4 +1,4 @@
-"""A fresh `startproject`, set up with the very snippets in docs/host-project.md."""
+"""A fresh `startproject`, set up with the very snippets in the manual."""
 
 import re
 import sys
@@ -14,7 +14,8 @@ from tests.support import free_port, require_program, wait_until
 from tests.support.environments import install, run
 from tests.support.manual import ROOT, examples
 
-SETTINGS, URLS, TASKS, GRANT, GROUP, ASGI, SWEEPER = examples("docs/host-project.md", "python")
+SETTINGS, URLS, TASKS = examples("docs/start-django.md", "python")
+GRANT, GROUP, ASGI, SWEEPER = examples("docs/host-project.md", "python")
 PREFIX = "/ops/deck"
 SIGN_IN = f"{PREFIX}/sign-in/"
 

@@ -6,7 +6,7 @@ from django.core.management import call_command
 from deck.environment import database_settings
 from tests.support.manual import examples
 
-SETTINGS, URLS, TASKS, *_ = examples("docs/host-project.md", "python")
+SETTINGS, URLS, TASKS = examples("docs/start-django.md", "python")
 TESTS = """
 from django.contrib.auth.models import User
 from django.core.management import call_command

@@ -1,4 +1,4 @@
-"""The examples in the README and docs/tasks.md, as they are printed."""
+"""The manual's first examples, as they are printed, and its links."""
 
 import os
 import re
@@ -15,8 +15,8 @@ PAGES = ["README.md", "CHANGELOG.md", *(f"docs/{page.name}" for page in ROOT.glo
 PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
-def test_the_readmes_own_task_runs(spawn, tmp_path):
-    script = examples("README.md")[2].removeprefix(". .venv/bin/activate\n")
+def test_a_task_runs_without_a_project(spawn, tmp_path):
+    script = examples("docs/start-django.md")[-1].removeprefix(". .venv/bin/activate\n")
     spawn("bash", "-ec", script, cwd=tmp_path, env=PATH).wait_for_output("Hello, Deck!")
 
 
@@ -27,6 +27,11 @@ def test_the_tasks_page_enqueues_and_runs_its_jobs(spawn, tmp_path):
     spawn("deck", "manage", "shell", "-c", enqueue, cwd=tmp_path).finish()
     wait_until(lambda: state("emails").counts["succeeded"] == 1000, timeout=120)
     wait_until(lambda: state("reports").counts["succeeded"] == 1)
+
+
+def test_the_readmes_index_lists_every_page_once():
+    index = (ROOT / "README.md").read_text().partition("\n## Docs\n")[2]
+    assert sorted(["README.md", *re.findall(r"\]\((.*?)\)", index)]) == sorted(PAGES)
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))

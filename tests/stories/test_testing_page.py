@@ -6,7 +6,7 @@ from django.core.management import call_command
 from deck.environment import database_settings
 from tests.support.manual import examples
 
-SETTINGS, URLS, *_ = examples("docs/host-project.md", "python")
+SETTINGS, URLS, *_ = examples("docs/start-django.md", "python")
 TASKS, ON_DECK, IMMEDIATE, ON_IMMEDIATE, SQLITE = examples("docs/testing.md", "python")
 
 STRICTER = """
