@@ -8,6 +8,7 @@ from contextvars import copy_context
 import pytest
 from django.db import OperationalError, connection, transaction
 from django.db import connections as databases
+from psycopg.rows import dict_row
 
 from deck.environment import database_settings
 from queues.db.queries import rows
@@ -86,8 +87,46 @@ def test_a_connection_is_reused_until_the_server_drops_it(configure, start, sett
     assert start(backend).result() != first
 
 
-def test_with_djangos_defaults_each_job_has_a_new_connection(configure, start):
+def test_with_djangos_defaults_a_job_gets_a_used_connection_with_nothing_left_in_it(
+    configure, start
+):
+    def session():
+        with databases["jobs"].cursor() as cursor:
+            cursor.execute(
+                "SELECT pg_backend_pid(), current_user, to_regclass('pg_temp.scratch'),"
+                " current_setting('search_path'), current_setting('TimeZone')"
+            )
+            return cursor.fetchone(), cursor.connection.read_only
+
+    def spoil():
+        before = session()
+        with databases["jobs"].cursor() as cursor:
+            cursor.execute(
+                "SET search_path = other; SET TIME ZONE 'Asia/Tokyo'; RESET ROLE;"
+                "CREATE TEMP TABLE scratch (); SELECT pg_advisory_lock(7)"
+            )
+            cursor.connection.read_only, cursor.connection.row_factory = True, dict_row
+        return before
+
+    configure(options={"assume_role": "pg_read_all_data"}, TIME_ZONE="Europe/Paris")
+    first = start(spoil).result()
+    assert rows("SELECT pg_try_advisory_xact_lock(7)") == [(True,)]
+    assert start(session).result() == first
+    assert (first[0][1], first[0][4]) == ("pg_read_all_data", "Europe/Paris")
+
+
+def test_with_djangos_defaults_a_task_can_still_close_its_connection(configure, start):
+    def close():
+        pid = backend()
+        databases["jobs"].close()
+        return pid
+
     configure()
+    assert start(close).result() != start(backend).result()
+
+
+def test_a_backend_that_connects_in_its_own_way_does_so_for_each_job(configure, start):
+    configure(ENGINE="tests.tasks.worker.own_backend")
     assert start(backend).result() != start(backend).result()
 
 

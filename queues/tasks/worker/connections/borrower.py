@@ -10,7 +10,7 @@ from django.dispatch import receiver
 from psycopg import IsolationLevel
 
 from queues.tasks.stopping import current_run
-from queues.tasks.worker.connections import pool
+from queues.tasks.worker.connections import fresh, pool
 from queues.tasks.worker.connections.loan import Loan
 
 # A task may point an alias at another database, as for a tenant.
@@ -40,7 +40,7 @@ class Borrower:
         self.wrapper = wrapper
         options = dict(wrapper.settings_dict["OPTIONS"])
         self.pooled = options.pop("pool", None)
-        self.rules = _rules(wrapper.alias, wrapper.settings_dict["CONN_MAX_AGE"], self.pooled)
+        self.rules = _rules(wrapper, self.pooled)
         if self.pooled:
             wrapper.settings_dict = {**wrapper.settings_dict, "OPTIONS": options}
         self.borrowed: tuple[pool.Pool, Loan] | None = None
@@ -60,13 +60,18 @@ class Borrower:
         if run is None or pool.in_a_fork:
             return self._connect(params)
         lender = pool.named((self.rules.alias, *map(params.get, WHERE)), self.rules)
-        loan = lender.borrow(run, partial(self._connect, params), shared=this_thread.is_shared)
+        loan = lender.borrow(run, partial(self._open, params), shared=this_thread.is_shared)
         self.borrowed = lender, loan
         assert loan.connection
         self.wrapper.isolation_level = (
             loan.connection.isolation_level or IsolationLevel.READ_COMMITTED
         )
         return loan.connection
+
+    def _open(self, params: dict[str, Any]) -> Any:
+        connection = self._connect(params)
+        fresh.note_opened(connection)
+        return connection
 
     def ensure_connection(self) -> None:
         """Before each query. On an executor that jobs share, the last job's may still be here."""
@@ -100,7 +105,10 @@ class Borrower:
         return True
 
 
-def _rules(alias: str, max_age: float | None, pooled: dict[str, Any] | bool | None) -> pool.Rules:
+def _rules(wrapper: Any, pooled: dict[str, Any] | bool | None) -> pool.Rules:
+    alias, max_age = wrapper.alias, wrapper.settings_dict["CONN_MAX_AGE"]
+    if not pooled and max_age == 0 and fresh.is_possible(wrapper):
+        return pool.Rules(alias, lifetime=fresh.LIFETIME_SECONDS, reset=fresh.reset)
     if not pooled:
         return pool.Rules(alias, lifetime=math.inf if max_age is None else max_age)
     options = pooled if isinstance(pooled, dict) else {}
