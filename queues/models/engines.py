@@ -1,6 +1,7 @@
 """The engines whose workers Deck knows. Every list of them on the server comes from here."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 
 from django.db import models
 
@@ -25,6 +26,11 @@ GATED = frozenset(Engine) - STORED
 
 def in_words(engines: Collection[Engine], conjunction: str = "and") -> str:
     """Such as "Kafka, Celery and RQ". Empty for no engines."""
+    return _in_words(frozenset(engines), conjunction)
+
+
+@cache  # A page asks for each queue.
+def _in_words(engines: frozenset[Engine], conjunction: str) -> str:
     return joined([engine.label for engine in Engine if engine in engines], conjunction)
 
 

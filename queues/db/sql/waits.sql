@@ -17,21 +17,21 @@ DECLARE
     number integer;
     busy text[];
 BEGIN
-    IF narrow IS NULL AND NOT EXISTS (
-        SELECT FROM unnest(ARRAY['queued', 'aside']) place, LATERAL (
-            SELECT FROM deck_job j
-            WHERE deck_has_place(j, place) AND j.namespace = ns AND j.group_name IS NOT NULL
-            ORDER BY j.group_name LIMIT 1
-        ) grouped
-    ) THEN
-        RETURN QUERY
-        SELECT l.queue, l.engine, l.aside, l.oldest, NULL::timestamptz, NULL::timestamptz FROM deck_lanes(ns, first, last) l;
-        RETURN;
-    END IF;
-
     FOR lane IN SELECT * FROM deck_lanes(ns, first, last) LOOP
-        SELECT lane.queue, lane.engine, lane.aside, NULL, NULL, NULL, 0, '{}'
-        INTO queue, engine, aside, since, group_since, narrow_since, number, busy;
+        queue := lane.queue;
+        engine := lane.engine;
+        aside := lane.aside;
+        group_since := NULL;
+        narrow_since := NULL;
+        IF narrow IS NULL AND NOT lane.aside AND NOT lane.in_group THEN
+            since := lane.oldest;
+            RETURN NEXT;
+            CONTINUE;
+        END IF;
+
+        since := NULL;
+        number := 0;
+        busy := '{}';
         FOR job IN
             SELECT * FROM deck_job j
             WHERE j.namespace = ns AND j.queue = lane.queue AND j.engine = lane.engine AND j.state = 'waiting'

@@ -8,7 +8,7 @@ import pytest
 from django.core.signals import request_started
 from django.db import connection
 
-from deck import api_threads
+from deck import request_threads
 from queues.api.requests import LARGEST_BODY
 from tests.support import wait_until
 from tests.support.api import VERSIONS, queue_path
@@ -18,7 +18,7 @@ from tests.support.races import connect
 @pytest.fixture
 def client(make_token):
     return httpx.AsyncClient(
-        transport=httpx.ASGITransport(api_threads.with_api_threads(None)),
+        transport=httpx.ASGITransport(request_threads.with_request_threads(None)),
         base_url="http://testserver",
         headers=VERSIONS | {"Authorization": f"Bearer {make_token()}"},
     )
@@ -60,7 +60,7 @@ def test_requests_in_turn_share_a_thread_and_keep_their_names_and_bodies(client,
 
 
 def test_a_probe_passes_stuck_requests_whose_spare_threads_then_end(client, threads, monkeypatch):
-    monkeypatch.setattr(api_threads, "MOST_IDLE_THREADS", 1)
+    monkeypatch.setattr(request_threads, "MOST_IDLE_THREADS", 1)
 
     async def ask():
         with connect() as rival:

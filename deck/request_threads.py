@@ -1,7 +1,8 @@
-"""Serves the API through Django's WSGI handler, on threads that outlast a request.
+"""Serves most requests through Django's WSGI handler, on threads that outlast a request.
 
 Django's ASGI handler starts a thread for each request and crosses to it four times, which costs
-more than a worker's request does. Pages stay with that handler, since some of them stream.
+more than a worker's request does. The admin stays with that handler, since its export streams, and
+so do forms, which may be larger than the API's bodies.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ from typing import Any
 from django.core.handlers.wsgi import WSGIHandler
 
 from deck.bodies import read_body
-from deck.site.addresses import is_api
+from deck.site.addresses import is_api, route
 from queues.api.longpoll.waits import SCOPE_KEY
 from queues.api.requests import LARGEST_BODY
 from queues.asgi import Application, Message, Receive, Scope, Send
@@ -23,12 +24,12 @@ from queues.asgi import Application, Message, Receive, Scope, Send
 MOST_IDLE_THREADS = 10
 
 
-def with_api_threads(application: Application) -> Application:
+def with_request_threads(application: Application) -> Application:
     handler = WSGIHandler()
     idle: list[ThreadPoolExecutor] = []
 
     async def wrapper(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not is_api(scope["path"]):
+        if scope["type"] != "http" or not _is_ours(scope):
             return await application(scope, receive, send)
         if (body := await read_body(receive, LARGEST_BODY)) is None:
             return None
@@ -44,10 +45,15 @@ def with_api_threads(application: Application) -> Application:
     return wrapper
 
 
+def _is_ours(scope: Scope) -> bool:
+    path = scope["path"]
+    return is_api(path) or (scope["method"] == "GET" and not route(path).startswith("/admin/"))
+
+
 @contextmanager
 def _free_thread(idle: list[ThreadPoolExecutor]) -> Iterator[ThreadPoolExecutor]:
     """Never waits for one: a probe must answer while other requests are stuck on the database."""
-    thread = idle.pop() if idle else ThreadPoolExecutor(1, "deck-api")
+    thread = idle.pop() if idle else ThreadPoolExecutor(1, "deck-request")
     yield thread  # After a cancellation it may still be busy, so it is not kept.
     if len(idle) < MOST_IDLE_THREADS:
         idle.append(thread)
