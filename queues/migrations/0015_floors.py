@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "3f9e9825b927a705"
+    functions_checksum = "9984e08dc8488559"
 
     dependencies = [("queues", "0014_many_queues")]
 

@@ -142,7 +142,7 @@ CREATE OR REPLACE FUNCTION deck_choose(
     ns text, q text, worker_engine text, known jsonb, narrow jsonb, takes_alone boolean, most integer, at timestamptz
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
-    brought_back boolean := false;
+    brought_back boolean;
     filtering boolean := false;
     takes_all boolean;
     any_limited boolean;
@@ -150,10 +150,8 @@ DECLARE
     chosen bigint[];
 BEGIN
     IF EXISTS (SELECT FROM deck_next_aside(ns, q, worker_engine, '')) THEN
-        brought_back := 0 < deck_bring_back(
-            ns, q, worker_engine, ARRAY(SELECT * FROM deck_lifted(ns, q, worker_engine, known, narrow, most)),
-            narrow, most
-        );
+        SELECT deck_bring_back(ns, q, worker_engine, array_agg(reason), narrow, most) > 0 INTO brought_back
+        FROM deck_lifted(ns, q, worker_engine, known, narrow, most) reason HAVING count(*) > 0;
     END IF;
     floor := deck_floor_of(ns, q, worker_engine, narrow, at);
     -- The first look has no filter, so that it shows whether there is anything to set aside.
@@ -278,7 +276,7 @@ BEGIN
         END IF;
         found_jobs := coalesce(cardinality(chosen), 0);
         EXIT WHEN found_jobs = 0;
-        IF narrow IS NOT NULL THEN
+        IF narrow @? '$.* ? (@ > 0)' THEN  -- With only pauses, there is nothing to count.
             SELECT * INTO chosen, narrow FROM deck_keep_to_task_limits(ns, chosen, narrow, moment);
         END IF;
 

@@ -25,15 +25,19 @@ $$;
 CREATE OR REPLACE FUNCTION deck_narrow(ns text, at timestamptz) RETURNS jsonb LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    paused jsonb;
+    any_limits boolean;
 BEGIN
-    IF NOT EXISTS (
-        SELECT FROM deck_holds(at) WHERE namespace = ns AND (task IS NOT NULL OR group_name IS NOT NULL)
-        UNION ALL
-        SELECT FROM deck_narrow_limits(ns)
-    ) THEN
-        RETURN NULL;
+    SELECT jsonb_object_agg(name, 0), EXISTS (SELECT FROM deck_narrow_limits(ns)) INTO paused, any_limits FROM (
+        SELECT unnest(ARRAY['task/' || task, 'paused/' || task, 'group/' || group_name]) AS name
+        FROM deck_holds(at) WHERE namespace = ns AND (task IS NOT NULL OR group_name IS NOT NULL)
+    ) held
+    WHERE name IS NOT NULL;
+    IF NOT any_limits THEN
+        RETURN paused;
     END IF;
-    RETURN (
+    RETURN coalesce((
         WITH running AS MATERIALIZED (
             SELECT jsonb_object_agg(task, jobs) AS by_task FROM (
                 SELECT task, count(*) AS jobs FROM deck_job WHERE namespace = ns AND state = 'running' GROUP BY 1
@@ -41,9 +45,6 @@ BEGIN
         )
         SELECT jsonb_object_agg(name, number) FROM (
             SELECT name, greatest(min(number), 0) AS number FROM (
-                SELECT unnest(ARRAY['task/' || task, 'paused/' || task, 'group/' || group_name]), 0
-                FROM deck_holds(at) WHERE namespace = ns AND (task IS NOT NULL OR group_name IS NOT NULL)
-                UNION ALL
                 SELECT coalesce('task/' || task, 'group/' || group_name), 0 FROM deck_failed_trials(ns)
                 UNION ALL
                 SELECT coalesce('task/' || task, 'limit/' || group_name), least(
@@ -57,15 +58,15 @@ BEGIN
             ) control (name, number)
             WHERE name IS NOT NULL AND number IS NOT NULL GROUP BY name
         ) strictest
-    );
+    ), '{}') || coalesce(paused, '{}');
 END $$;
 
 -- Inlined, as are the next three.
 CREATE OR REPLACE FUNCTION deck_narrow_obstacle(job deck_job, narrow jsonb) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN narrow IS NULL THEN NULL
-        WHEN narrow ? ('group/' || job.group_name) THEN 'group/' || job.group_name
-        WHEN narrow -> ('task/' || job.task) = '0' THEN 'task/' || job.task
+        WHEN job.group_name IS NOT NULL AND narrow ? ('group/' || job.group_name) THEN 'group/' || job.group_name
+        WHEN narrow ? ('paused/' || job.task) OR narrow -> ('task/' || job.task) = '0' THEN 'task/' || job.task
     END
 $$;
 
@@ -74,7 +75,7 @@ CREATE OR REPLACE FUNCTION deck_task_is_paused(job deck_job, narrow jsonb) RETUR
 $$;
 
 CREATE OR REPLACE FUNCTION deck_is_paused(job deck_job, narrow jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT narrow IS NOT NULL AND narrow ?| ARRAY['paused/' || job.task, 'group/' || job.group_name]
+    SELECT narrow IS NOT NULL AND (narrow ? ('paused/' || job.task) OR narrow ? ('group/' || job.group_name) IS TRUE)
 $$;
 
 CREATE OR REPLACE FUNCTION deck_group_limit(job deck_job, narrow jsonb) RETURNS integer LANGUAGE sql STABLE AS $$

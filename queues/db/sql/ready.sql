@@ -50,14 +50,20 @@ BEGIN
             END IF;
         END IF;
         floor := deck_floor_of(want.namespace, want.queue, want.engine, narrow, moment);
+        -- Behind a long backlog that a pause or a limit stops, it leaves the search to a claim.
         SELECT count(*), EXISTS (SELECT FROM deck_next_aside(want.namespace, want.queue, want.engine, ''))
         INTO jobs, any_aside FROM (
-            SELECT FROM deck_job job
-            WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
-                AND state = 'waiting' AND NOT aside AND (overdue_at IS NULL OR overdue_at > moment)
-                AND priority <= floor.top AND ready_at >= floor.since AND deck_obstacle(job, known, narrow) IS NULL
-                AND want.alone IS NOT TRUE AND (want.alone IS NULL OR NOT alone)
-            ORDER BY priority DESC, ready_at, id LIMIT want.most
+            SELECT FROM (
+                SELECT deck_obstacle(job, known, narrow) AS obstacle,
+                    row_number() OVER (ORDER BY priority DESC, ready_at, id ROWS UNBOUNDED PRECEDING) AS place
+                FROM deck_job job
+                WHERE namespace = want.namespace AND queue = want.queue AND engine = want.engine
+                    AND state = 'waiting' AND NOT aside AND (overdue_at IS NULL OR overdue_at > moment)
+                    AND priority <= floor.top AND ready_at >= floor.since
+                    AND want.alone IS NOT TRUE AND (want.alone IS NULL OR NOT alone)
+                ORDER BY priority DESC, ready_at, id LIMIT CASE WHEN narrow IS NOT NULL THEN want.most + 5000 END
+            ) next
+            WHERE obstacle IS NULL OR narrow IS NOT NULL AND place = want.most + 5000 LIMIT want.most
         ) waiting;
         IF any_aside AND jobs < want.most THEN
             SELECT jobs + count(*) INTO jobs FROM (

@@ -52,3 +52,12 @@ def test_a_backlog_that_waits_for_an_operator_is_not_read(no_statistics, how, in
     for step in each_step():
         read[step], before = rows_read() - before, rows_read()
     assert max(read.values()) < 150, read
+
+
+def test_readiness_leaves_the_search_behind_a_long_held_backlog_to_a_claim(no_statistics):
+    add_jobs(12_000, task="vendor")
+    pause(operator, Target("default", task="vendor"))
+    before = rows_read()
+    assert ready(most=1) == 1
+    assert rows_read() - before < 5100
+    assert (take(), take(), ready(most=1)) == ([], [], 0)
