@@ -144,6 +144,7 @@ def test_a_migrate_with_nothing_to_do_locks_none_of_the_tables():
         ([], ["queues", "zero"], "deck_job"),
     ],
 )
+@pytest.mark.slow
 def test_a_blocked_migrate_gives_up_names_the_session_and_can_be_repeated(
     own_database, monkeypatch, before, during, table
 ):

@@ -29,6 +29,7 @@ def release(tmp_path):
     return tmp_path / "release"
 
 
+@pytest.mark.slow
 def test_an_idle_worker_takes_nothing_after_a_pause_nor_does_a_restarted_one(worker, log):
     child = worker("--queue", "default", "other")
     pause(operator, QUEUE)
@@ -44,6 +45,7 @@ def test_an_idle_worker_takes_nothing_after_a_pause_nor_does_a_restarted_one(wor
     assert finished(result).attempts == 1
 
 
+@pytest.mark.slow
 def test_a_new_cap_holds_across_running_workers(worker, log, release):
     for _ in range(2):
         worker("--queue", "default", "other")
@@ -85,6 +87,7 @@ def test_a_worker_whose_connections_are_cut_carries_on(worker, log, release):
     assert finished(tasks.count_namespaces.enqueue()).return_value == 1
 
 
+@pytest.mark.slow
 def test_a_killed_workers_job_is_recovered_while_a_healthy_long_job_is_left_alone(
     worker, log, release
 ):

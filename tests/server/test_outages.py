@@ -80,6 +80,7 @@ def test_pages_answer_503_while_the_database_is_down_and_recover_unaided(
     assert [admin.get(path).status_code for path in paths] == [200] * 3
 
 
+@pytest.mark.slow
 def test_a_shutdown_finishes_the_request_at_work_and_waits_for_no_idle_connection(
     spawn, database_url
 ):

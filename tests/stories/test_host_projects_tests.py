@@ -40,6 +40,7 @@ class WithFlushes(Checks, TransactionTestCase): pass
         (False, ["manage.py", "test"], "Ran 4 tests"),
     ],
 )
+@pytest.mark.slow
 def test_they_pass(tmp_path, spawn, empty_database_url, migrate, command, success):
     database = database_settings(empty_database_url) | {"TEST": {"MIGRATE": migrate}}
     call_command("startproject", "shop", tmp_path)
