@@ -82,7 +82,8 @@ def test_an_operator_takes_a_celery_queue_through_a_vendors_outage(
 
     # The vendor is back.
     (tmp_path / "down").unlink()
-    wait_until(lambda: state("payments").waiting.value == 40, timeout=90)
+    # Each gate measures the backlog in its own time, and the page shows the latest report.
+    wait_until(lambda: {g.report["backlog"] for g in state("payments").gates} == {40}, timeout=90)
     go("Queues")
     page.get_by_role("link", name="Resume payments").first.click()
     dialog.locator("[name=rate_limit]").fill(str(RATE))
