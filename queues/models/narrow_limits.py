@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 from queues.models.fields import name_field, optional_name_field
+from queues.models.queues import VALID_RATE
 
 
 class NarrowLimit(models.Model):
@@ -36,14 +37,5 @@ class NarrowLimit(models.Model):
             models.CheckConstraint(
                 name="deck_narrow_limit_cap_is_no_pause", condition=Q(max_workers__gte=1)
             ),
-            models.CheckConstraint(
-                name="deck_narrow_limit_rate",
-                condition=Q(rate_limit__isnull=True, rate_period_seconds__isnull=True)
-                | Q(
-                    rate_limit__isnull=False,
-                    rate_period_seconds__isnull=False,
-                    rate_limit__gte=1,
-                    rate_period_seconds__in=[1, 60, 3600],
-                ),
-            ),
+            models.CheckConstraint(name="deck_narrow_limit_rate", condition=VALID_RATE),
         ]

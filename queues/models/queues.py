@@ -4,6 +4,13 @@ from django.db.models.functions import Now
 
 from queues.models.fields import name_field
 
+VALID_RATE = Q(rate_limit__isnull=True, rate_period_seconds__isnull=True) | Q(
+    rate_limit__isnull=False,
+    rate_period_seconds__isnull=False,
+    rate_limit__gte=1,
+    rate_period_seconds__in=[1, 60, 3600],
+)
+
 
 class Namespace(models.Model):
     """Other tables name their namespace without a foreign key, which would lock this row."""
@@ -80,16 +87,7 @@ class Queue(models.Model):
                 name="deck_queue_zombie_timeout", condition=Q(zombie_timeout_seconds__gte=5)
             ),
             models.CheckConstraint(name="deck_queue_attempts", condition=Q(max_attempts__gte=1)),
-            models.CheckConstraint(
-                name="deck_queue_rate",
-                condition=Q(rate_limit__isnull=True, rate_period_seconds__isnull=True)
-                | Q(
-                    rate_limit__isnull=False,
-                    rate_period_seconds__isnull=False,
-                    rate_limit__gte=1,
-                    rate_period_seconds__in=[1, 60, 3600],
-                ),
-            ),
+            models.CheckConstraint(name="deck_queue_rate", condition=VALID_RATE),
             models.CheckConstraint(
                 name="deck_queue_breaker",
                 condition=Q(breaker__isnull=True, breaker_cool_down_seconds__isnull=True)
