@@ -12,12 +12,13 @@ import django
 import psycopg
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection, transaction
+from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 
 from deck import environment
 from deck.data_dir import data_dir, ensure_secret
 from deck.errors import SetupError
 from deck.postgres.sharing import using
+from queues.db.connections import use_own_connection
 
 _SETUP_LOCK = int.from_bytes(b"deckinit")
 
@@ -37,11 +38,16 @@ def running_database() -> Iterator[None]:
 
 @contextmanager
 def running_site() -> Iterator[None]:
-    """The database, and Django loaded with a secret key."""
+    """The database, and Django loaded with a secret key.
+
+    This thread stays out of the pool, which would start threads. Even one that has been joined may
+    still have a lock of OpenSSL's, and a web process forked at that moment could never connect.
+    """
     with running_database():
         if not environment.text("DECK_SECRET_KEY"):
             ensure_secret(data_dir() / "secret-key")
         _load_django()
+        use_own_connection()
         try:
             yield
         finally:
@@ -107,7 +113,7 @@ def connect() -> psycopg.Connection[Any]:
 def disconnect() -> None:
     """Close this process's connections: before a fork, and before the database stops."""
     connection.close()
-    connection.close_pool()  # type: ignore[attr-defined]
+    connections.create_connection(DEFAULT_DB_ALIAS).close_pool()  # type: ignore[attr-defined]
 
 
 def make_current_folder_importable() -> None:

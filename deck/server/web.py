@@ -7,7 +7,6 @@ import socket
 from typing import Any
 
 from django.conf import settings
-from django.db import connection
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
@@ -37,7 +36,7 @@ def run(listener: socket.socket) -> None:
     disconnect()
     _allow_a_socket_per_long_poll()
     # Only here: a person wants an answer, but a task does better to wait for the database.
-    connection.settings_dict["OPTIONS"]["pool"]["connection_class"] = ProbingConnection
+    settings.DATABASES["default"]["OPTIONS"]["pool"]["connection_class"] = ProbingConnection
     options = {
         "workers": environment.count("DECK_WEB_PROCESSES", 2),
         "bind": f"fd://{listener.detach()}",

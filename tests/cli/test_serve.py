@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import socket
+import sys
 
 import httpx
 import psutil
@@ -12,7 +13,7 @@ from django.contrib.auth.models import User
 
 from deck.errors import SetupError
 from deck.server.listening import listen
-from tests.support import wait_until
+from tests.support import free_port, wait_until
 from tests.support.processes import is_gone
 
 
@@ -37,6 +38,26 @@ def test_the_first_start_needs_no_set_up_and_ctrl_c_stops_everything(
     os.killpg(site.process.pid, signal.SIGINT)
     assert "Traceback" not in site.process.finish()
     wait_until(lambda: all(map(is_gone, started)))
+
+
+NOTE_THREADS_AND_FORKS = """
+import os, threading
+from deck.cli import main
+
+start = threading.Thread.start
+threading.Thread.start = lambda thread: print("event thread") or start(thread)
+os.register_at_fork(before=lambda: print("event fork"))
+main()
+"""
+
+
+def test_no_thread_starts_before_the_web_processes_are_forked(spawn):
+    bind = f"127.0.0.1:{free_port()}"
+    deck = spawn(sys.executable, "-c", NOTE_THREADS_AND_FORKS, "serve", "--bind", bind)
+
+    deck.wait_for_output("event thread", timeout=30)  # A web process's sweep, if none before.
+
+    assert re.search(r"^event (.*)", deck.output(), re.MULTILINE)[1] == "fork"
 
 
 @pytest.mark.slow
