@@ -1,10 +1,10 @@
 """For tests of which jobs a claim takes, and which it sets aside."""
 
+from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
-from queues.db.queries import now
 from queues.db.targets import Target
 from queues.dispatch import finish, wakeups
-from queues.models import Job, NarrowLimit
+from queues.models import Job
 from tests.support.deck import add_jobs, operator
 
 
@@ -38,8 +38,5 @@ def pause_group(group="a", **options):
 
 
 def limit(max_workers=None, rate=None, per=1, **target):
-    """As the control stores it."""
     values = {"max_workers": max_workers, "rate_limit": rate, "rate_period_seconds": rate and per}
-    NarrowLimit.objects.update_or_create(
-        namespace="default", **target, defaults=values | {"changed_at": now(), "changed_by": {}}
-    )
+    set_limits(operator, Target("default", **target), values)

@@ -15,7 +15,7 @@ from tests.support.deck import add_jobs, backdate, fail, operator, snooze, succe
 from tests.support.races import connect, uncommitted_claim
 
 
-def advance(group="a"):
+def advance(group):
     rows("SELECT deck_advance_groups('default', %s)", [[group]])
 
 
@@ -122,12 +122,10 @@ def test_an_operators_limit_on_a_group_replaces_its_jobs_own_until_it_is_cleared
     leases = take(9)
     assert ids(leases) == added[:2]
     limit(3, group="a")
-    advance()
     leases += take(9)
     assert ids(leases) == added[:3]
     succeed(*leases)
-    NarrowLimit.objects.all().delete()
-    advance()
+    limit(None, group="a")
     assert ids(take(9)) == (added[3:4] if own == 1 else added[3:])
 
 
