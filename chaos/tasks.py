@@ -19,18 +19,26 @@ BLOCK_SECONDS = 4
 OUTLAST_SECONDS = 14
 
 
-@task(takes_context=True)
-def on_thread(context: Any, order: Order) -> str:
+def _sleep(context: Any, order: Order) -> str:
     with recorded(order, context.attempt) as result:
         time.sleep(order["seconds"])
     return result
 
 
-@task(takes_context=True)
-async def on_loop(context: Any, order: Order) -> str:
+async def _sleep_async(context: Any, order: Order) -> str:
     with recorded(order, context.attempt) as result:
         await asyncio.sleep(order["seconds"])
     return result
+
+
+@task(takes_context=True)
+def on_thread(context: Any, order: Order) -> str:
+    return _sleep(context, order)
+
+
+@task(takes_context=True)
+async def on_loop(context: Any, order: Order) -> str:
+    return await _sleep_async(context, order)
 
 
 PLAIN: list[AnyTask] = [on_thread, on_loop]
@@ -42,16 +50,12 @@ def _group(order: Order) -> str:
 
 @task(takes_context=True, group=_group, group_limit=1)
 def one_at_a_time(context: Any, order: Order) -> str:
-    with recorded(order, context.attempt) as result:
-        time.sleep(order["seconds"])
-    return result
+    return _sleep(context, order)
 
 
 @task(takes_context=True, group=_group, group_limit=2)
 async def two_at_a_time(context: Any, order: Order) -> str:
-    with recorded(order, context.attempt) as result:
-        await asyncio.sleep(order["seconds"])
-    return result
+    return await _sleep_async(context, order)
 
 
 BY_GROUP_LIMIT: dict[int, AnyTask] = {1: one_at_a_time, 2: two_at_a_time}
@@ -59,16 +63,12 @@ BY_GROUP_LIMIT: dict[int, AnyTask] = {1: one_at_a_time, 2: two_at_a_time}
 
 @task(takes_context=True, group=_group)
 def calls_vendor(context: Any, order: Order) -> str:
-    with recorded(order, context.attempt) as result:
-        time.sleep(order["seconds"])
-    return result
+    return _sleep(context, order)
 
 
 @task(takes_context=True, group=_group, group_limit=4)
 async def calls_partner(context: Any, order: Order) -> str:
-    with recorded(order, context.attempt) as result:
-        await asyncio.sleep(order["seconds"])
-    return result
+    return await _sleep_async(context, order)
 
 
 FOR_TENANTS: list[AnyTask] = [calls_vendor, calls_partner]
