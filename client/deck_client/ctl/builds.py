@@ -1,15 +1,15 @@
 import click
 
 from deck_client.ctl import listing, wording
-from deck_client.ctl.deck import Answer, Deck, connection_options, with_deck
+from deck_client.ctl.deck import Answer, Deck, connection_options, options, reason_option, with_deck
 
 HEADINGS = ("QUEUE", "BUILD", "STATE", "LIVE", "SILENT")
 
-_choice = listing.options(
+_choice = options(
     click.argument("queue"),
     click.argument("build", required=False),
     click.option("--unversioned", is_flag=True, help="The workers that name no build."),
-    click.option("--reason", metavar="TEXT", help="Kept in the audit."),
+    reason_option,
 )
 
 
@@ -17,9 +17,9 @@ _choice = listing.options(
 @listing.queue_option
 @connection_options
 @click.pass_context
-def builds(context: click.Context, /, queue: str | None, **options: str | bool | None) -> None:
+def builds(context: click.Context, /, queue: str | None, **given: str | bool | None) -> None:
     """Show the builds that serve each queue, or drain one."""
-    stated = {name: one for name, one in options.items() if one not in (None, False)}
+    stated = {name: one for name, one in given.items() if one not in (None, False)}
     context.obj = (context.obj or {}) | stated
     if context.invoked_subcommand is None:
         context.invoke(list_builds, queue=queue)

@@ -18,7 +18,18 @@ Command = Callable[..., None]
 # Every answer that Deck words has one of these. Release 0.1 had none.
 _SENTENCES = {"message", "progress", "limits_in_words"}
 
-_OPTIONS = (
+
+def options(*each: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(each):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+reason_option = click.option("--reason", metavar="TEXT", help="Kept in the audit.")
+connection_options = options(
     click.option("--url", metavar="URL", help="Deck's address. Default: DECK_URL."),
     click.option("--token", metavar="TOKEN", help="Default: DECK_TOKEN, which is safer."),
     click.option("--namespace", "-n", metavar="NAME", help="Default: DECK_NAMESPACE."),
@@ -79,12 +90,6 @@ class Deck(Connection):
         click.echo(
             json.dumps(answer, indent=2) if self.as_json else "\n".join(map(printable, lines))
         )
-
-
-def connection_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def with_deck(command: Command) -> Command:

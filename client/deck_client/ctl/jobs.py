@@ -5,7 +5,7 @@ import re
 import click
 
 from deck_client.ctl import confirming, job_wording, listing, wording
-from deck_client.ctl.deck import Answer, Deck, with_deck
+from deck_client.ctl.deck import Answer, Deck, options, reason_option, with_deck
 from deck_client.ctl.listing import filter_option
 from deck_client.ctl.repairs import carry_out
 from deck_client.errors import DeckError
@@ -21,7 +21,7 @@ The exit code is
   6  it was not confirmed
 """
 
-_filters = listing.options(
+_filters = options(
     listing.queue_option,
     filter_option("task", "NAME", "The task's name."),
     filter_option("group", "GROUP", "The jobs' group."),
@@ -75,7 +75,7 @@ def _action(name: str, summary: str, states: str, usual: str | None = None) -> N
     @filter_option("state", "STATE", f"{states}." + (f" Default: {usual}." if usual else ""))
     @_filters
     @_argument
-    @click.option("--reason", metavar="TEXT", help="Kept in the audit.")
+    @reason_option
     @click.option("--dry-run", is_flag=True, help="Show the preview, and change nothing.")
     @confirming.yes_option
     @with_deck

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from deck_client.ctl import narrow_wording, values, wording
-from deck_client.ctl.deck import Answer, Deck, with_deck
+from deck_client.ctl.deck import Answer, Deck, reason_option, with_deck
 from deck_client.ctl.narrow import Narrow, narrow_options
 
 CLEAR = "none"
@@ -43,7 +43,7 @@ def _or_none(parse: Callable[[str], object]) -> Callable[[str], object]:
 )
 @click.option("--cool-down", type=values.seconds, metavar="1m", help="For --breaker. Default: 1m.")
 @click.option("--active/--inactive", default=None, help="An inactive queue starts nothing.")
-@click.option("--reason", metavar="TEXT", help="Kept in the audit.")
+@reason_option
 @with_deck
 def limits(
     deck: Deck, queue: str | None, narrow: Narrow | None, reason: str | None, **given: Any

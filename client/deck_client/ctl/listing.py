@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import click
 
-from deck_client.ctl.deck import Answer, Command, Deck
+from deck_client.ctl.deck import Answer, Command, Deck, options
 
 LARGEST_PAGE = 500
 Filters = Mapping[str, str | None]
@@ -26,15 +26,6 @@ def filter_option(name: str, metavar: str, meaning: str) -> Callable[[Command], 
         return _not_blank(given[0]) if given else None
 
     return click.option(f"--{name}", metavar=metavar, help=meaning, multiple=True, callback=only)
-
-
-def options(*each: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(each):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 queue_option = filter_option("queue", "QUEUE", "Default: every queue.")

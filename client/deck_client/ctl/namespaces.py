@@ -3,8 +3,8 @@ from dataclasses import replace
 import click
 
 from deck_client.connection import segment
-from deck_client.ctl import confirming, listing, wording
-from deck_client.ctl.deck import Answer, Deck, with_deck
+from deck_client.ctl import confirming, wording
+from deck_client.ctl.deck import Answer, Deck, options, with_deck
 
 LABELS = {
     "unfinished": "unfinished jobs",
@@ -12,7 +12,7 @@ LABELS = {
     "failed": "  of them failed",
 }
 
-_settings = listing.options(
+_settings = options(
     click.argument("name"),
     click.option("--description", metavar="TEXT"),
     click.option("--retention-days", type=int, metavar="N", help="How long finished jobs stay."),

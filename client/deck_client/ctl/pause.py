@@ -1,7 +1,7 @@
 import click
 
 from deck_client.ctl import narrow_wording, several, values, wording
-from deck_client.ctl.deck import Answer, Deck, queues_or_all, with_deck
+from deck_client.ctl.deck import Answer, Deck, queues_or_all, reason_option, with_deck
 from deck_client.ctl.narrow import Narrow, NarrowWait, narrow_options
 from deck_client.ctl.waiting import QueueWait, Wait, check_exceptions, wait_until_drained
 
@@ -105,7 +105,7 @@ def _progress(answer: Answer) -> list[str]:
 @_all
 @_narrow
 @_key
-@click.option("--reason", metavar="TEXT", help="Kept in the audit.")
+@reason_option
 @click.option(
     "--trial/--no-trial",
     default=None,

@@ -1,11 +1,10 @@
 import click
 
 from deck_client.connection import segment
-from deck_client.ctl.deck import Answer, Deck, with_deck
+from deck_client.ctl.deck import Answer, Deck, reason_option, with_deck
 from deck_client.ctl.wording import utc_minute
 
 _task = click.argument("task")
-_reason = click.option("--reason", metavar="TEXT", help="Kept in the audit.")
 
 
 @click.group()
@@ -24,7 +23,7 @@ def list_schedules(deck: Deck) -> None:
 
 @schedules.command("run-now")
 @_task
-@_reason
+@reason_option
 @with_deck
 def run_now(deck: Deck, task: str, reason: str | None) -> None:
     """Enqueue one job, unless the last has yet to start."""
@@ -33,7 +32,7 @@ def run_now(deck: Deck, task: str, reason: str | None) -> None:
 
 @schedules.command("switch-off")
 @_task
-@_reason
+@reason_option
 @with_deck
 def switch_off(deck: Deck, task: str, reason: str | None) -> None:
     """Make no more jobs until it is switched on."""
@@ -42,7 +41,7 @@ def switch_off(deck: Deck, task: str, reason: str | None) -> None:
 
 @schedules.command("switch-on")
 @_task
-@_reason
+@reason_option
 @with_deck
 def switch_on(deck: Deck, task: str, reason: str | None) -> None:
     """Make jobs again, from the next occurrence."""

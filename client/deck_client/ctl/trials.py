@@ -1,13 +1,13 @@
 import click
 
-from deck_client.ctl.deck import Answer, Deck, with_deck
+from deck_client.ctl.deck import Answer, Deck, reason_option, with_deck
 from deck_client.ctl.narrow import Narrow, narrow_options
 
 
 @click.command("end-trial")
 @click.argument("queue", required=False)
 @narrow_options("queue")
-@click.option("--reason", metavar="TEXT", help="Kept in the audit.")
+@reason_option
 @with_deck
 def end_trial(deck: Deck, queue: str | None, narrow: Narrow | None, reason: str | None) -> None:
     """Let what is on trial run at its usual limits. Its pauses stay."""

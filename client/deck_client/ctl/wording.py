@@ -35,7 +35,7 @@ def hold(one: dict[str, Any]) -> str:
     """Deck's sentence, with the exact deadline and the reason."""
     line = f"  {one['sentence']}"
     if one["deadline"]:
-        line += f" ({datetime.fromisoformat(one['deadline']):%Y-%m-%d %H:%M:%S} UTC)"
+        line += f" ({utc(one['deadline'])})"
     return f"{line}: {one['reason']}" if one["reason"] else line
 
 

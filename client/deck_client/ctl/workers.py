@@ -1,7 +1,7 @@
 import click
 
 from deck_client.ctl import listing, wording
-from deck_client.ctl.deck import Answer, Deck, with_deck
+from deck_client.ctl.deck import Answer, Deck, reason_option, with_deck
 
 HEADINGS = ("WORKER", "ENGINE", "STATE", "BUILD", "QUEUES", "LAST SEEN", "RUNNING")
 MOST_QUEUES_NAMED = 4
@@ -35,7 +35,7 @@ def list_workers(deck: Deck, queue: str | None, match: str | None) -> None:
 @click.argument("worker", required=False)
 @click.option("--engine", metavar="ENGINE", help="Forget celery, rq or kafka on --queue instead.")
 @listing.filter_option("queue", "QUEUE", "For --engine.")
-@click.option("--reason", metavar="TEXT", help="Kept in the audit.")
+@reason_option
 @with_deck
 def forget(
     deck: Deck, worker: str | None, engine: str | None, queue: str | None, reason: str | None
