@@ -7,7 +7,7 @@ from ninja import Query, Router
 from pydantic import Field
 
 from queues.api import auth, fields
-from queues.api.control import filters, holds
+from queues.api.control import filters, holds, unknown_names
 from queues.api.requests import Request
 from queues.db.queries import now
 from queues.filters.ids import jobs_known_as
@@ -150,11 +150,10 @@ def _coverage(request: Request, wanted: Filter) -> Coverage:
 
 
 def _about(wanted: Filter, covered: Coverage, notes: list[str]) -> dict[str, Any]:
-    unknown = covered.unknown_name
     return {
         "namespace": wanted.target.namespace,
         "task_queue": wanted.target.queue,
-        "unknown_name": unknown and {"near": unknown.near, "message": unknown.message},
+        "unknown_name": unknown_names.shown(covered.unknown_name),
         "notes": notes,
         "server_time": now(),
     }

@@ -173,7 +173,7 @@ def _answer(request: Request, target: Target, state: NarrowState | None = None) 
         "waiting": waiting(principal, target),
         "caveat": uncovered(principal, target.namespace) or None,
         "known": unknown is None,
-        "unknown_name": {"near": unknown.near, "message": unknown.message} if unknown else None,
+        "unknown_name": unknown_names.shown(unknown),
         "server_time": state.at,
     }
 

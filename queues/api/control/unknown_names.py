@@ -1,10 +1,10 @@
-"""What an answer says about a queue name that nobody has used."""
+"""What an answer says about a name that nobody has used."""
 
 from typing_extensions import TypedDict
 
 from queues.api.requests import Request
 from queues.db.targets import Target
-from queues.reports.names import unknown_name
+from queues.reports import names
 from queues.reports.queue_state import QueueState
 
 
@@ -14,5 +14,8 @@ class UnknownName(TypedDict):
 
 
 def about(request: Request, queue: Target | QueueState) -> UnknownName | None:
-    found = unknown_name(request.auth.principal, queue)
+    return shown(names.unknown_name(request.auth.principal, queue))
+
+
+def shown(found: names.UnknownName | None) -> UnknownName | None:
     return {"near": found.near, "message": found.message} if found else None
