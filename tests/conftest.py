@@ -17,7 +17,7 @@ Fixtures
     pgbouncer_url         the test database through PgBouncer in transaction mode
 
 Helpers, from `tests.support`
-    wait_until(condition, timeout=30)    the condition's first true value
+    wait_until(condition, timeout=60)    the condition's first true value
     require_program(name)                its path; skips where it is missing, fails in CI
     free_port()
 

@@ -14,7 +14,7 @@ from queues.controls import pauses
 from queues.models import AuditEntry
 from tests.api.routes import ROUTES
 from tests.support import deck, require_program, wait_until
-from tests.support.manual import ROOT, examples
+from tests.support.manual import ROOT, answers, examples
 from tests.support.repairs import failed
 
 
@@ -28,10 +28,6 @@ def run(spawn, site, make_token):
         return spawn(program, "-c", script, env=env)
 
     return run
-
-
-def answers(child):
-    return [json.loads(text) for text in child.finish().replace("}{", "}\n{").split("\n")]
 
 
 def test_the_pause_example_gives_an_answer_of_the_documented_shape(run):

@@ -4,7 +4,7 @@ from queues.models import Engine, FinishedJob, Job, Trial
 from queues.sweep import steps
 from tests.support.breaker import TASK, cool_down, live, run, set_breaker
 from tests.support.deck import add_jobs, backdate, operator, state, target
-from tests.support.visitor import Seen, report_gate
+from tests.support.visitor import page_of, report_gate
 
 
 def test_the_breaker_is_set_and_cleared_with_the_other_limits(me):
@@ -32,7 +32,7 @@ def test_every_page_follows_a_trip_and_its_trial_and_an_operator_can_end_it(me, 
     run("s")
     [waiting] = add_jobs()
     told = "is on trial: one job at a time, 1 of 3 successes so far. A failure pauses it for 2m."
-    assert told in Seen(me.client, me.client.get(f"/jobs/{waiting}/")).text("#obstacles")
+    assert told in page_of(me, waiting).text("#obstacles")
     assert visit("viewer").open().text("#banners") == f"Task {TASK.task} {told}"
     assert "Ended the trial of task" in me.open().follow("End trial").press("End trial").text()
     assert not Trial.objects.exists()

@@ -13,20 +13,17 @@ from queues.db.queries import now
 from queues.db.targets import Target
 from queues.dispatch import gates, holds
 from queues.errors import Conflict, Forbidden
-from queues.models import AuditEntry, Delivery, Pause
+from queues.models import AuditEntry, Pause
 from queues.reports import charts
 from queues.reports.activity import recent_changes
 from queues.reports.last_pauses import last_pauses
+from tests.support.audit import messages
 from tests.support.deck import admin, backdate, colleague, operator, principal, state, target
 from tests.support.visitor import report_gate
 
 TASK, GROUP = Target("default", task="shop.bill"), Target("default", group="customer:7")
 EVERYTHING = target(None)
 both = pytest.mark.parametrize("narrow", [TASK, GROUP], ids=["task", "group"])
-
-
-def messages():
-    return list(Delivery.objects.order_by("id").values_list("message", flat=True))
 
 
 def age(seconds):

@@ -10,6 +10,7 @@ from queues.errors import Changed, Forbidden, Invalid, NamespaceNotFound
 from queues.models import AuditEntry, FinishedJob, Job, Pause
 from queues.sweep import steps
 from tests.support import wait_until
+from tests.support.audit import actions
 from tests.support.deck import (
     add_jobs,
     admin,
@@ -25,10 +26,6 @@ from tests.support.deck import (
 )
 
 QUEUE, ALL = target(), target(None)
-
-
-def actions():
-    return list(AuditEntry.objects.order_by("id").values_list("action", flat=True))
 
 
 def test_a_paused_queue_leases_nothing_and_spends_no_attempt():

@@ -15,6 +15,7 @@ from queues.errors import Forbidden, Invalid
 from queues.models import AuditEntry, Delivery, Pause
 from queues.reminders import remind
 from tests.support import deck
+from tests.support.audit import messages
 from tests.support.deck import add_jobs, colleague, operator, state, take, target
 from tests.support.races import blocked, uncommitted, uncommitted_claim
 
@@ -24,10 +25,6 @@ MY_LOCKS = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = 
 
 def held():
     return sorted(hold.queue for hold in holds.read(["default"])[1])
-
-
-def messages():
-    return list(Delivery.objects.order_by("id").values_list("message", flat=True))
 
 
 def story(queue):

@@ -11,7 +11,7 @@ from queues.controls.windows import add_window, remove_window
 from queues.db.queries import now
 from queues.dispatch import gates, holds
 from queues.errors import Conflict, Forbidden, Invalid, NotFound
-from queues.models import AuditEntry, Pause, Window
+from queues.models import Pause, Window
 from queues.reports import windows as report
 from queues.reports.banners import banners
 from queues.reports.holds import holds_in
@@ -19,6 +19,7 @@ from queues.reports.queues import overview
 from queues.schedules import occurrences, parsing
 from queues.schedules.schedule import Schedule
 from queues.sweep import steps
+from tests.support.audit import actions
 from tests.support.deck import (
     add_jobs,
     admin,
@@ -39,10 +40,6 @@ def end_early(window, who=operator):
 
 def let_pass(minutes):
     backdate("dw_task_queue_pauses", minutes * 60, "paused_at", "deadline")
-
-
-def actions():
-    return list(AuditEntry.objects.order_by("id").values_list("action", flat=True))
 
 
 def once(minutes, duration="10m"):

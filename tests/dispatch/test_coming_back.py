@@ -9,6 +9,7 @@ from queues.dispatch import finish, wakeups, workers
 from queues.models import Engine, FinishedJob, Job, Minute, Worker
 from queues.repairs import job_actions
 from queues.sweep import counts
+from tests.support.claims import ids
 from tests.support.deck import (
     add_jobs,
     backdate,
@@ -28,10 +29,6 @@ from tests.support.repairs import carry_out
 
 AT_ONCE = {"max_attempts": 3, "backoff_seconds": [0]}
 both_ways = pytest.mark.parametrize("come_back", [snooze, give_back])
-
-
-def ids(leases):
-    return [lease.id for lease in leases]
 
 
 def cancel(lease):

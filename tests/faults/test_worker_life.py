@@ -19,16 +19,6 @@ from tests.support.results import finished, other_queue_is_served
 QUEUE = target()
 
 
-@pytest.fixture
-def log(tmp_path):
-    return str(tmp_path / "log")
-
-
-@pytest.fixture
-def release(tmp_path):
-    return tmp_path / "release"
-
-
 @pytest.mark.slow
 def test_an_idle_worker_takes_nothing_after_a_pause_nor_does_a_restarted_one(worker, log):
     child = worker("--queue", "default", "other")

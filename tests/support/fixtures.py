@@ -1,6 +1,7 @@
 """Deck's own objects.
 
 Fixtures: `make_user(role, namespaces)`, `make_token(role, namespaces)`, `worker(*arguments)`,
+`log` and `release` (files for its tasks to write to and wait for),
 `visit(role)` and `me` (pages with no browser), `daily(minutes)` and `small_batches`.
 The plain helpers (`operator`, `add_jobs`, `take`, ...) are in `tests.support.deck`.
 """
@@ -56,6 +57,16 @@ def worker(spawn):
         return child
 
     return worker
+
+
+@pytest.fixture
+def log(tmp_path):
+    return str(tmp_path / "log")
+
+
+@pytest.fixture
+def release(tmp_path):
+    return tmp_path / "release"
 
 
 @pytest.fixture

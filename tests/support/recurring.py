@@ -37,8 +37,8 @@ def start_worker(name, *schedules, namespace="default", tasks=(), failed=()):
     advancing.advance_all()
 
 
-def stop_worker(name, namespace="default"):
-    workers.deregister(namespace, name)
+def stop_worker(name):
+    workers.deregister("default", name)
     advancing.advance_all()
 
 

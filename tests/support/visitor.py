@@ -80,3 +80,7 @@ def report_gate(name, queue, engine=Engine.CELERY, stopped=False, sends_totals=F
     versions = [hold.version for hold in state(queue).holds] if stopped else []
     queues = {queue: {"stopped_for": versions, "running": 0, "backlog": 0, **report}}
     gates.report("default", name, engine, 1, queues, sends_totals=sends_totals)
+
+
+def page_of(visitor, job_id):
+    return Seen(visitor.client, visitor.client.get(f"/jobs/{job_id}/"))

@@ -13,7 +13,7 @@ from deck.environment import database_settings
 from tests.client.gates.brokers import run_redis
 from tests.support import free_port, require_program, wait_until
 from tests.support.deck import PASSWORD, add_jobs, state, succeed, take
-from tests.support.manual import examples
+from tests.support.manual import answers, examples
 from tests.upgrade.filling import tasks_in
 from tests.upgrade.people import Person
 
@@ -30,10 +30,6 @@ def as_role(deck, site, make_token):
     """Runs a script that calls today's API."""
     require_program("curl"), require_program("jq")
     return lambda role, text: deck.script(text, DECK_URL=site.url, DECK_TOKEN=make_token(role))
-
-
-def answers(child):
-    return [json.loads(text) for text in child.finish().replace("}{", "}\n{").split("\n")]
 
 
 def test_its_tasks_are_enqueued_and_run(installed, deck, tmp_path):

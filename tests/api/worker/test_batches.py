@@ -37,8 +37,8 @@ def job_ids(answer):
     return [int(task["task_id"]) for task in answer["tasks"]]
 
 
-def tell(worker, action, items, owner="w", status=200):
-    answer = worker.send_to(f"/api/worker/batch/{action}", status, lease_owner=owner, tasks=items)
+def tell(worker, action, items, status=200):
+    answer = worker.send_to(f"/api/worker/batch/{action}", status, lease_owner="w", tasks=items)
     return answer.get("answers", answer)
 
 

@@ -31,9 +31,9 @@ def fall_silent(worker):
     sweep()
 
 
-def sweep(step=None):
+def sweep():
     """With no gap since the last one, however slow the machine is."""
-    step = step or next(one for one in steps.STEPS if one.name == "zombies")
+    step = next(one for one in steps.STEPS if one.name == "zombies")
     Sweep.objects.filter(step=step.name).update(ran_at=queries.now() + timedelta(hours=1))
     steps.run_step(step)
 

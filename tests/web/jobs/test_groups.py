@@ -7,13 +7,9 @@ from queues.models import FinishedJob, Job, Repair
 from queues.reports import failures, http_jobs
 from tests.support.deck import add_jobs, fail, operator, take, target
 from tests.support.repairs import where
-from tests.support.visitor import Seen
+from tests.support.visitor import page_of
 
 ODD = "<b>customer:7 & %"
-
-
-def page_of(visitor, job):
-    return Seen(visitor.client, visitor.client.get(f"/jobs/{job}/"))
 
 
 def listed(seen):

@@ -5,7 +5,7 @@ import pytest
 from queues.dispatch import job_progress
 from tests.support.api import queue_path
 from tests.support.deck import add_jobs, snooze, take
-from tests.support.visitor import Seen
+from tests.support.visitor import page_of
 
 NOTE = "<b>ada@example.com</b>"
 
@@ -23,10 +23,6 @@ def leases():
     return leases
 
 
-def page_of(visitor, lease):
-    return Seen(visitor.client, visitor.client.get(f"/jobs/{lease.id}/"))
-
-
 def bars(seen):
     return [(bar["value"], bar["max"]) for bar in seen.html.select("progress")]
 
@@ -35,11 +31,11 @@ def test_a_jobs_page_and_the_running_list_show_a_bar_and_the_note_as_text(me, le
     settings.USE_THOUSAND_SEPARATOR = True
     measured, unmeasured, silent = leases
 
-    page = page_of(me, measured)
+    page = page_of(me, measured.id)
     assert bars(page) == [("2500", "10000")]
     assert page.text("#job-progress .panel-body") == f"2,500 of 10,000 (25%) {NOTE}"
-    assert page_of(me, unmeasured).text("#job-progress .panel-body") == "7 so far"
-    assert not page_of(me, silent).text("#job-progress")
+    assert page_of(me, unmeasured.id).text("#job-progress .panel-body") == "7 so far"
+    assert not page_of(me, silent.id).text("#job-progress")
 
     listed = me.open("jobs", state="running")
     assert bars(listed) == [("2500", "10000")]
@@ -49,7 +45,7 @@ def test_a_jobs_page_and_the_running_list_show_a_bar_and_the_note_as_text(me, le
 
 def test_a_viewer_sees_the_bar_and_not_the_note(visit, api, leases):
     viewer = visit("viewer")
-    for seen in page_of(viewer, leases[0]), viewer.open("jobs", state="running"):
+    for seen in page_of(viewer, leases[0].id), viewer.open("jobs", state="running"):
         assert bars(seen) == [("2500", "10000")]
         assert b"ada@" not in seen.response.content
 
@@ -69,10 +65,10 @@ def test_a_viewer_sees_the_bar_and_not_the_note(visit, api, leases):
 
 def test_the_next_attempt_starts_with_no_bar(me, api, leases):
     snooze(leases[0])
-    assert not bars(page_of(me, leases[0]))
+    assert not bars(page_of(me, leases[0].id))
     [again] = take()
 
-    assert not bars(page_of(me, again))
+    assert not bars(page_of(me, again.id))
     assert not bars(me.open("jobs", state="running"))
     described = api().read(queue_path())["current_leases"]
     assert [one["progress"] for one in described if one["task_id"] == str(again.id)] == [None]

@@ -26,19 +26,15 @@ from tests.support.deck import (
     target,
 )
 from tests.support.repairs import carry_out, preview
-from tests.support.visitor import Seen, Visitor, add_worker
+from tests.support.visitor import Seen, Visitor, add_worker, page_of
 
 AT_ONCE = {"max_attempts": 3, "backoff_seconds": [0]}
 
 
-def page_of(visitor, job):
-    return Seen(visitor.client, visitor.client.get(f"/jobs/{job}/"))
-
-
-def hang(count=1, queue="default"):
+def hang(count=1):
     """The leases of jobs that have run past their deadline."""
-    add_jobs(count, queue, task="shop.<b>hang", options={"start_to_close": 60})
-    leases = take(count, queue)
+    add_jobs(count, task="shop.<b>hang", options={"start_to_close": 60})
+    leases = take(count)
     backdate("deck_job", 61, "started_at", "overdue_at")
     return leases
 

@@ -9,7 +9,7 @@ from queues.sweep import counts, steps
 from tests.support.api import queue_path
 from tests.support.deck import add_jobs, backdate, operator, state, succeed, take, target
 from tests.support.plans import forget_plans, rows_read
-from tests.support.visitor import Seen, add_worker
+from tests.support.visitor import add_worker, page_of
 
 GROUP = {"group": "customer:7", "group_limit": 1}
 BEHIND = "default is falling behind"
@@ -17,7 +17,7 @@ HOUR = 3600
 
 
 def obstacles(me, job):
-    return Seen(me.client, me.client.get(f"/jobs/{job}/")).text("#obstacles li")
+    return page_of(me, job).text("#obstacles li")
 
 
 def waits():
