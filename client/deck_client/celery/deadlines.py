@@ -2,26 +2,32 @@
 
 A pool that seems to have room may not: its process may be about to be replaced, or be frozen.
 Only the process that would run the task can tell.
+
+One reading of the clock, taken as the pool accepts a task, decides both whether its message is
+acknowledged and whether it runs. A second could turn down a task that the broker no longer has.
 """
 
-import logging
 from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
 from math import inf
 from time import monotonic
 from types import MethodType
 from typing import Any
 
-from celery.worker import state
 from celery.worker.request import Request
-from kombu.serialization import registry
-
-log = logging.getLogger("deck_client.celery")
 
 TOO_LATE = "too late"  # In place of the tuple that Celery's tracer returns.
 
+# Each thread and greenlet has its own.
+_accepted_at: ContextVar[float] = ContextVar("accepted_at", default=-inf)
+
 
 def keep_deadlines(pool: Any, on_late: Callable[[Request], None]) -> None:
-    """A request that misses its `deck_start_by` goes to `on_late`, on any thread, unstarted."""
+    """A request that misses its `deck_start_by` goes to `on_late`, on any thread.
+
+    It is then neither started nor acknowledged, so the broker still has its message.
+    """
     on_apply = pool.on_apply
 
     def apply(target: Any, args: Any, *more: Any, **options: Any) -> Any:
@@ -33,6 +39,7 @@ def keep_deadlines(pool: Any, on_late: Callable[[Request], None]) -> None:
 
         def accepted(_: Request, pid: int, at: float) -> None:
             request.deck_pid = pid
+            _accepted_at.set(at)
             if at <= deadline:  # Accepting may acknowledge the message.
                 accept(pid, at)
 
@@ -45,20 +52,31 @@ def keep_deadlines(pool: Any, on_late: Callable[[Request], None]) -> None:
     pool.on_apply = apply
 
 
-def sent_again(request: Request) -> bool:
-    """For one that was acknowledged a moment before it was late. As a retry does, but uncharged."""
-    queue = request.deck_queue
-    try:
-        copy = request.task.signature_from_request(request._context, queue=queue)
-        serializer = registry.type_to_name[request.content_type]
-        copy.apply_async(exchange="", routing_key=queue, serializer=serializer)
-    except Exception:
-        log.exception("Deck could not send %s again, so it starts late.", request.id)
-        return False
-    state.task_ready(request)
-    return True
+def share_acceptance_times(pool: Any) -> None:
+    """Call it before the pool starts. A prefork process would tell only its parent the time."""
+    if not pool.uses_semaphore:  # The others accept a task where they run it.
+        return
+
+    class Pool(pool.Pool):  # type: ignore[misc]
+        def WorkerProcess(self, worker: Any) -> Any:
+            process = super().WorkerProcess(worker)
+            process._target = partial(_work, worker)  # A spawned process has to unpickle it.
+            return process
+
+    pool.Pool = Pool
+
+
+def _work(worker: Any) -> None:
+    """Billiard's loop calls `now` once for each task, as it accepts it."""
+    worker.workloop = partial(worker.workloop, now=_note_acceptance)
+    worker()
+
+
+def _note_acceptance() -> float:
+    _accepted_at.set(at := monotonic())
+    return at
 
 
 def _run_by(deadline: float, target: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """A machine's processes share the monotonic clock."""
-    return target(*args, **kwargs) if monotonic() <= deadline else TOO_LATE
+    return target(*args, **kwargs) if _accepted_at.get() <= deadline else TOO_LATE

@@ -4,7 +4,6 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Container
-from math import inf
 from typing import Any
 
 from celery.concurrency.solo import TaskPool as SoloPool
@@ -12,7 +11,7 @@ from celery.worker import state
 from celery.worker.request import Request
 
 from deck_client.celery.broker import RabbitMQ, Redis
-from deck_client.celery.deadlines import keep_deadlines, sent_again
+from deck_client.celery.deadlines import keep_deadlines, share_acceptance_times
 from deck_client.celery.requests import Requests
 from deck_client.celery.throttled_queue import Attempt, ThrottledQueue
 from deck_client.celery.turns import EventLoopTurns, GreenTurns
@@ -49,6 +48,7 @@ class Throttling:
         self._to_pool, consumer.on_task_request = consumer.on_task_request, self._add
         requests.lines.append(self._others)
         throttle.on_change = self._turns.wake
+        share_acceptance_times(consumer.pool)
 
     def start(self, broker: RabbitMQ | Redis) -> None:
         self._broker = broker
@@ -120,15 +120,14 @@ class Throttling:
             self._to_pool(request)
 
     def _note_late(self, request: Request) -> None:
-        """For any thread, and during a shutdown, when no turn follows."""
+        """For any thread. In a shutdown no turn follows, and the broker takes the message back."""
         self._requests.processes.note_late(request.deck_pid)
-        if not (request.acknowledged and sent_again(request)):
-            self._late.append(request)
+        self._late.append(request)
         self._turns.wake()
 
     def _turn(self) -> bool:
         while self._late:
-            self._settle_late(self._late.popleft())
+            self._requests.give_up(self._late.popleft())
         if not self._queues:
             while self._others:
                 self._to_pool(self._others.popleft())
@@ -179,13 +178,6 @@ class Throttling:
         """Whether the pool's last place waits for the share of a queue whose turn has come."""
         passed = self._order[: self._order.index(before)]
         return any(queue.patience.waits() for queue in passed if queue and queue.waiting)
-
-    def _settle_late(self, request: Request) -> None:
-        if request.acknowledged:  # And the broker took no copy. Better late than lost.
-            request.deck_start_by = inf
-            self._to_pool(request)
-        else:
-            self._requests.give_up(request)
 
     def _pool_size(self) -> int:
         autoscaler = getattr(self._consumer.controller, "autoscaler", None)

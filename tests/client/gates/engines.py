@@ -16,6 +16,8 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from tests.support import wait_until
 
 WORKERS = Path(__file__).with_name("workers")
+# Or a worker would import the installed client, which may be another checkout's.
+CLIENT = Path(__file__).parents[3] / "client"
 
 
 def library(name):
@@ -43,7 +45,8 @@ class Engine:
         return f"q-{uuid.uuid4().hex[:8]}"
 
     def spawn(self, *arguments, cwd=WORKERS, libraries=(), **env):
-        path = os.pathsep.join(map(str, [WORKERS, *map(library, libraries or self._libraries)]))
+        folders = [WORKERS, CLIENT, *map(library, libraries or self._libraries)]
+        path = os.pathsep.join(map(str, folders))
         env = {**self._deck.env, "JOURNAL": self._journal, "PYTHONPATH": path, **env}
         env.setdefault("DJANGO_SETTINGS_MODULE", None)  # Celery would load Django
         return self._spawn("python", *arguments, env=env, cwd=cwd)

@@ -66,10 +66,18 @@ def test_a_new_cap_counts_what_runs_and_leaves_what_waits_in_the_broker(engine, 
     engine.wait_for(["callafter"])
 
 
-@on("celery-redis-prefork")
-def test_a_task_whose_process_misses_the_start_time_goes_back_unstarted(engine, deck):
+@pytest.mark.parametrize(
+    ("engine", "start_method"),
+    [
+        ("celery-redis-prefork", "fork"),
+        ("celery-redis-prefork", "spawn"),
+        ("celery5.3-redis-prefork", "fork"),
+    ],
+    indirect=["engine"],
+)
+def test_a_task_whose_process_misses_the_start_time_goes_back_unstarted(engine, deck, start_method):
     queue = engine.queue()
-    worker = engine.worker(queue)
+    worker = engine.worker(queue, options={"worker_pool_start_method": start_method})
     engine.send(queue, both := names("stayup", 2))  # Or a process might freeze before it is up.
     engine.wait_for(both)
     engine.release("stayup")
@@ -90,8 +98,13 @@ def test_a_task_whose_process_misses_the_start_time_goes_back_unstarted(engine, 
     engine.assert_handled_once([*both, *jobs])
 
 
-@on("celery-redis-prefork", "celery5.3-rabbitmq-threads")
-def test_a_task_that_is_acknowledged_and_then_misses_its_start_outlasts_a_shutdown(engine, deck):
+@on(
+    "celery-redis-prefork",
+    "celery-redis-gevent",
+    "celery5.3-redis-prefork",
+    "celery5.3-rabbitmq-threads",
+)
+def test_an_acknowledged_task_runs_though_the_worker_stops_and_the_broker_refuses(engine, deck):
     queue = engine.queue()
     worker = engine.worker(queue, STALL_ONCE_ACCEPTED="1")
     worker.wait_for_output("ready.")
@@ -100,11 +113,7 @@ def test_a_task_that_is_acknowledged_and_then_misses_its_start_outlasts_a_shutdo
     worker.wait_for_output("accepted and stalled")
     worker.terminate()
     worker.finish()
-    assert engine.started() == []
-
-    engine.worker(queue)
-    engine.assert_handled_once(["job"])
-    assert [start["retries"] for start in engine.events("start")] == [0]
+    assert (engine.started(), engine.waiting(queue)) == (["job"], 0)
 
 
 @on("celery-redis-prefork", "celery5.3-redis-prefork")
