@@ -41,6 +41,7 @@ class QueueReport(TypedDict):
     stopped_for: list[str]  # Versions of the holds under which nothing more can start.
     running: int
     backlog: int | None
+    measured_seconds_ago: NotRequired[float | None]  # The backlog's age. 0.1's gates send none.
     scheduled: NotRequired[int | None]
     oldest_wait_seconds: NotRequired[float | None]
     partitions: NotRequired[dict[str, list[str]]]  # Kafka: "assigned", and one list per cause.

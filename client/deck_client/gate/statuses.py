@@ -56,11 +56,13 @@ class Statuses:
                 log.info("Deck no longer holds the queue %r.", queue)
             backlog, measured_at = self._backlogs.get(queue, (None, now))
             fresh = now - measured_at < BACKLOG_LIFETIME_SECONDS
+            age = max(0.0, now - measured_at)  # Another thread may have measured since `now`.
             confirmed = confirmation.update(live, None if broken else status, monotonic())
             queues[queue] = {
                 "stopped_for": sorted(confirmed),
                 "running": status.running,
                 "backlog": backlog if fresh else None,
+                **({"measured_seconds_ago": age} if fresh and backlog is not None else {}),
                 **(self._figures.get(queue, {}) if fresh else {}),
                 **({"partitions": status.partitions} if status.partitions else {}),
             }

@@ -46,6 +46,9 @@ class GateQueue(Body):
     stopped_for: list[Name] = Field(max_length=MOST_HOLDS)
     running: Count
     backlog: Count | None = None
+    measured_seconds_ago: float | None = Field(
+        None, ge=0, le=10**9, description="The age of `backlog` when this report was made."
+    )
     scheduled: Count | None = None
     oldest_wait_seconds: float | None = Field(None, ge=0, le=10**9)
     partitions: GatePartitions | None = None

@@ -73,6 +73,13 @@ def test_a_report_that_arrives_late_is_refused(call):
     assert state().running == 1
 
 
+def test_the_age_of_a_backlog_is_kept_and_may_be_left_out(call):
+    call("report", report("new", backlog=5, measured_seconds_ago=2.5))
+    call("report", report("old", backlog=5))
+    ages = {gate.worker.name: gate.report.get("measured_seconds_ago") for gate in state().gates}
+    assert ages == {"new": 2.5, "old": None}
+
+
 def test_a_gate_that_reuses_an_id_is_not_told_to_work_while_deck_does_not_count_it(call):
     call("report", report(sequence=9))
     call("one", method="delete")
@@ -199,6 +206,8 @@ def test_only_a_worker_token_of_the_namespace_is_let_in(call, make_token, route,
         report(queue="q" * 256),
         report(running=-1),
         report(backlog="many"),
+        report(measured_seconds_ago=-1),
+        report(measured_seconds_ago=10**30),
         report(stopped_for=["a\x00b"]),
         report(partitions={"stall": [3]}),
         report() | {"queues": {f"q{n}": report()["queues"]["default"] for n in range(1001)}},
