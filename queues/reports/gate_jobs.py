@@ -71,4 +71,4 @@ def _wait(gates: list[Gate]) -> float | None:
 
 
 def _newest(gates: list[Gate]) -> list[Gate]:
-    return sorted(gates, key=lambda gate: gate.worker.last_seen_at, reverse=True)
+    return sorted(gates, key=lambda gate: gate.measured_at, reverse=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from queues.access import Permission, Principal
@@ -45,6 +45,12 @@ class Gate:
         return Figure(self.report["running"]) if self.trusted else Figure(known=False)
 
     @property
+    def measured_at(self) -> datetime:
+        """When it asked the broker. A gate that does not say is taken to have just done so."""
+        age = timedelta(seconds=self.report.get("measured_seconds_ago") or 0)
+        return self.worker.last_seen_at - age
+
+    @property
     def measures(self) -> set[str]:
         """What its backlog covers: a Kafka consumer's own partitions, or else the whole queue."""
         if "partitions" in self.report:
@@ -79,14 +85,16 @@ def backlog(gates: list[Gate]) -> Figure:
 def last_backlog(gates: list[Gate]) -> Reading | None:
     """Of one engine's gates, however old their reports. Its time is that of the oldest used."""
     readings, _ = _readings(gates)
-    return Reading(sum(one.jobs for one in readings), readings[-1].at) if readings else None
+    if not readings:
+        return None
+    return Reading(sum(one.jobs for one in readings), min(one.at for one in readings))
 
 
 def _readings(gates: Iterable[Gate]) -> tuple[list[Reading], set[str]]:
     """Newest first, with no part of the queue counted twice; and the parts that they cover."""
     readings: list[Reading] = []
     measured: set[str] = set()
-    for gate in sorted(gates, key=lambda gate: gate.worker.last_seen_at, reverse=True):
+    for gate in sorted(gates, key=lambda gate: gate.measured_at, reverse=True):
         count, parts = gate.report["backlog"], gate.measures
         if count is not None and parts and measured.isdisjoint(parts):
             readings.append(Reading(count, gate.worker.last_seen_at))

@@ -80,6 +80,20 @@ def test_the_age_of_a_backlog_is_kept_and_may_be_left_out(call):
     assert ages == {"new": 2.5, "old": None}
 
 
+def test_the_newest_measurement_is_shown_whichever_gate_reported_last(call):
+    call("report", report("one", backlog=5, scheduled=1, measured_seconds_ago=0))
+    call("report", report("two", backlog=9, scheduled=2, measured_seconds_ago=14))
+    assert (state().waiting, state().gate_jobs.scheduled) == (5, 1)
+    call("report", report("two", 2, backlog=4, measured_seconds_ago=0))
+    assert state().waiting == 4
+
+
+def test_a_backlog_with_no_age_is_as_old_as_its_report(call):
+    call("report", report("new", backlog=5, measured_seconds_ago=0))
+    call("report", report("old", backlog=9))
+    assert state().waiting == 9
+
+
 def test_a_gate_that_reuses_an_id_is_not_told_to_work_while_deck_does_not_count_it(call):
     call("report", report(sequence=9))
     call("one", method="delete")
