@@ -8,17 +8,14 @@ import asyncio
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 import uvloop
-from asgiref.sync import ThreadSensitiveContext, sync_to_async
 
 from queues.tasks.stopping import current_run
-from queues.tasks.worker import connections
+from queues.tasks.worker import connections, job_threads
 from queues.tasks.worker.runs import Run
 from queues.tasks.worker.signal_threads import SignalThreads
 from queues.tasks.worker.starts import Starts
@@ -29,36 +26,13 @@ EAGER: dict[str, Any] = {"eager_start": True} if sys.version_info >= (3, 12) els
 STALLED_AFTER_SECONDS = 0.1
 LOOK_SECONDS = 0.05
 
-_release = sync_to_async(partial(connections.release, close_all=True))
-
-
-class _Threads:
-    """What one job has done on threads."""
-
-    def __init__(self) -> None:
-        self.used_own = False
-        self.shared_calls: list[None] = []  # One for each that is running. A list needs no lock.
-
-    def call_shared(self, function: Callable[..., Any], *args: Any) -> Any:
-        self.shared_calls.append(None)
-        try:
-            return connections.call_and_release(function, *args)
-        finally:
-            self.shared_calls.pop()
-
-
-_threads: ContextVar[_Threads] = ContextVar("deck_threads")
-
 
 class _Loop(uvloop.Loop):
-    """Notes which jobs have used a thread. To release the others' connections would start one."""
+    """A call on the threads that jobs share, as by `asyncio.to_thread`, keeps no connection."""
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
-        threads = _threads.get(_Threads())
-        if executor is not None:  # None is the loop's shared one, which is no job's own.
-            threads.used_own = True
-        else:
-            func = partial(threads.call_shared, func)
+        if executor is None:
+            func = partial(job_threads.current().call_shared, func)
         return super().run_in_executor(executor, func, *args)
 
 
@@ -71,10 +45,12 @@ class LoopRunner:
         self.running: dict[Run, asyncio.Task[None]] = {}  # The loop refers to its tasks weakly.
         self.calling: set[Run] = set()
         threading.Thread(target=self._serve, name="deck-loop", daemon=True).start()
+        made = asyncio.run_coroutine_threadsafe(job_threads.context_for_jobs(), self.loop)
+        self.context = made.result()
 
     def start(self, runs: list[Run]) -> None:
         for run in runs:
-            self.signal_threads.call(self._start, run)
+            self.context.run(self.signal_threads.call, self._start, run)
 
     def ping(self) -> None:
         if self.pinged_at is None and self.calling:
@@ -137,22 +113,20 @@ class LoopRunner:
             self.running.pop(run, None)
             self.signal_threads.call(run.send_given_back)
             return
-        _threads.set(threads := _Threads())
+        threads = job_threads.begin()
         try:
-            # As in a request, its `sync_to_async` calls get a thread and connections of their own.
-            async with ThreadSensitiveContext():
-                self.calling.add(run)
-                try:
-                    if run.stop:
-                        raise asyncio.CancelledError
-                    value = await run.call()
-                finally:
-                    self.calling.discard(run)
-                    # A cancel leaves these running. So the job has not stopped, and may be killed.
-                    while run.stop and threads.shared_calls:
-                        await asyncio.sleep(LOOK_SECONDS)
-                    dropped = await _release() if threads.used_own else None
-                    connections.close_caches()
+            self.calling.add(run)
+            try:
+                if run.stop:
+                    raise asyncio.CancelledError
+                value = await run.call()
+            finally:
+                self.calling.discard(run)
+                # A cancel leaves these running. So the job has not stopped, and may be killed.
+                while run.stop and threads.shared_calls:
+                    await asyncio.sleep(LOOK_SECONDS)
+                dropped = await threads.release()
+                connections.close_caches()
             if dropped:
                 raise dropped
             run.succeed(value)

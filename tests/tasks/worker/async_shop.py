@@ -60,6 +60,28 @@ async def query_together(jobs):
     return first
 
 
+left_behind = []
+
+
+@task
+async def leave_a_query_behind():
+    async def later():
+        await released.wait()
+        return await query.func()
+
+    released = asyncio.Event()
+    left_behind.append((released, asyncio.create_task(later())))
+    return await query.func()
+
+
+@task
+async def query_beside_what_was_left():
+    released, later = left_behind.pop()
+    own = await query.func()
+    released.set()
+    return [own, await later]
+
+
 @task
 async def query_after_a_timeout():
     """Its thread first connects when the task has given up waiting for it."""

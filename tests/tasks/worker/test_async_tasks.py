@@ -60,6 +60,15 @@ def test_each_task_queries_on_a_thread_and_a_connection_of_its_own(start):
     assert len(set(threads)) == len(set(backends)) == 3
 
 
+def test_the_next_task_gets_the_thread_and_what_outlived_the_first_gets_another(start):
+    start()
+    first = finished(shop.leave_a_query_behind.enqueue()).return_value
+    second, left = finished(shop.query_beside_what_was_left.enqueue()).return_value
+
+    assert second[0] == first[0]
+    assert set(left).isdisjoint(second)
+
+
 def test_a_tasks_connection_goes_back_to_the_pool(start):
     start(DECK_DATABASE_POOL_SIZE=1)
     for task in [shop.query] * 3 + [shop.query_after_a_timeout] * 3:

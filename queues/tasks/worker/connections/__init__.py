@@ -24,7 +24,7 @@ from queues.tasks.worker.connections import pool
 from queues.tasks.worker.connections.borrower import Borrower, this_thread
 from queues.tasks.worker.connections.loan import CANCEL_SECONDS
 
-__all__ = ["call_and_release", "cancel_sql", "close_caches", "install", "release"]
+__all__ = ["call_and_release", "cancel_sql", "close_caches", "forget_job", "install", "release"]
 
 UNCOMMITTED = (TransactionStatus.INTRANS, TransactionStatus.INERROR)
 
@@ -53,12 +53,16 @@ def install() -> None:
 def release(*, close_all: bool = False) -> TransactionManagementError | None:
     """When a job is done with its thread. Returns an error if uncommitted work was dropped.
 
-    `close_all` is for a thread that will not run another job.
+    `close_all` is for a thread that may not run another job.
     """
     dropped = _release_this_thread(close_all)
+    forget_job()
+    return dropped
+
+
+def forget_job() -> None:
     if run := current_run.get(None):
         pool.forget(run)
-    return dropped
 
 
 def call_and_release(function: Callable[..., Any], *args: Any) -> Any:

@@ -224,8 +224,8 @@ class Pool:
     def _remove(self, loan: Loan) -> None:
         if loan in self.lent:
             self.lent.remove(loan)
-            others = _loans.get(loan.run, WeakSet())
-            others.discard(loan)
+            if others := _loans.get(loan.run):
+                others.discard(loan)
             if not others:
                 _loans.pop(loan.run, None)
                 if loan.run in _exceeding:
