@@ -98,17 +98,25 @@ END $$;
 CREATE OR REPLACE FUNCTION deck_keep_to_task_limits(ns text, INOUT chosen bigint[], INOUT narrow jsonb, at timestamptz)
 LANGUAGE plpgsql AS $$
 DECLARE
+    locked text[] := ARRAY(
+        SELECT task FROM (
+            SELECT DISTINCT task FROM deck_job WHERE id = ANY (chosen) AND narrow ? ('task/' || task)
+            OFFSET 0  -- Or the planner could try the lock of every task that it reads.
+        ) wanted
+        WHERE pg_try_advisory_xact_lock(hashtextextended('deck task/' || ns || '/' || task, 0))
+    );
+    exact jsonb;
     limited record;
     room integer;
 BEGIN
+    IF locked <> '{}' THEN
+        exact := deck_narrow(ns, at);  -- A later statement than the locks', so it sees their last holders' jobs.
+    END IF;
     FOR limited IN
         SELECT task, array_agg(id ORDER BY priority DESC, ready_at, id) AS ids FROM deck_job
         WHERE id = ANY (chosen) AND narrow ? ('task/' || task) GROUP BY task
     LOOP
-        room := 0;
-        IF pg_try_advisory_xact_lock(hashtextextended('deck task/' || ns || '/' || limited.task, 0)) THEN
-            room := deck_narrow(ns, at) -> ('task/' || limited.task);
-        END IF;
+        room := CASE WHEN limited.task = ANY (locked) THEN (exact -> ('task/' || limited.task))::integer ELSE 0 END;
         IF room <= cardinality(limited.ids) THEN
             chosen := ARRAY(SELECT id FROM unnest(chosen) id WHERE id <> ALL (limited.ids[room + 1:]));
             narrow := narrow || jsonb_build_object('task/' || limited.task, 0);
