@@ -20,7 +20,7 @@ BATCH_BYTES = 8 * 1024 * 1024
 ONE = f"SELECT * FROM deck_enqueue_one({', '.join(['%s'] * 13)})"
 ONE_UNIQUE = f"SELECT * FROM deck_enqueue_unique({', '.join(['%s'] * 13)})"
 MANY = "SELECT * FROM deck_enqueue_many(%s, %s, %s, %s)"
-EACH_UNIQUE = "SELECT * FROM deck_enqueue_each_unique(%s, %s, %s, %s, %s)"
+EACH_UNIQUE = "SELECT * FROM deck_enqueue_each_unique(%s, %s, %s, %s, %s, %s)"
 NEW_IDS = """
     SELECT clock_timestamp(), array_agg(nextval('deck_job_id_seq')) FROM generate_series(1, %s)
 """
@@ -64,10 +64,10 @@ class Added(NamedTuple):
 
     id: int
     enqueued_at: datetime
-    nonce: int | None
-    payload: str | None
-    priority: int | None
-    run_after: datetime | None
+    nonce: int | None = None
+    payload: str | None = None
+    priority: int | None = None
+    run_after: datetime | None = None
 
 
 def enqueue(
@@ -110,17 +110,26 @@ def enqueue_unique(namespace: str, engine: Engine, jobs: Sequence[NewJob]) -> li
     # time are taken first, so that the jobs are still claimed in the order given.
     [(at, ids)] = rows(NEW_IDS, [len(jobs)])
     places = sorted(range(len(jobs)), key=lambda place: jobs[place][0].get("unique_key", ""))
-    new_ids = map(sorted(ids).__getitem__, places)
+    ids.sort()
+    new_ids = map(ids.__getitem__, places)
 
     def params_of(batch: list[NewJob]) -> list[Any]:
         listed = [
             {**kind, "payload": payload, "nonce": nonce, "id": next(new_ids)}
             for kind, payload, nonce in batch
         ]
-        return [namespace, engine.value, to_json(listed), _to_wake(namespace, batch), at]
+        return [
+            namespace,
+            engine.value,
+            to_json(listed),
+            len(batch),
+            _to_wake(namespace, batch),
+            at,
+        ]
 
-    added = pipelined(EACH_UNIQUE, map(params_of, _batches(map(jobs.__getitem__, places))))
-    return [Added._make(row) for _, row in sorted(zip(places, added, strict=True))]
+    found = pipelined(EACH_UNIQUE, map(params_of, _batches(map(jobs.__getitem__, places))))
+    twins = {instead_of: Added(*twin) for instead_of, *twin in found}
+    return [twins.get(job_id) or Added(job_id, at) for job_id in ids]
 
 
 def enqueue_once(namespace: str, job: NewJob, reference: str) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 
 Function = Callable[..., Any]
 Reader = Callable[[Sequence[Any], Mapping[str, Any]], Any]
+Place = int | tuple[int, ...] | dict[str, int]  # Of a parameter's value, or of those in * or **.
 
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -18,6 +19,34 @@ VARIABLE = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 def parameters(func: Function, takes_context: bool) -> Signature:
     """Those that `enqueue` fills."""
     return Signature(list(signature(func).parameters.values())[int(takes_context) :])
+
+
+def given(
+    func: Function, takes_context: bool, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[tuple[str, Any, Any]]:
+    """The name, value and default of each parameter that a call fills. Raises as the call would."""
+    values = [*args, *kwargs.values()]
+    return [
+        (name, _values_at(place, values), default)
+        for name, place, default in _places(func, takes_context, len(args), tuple(kwargs))
+    ]
+
+
+@lru_cache(maxsize=4096)  # Binding is slow, and depends only on the shape of a call.
+def _places(
+    func: Function, takes_context: bool, count: int, keywords: tuple[str, ...]
+) -> list[tuple[str, Place, Any]]:
+    offered = parameters(func, takes_context)
+    bound = offered.bind(*range(count), **{name: at for at, name in enumerate(keywords, count)})
+    return [(name, at, offered.parameters[name].default) for name, at in bound.arguments.items()]
+
+
+def _values_at(place: Place, values: list[Any]) -> Any:
+    if isinstance(place, int):
+        return values[place]
+    if isinstance(place, tuple):
+        return [values[at] for at in place]
+    return {name: values[at] for name, at in place.items()}
 
 
 @lru_cache(maxsize=4096)

@@ -12,6 +12,7 @@ from queues.tasks import arguments
 from queues.tasks.declared import AnyTask
 
 _canonical = DjangoJSONEncoder(sort_keys=True).encode
+_decode = json.JSONDecoder().raw_decode
 
 
 def are_declared(task: AnyTask) -> bool:
@@ -20,7 +21,7 @@ def are_declared(task: AnyTask) -> bool:
 
 def add(namespace: str, kind: Kind, task: Any, payload: str) -> Kind:
     """A copy of `kind` for this one job. The task's functions see the arguments as it will."""
-    kind, call = kind.copy(), json.loads(payload)
+    kind, call = kind.copy(), _decode(payload)[0]
     if (group := _group(task, call)) is not None:
         kind["group"] = group
         if task.group_limit is not None:
@@ -37,16 +38,15 @@ def add(namespace: str, kind: Kind, task: Any, payload: str) -> Kind:
 def _unique_key(task: Any, call: dict[str, Any]) -> Any:
     if callable(task.unique):
         return _ask(task.unique, task, call)
-    offered = arguments.parameters(task.func, task.takes_context)
     try:
-        given = offered.bind(*call["args"], **call["kwargs"]).arguments
+        given = arguments.given(task.func, task.takes_context, call["args"], call["kwargs"])
     except TypeError:  # A decorator may change what the task takes.
         return [call]
     # Leaving out the defaults makes `f(1)` equal `f(1, full=False)`, even if one is not JSON.
     return {
         name: value
-        for name, value in given.items()
-        if type(default := offered.parameters[name].default) is not type(value) or default != value
+        for name, value, default in given
+        if type(default) is not type(value) or default != value
     }
 
 

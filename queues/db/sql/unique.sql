@@ -111,28 +111,25 @@ EXCEPTION WHEN unique_violation THEN
     RETURN '{}';
 END $$;
 
--- deck_enqueue_unique for each of the jobs, which are in the order of their keys.
+-- deck_enqueue_unique for each of the jobs, which are in the order of their keys. It returns only twins,
+-- each after the id of the job that was not added for it.
 CREATE OR REPLACE FUNCTION deck_enqueue_each_unique(
-    ns text, job_engine text, jobs json, wake json, moment timestamptz
+    ns text, job_engine text, jobs json, how_many integer, wake json, moment timestamptz
 ) RETURNS TABLE (
-    job_id bigint, at timestamptz, twin_nonce bigint, twin_payload text, twin_priority smallint,
-    twin_after timestamptz
+    instead_of bigint, job_id bigint, at timestamptz, twin_nonce bigint, twin_payload text,
+    twin_priority smallint, twin_after timestamptz
 ) LANGUAGE plpgsql AS $$
 DECLARE
     added bigint[] := deck_enqueue_twinless(ns, job_engine, jobs, moment);
     job record;
 BEGIN
-    FOR job IN SELECT * FROM deck_listed_jobs(jobs) LOOP
-        IF job.id = ANY (added) THEN
-            job_id := job.id;
-            at := moment;
-            RETURN NEXT;
-        ELSE
-            RETURN QUERY SELECT * FROM deck_enqueue_unique(
+    IF cardinality(added) < how_many THEN
+        FOR job IN SELECT * FROM deck_listed_jobs(jobs) WHERE id <> ALL (added) LOOP
+            RETURN QUERY SELECT job.id, * FROM deck_enqueue_unique(
                 ns, job_engine, job.queue, job.task, job.payload, job.nonce, false, job.priority,
                 job.options, job.run_after, job.grp, job.group_limit, job.unique_key, job.id, moment
-            );
-        END IF;
-    END LOOP;
+            ) twin WHERE twin.job_id <> job.id;
+        END LOOP;
+    END IF;
     PERFORM deck_wake(ns, queue) FROM json_array_elements_text(wake) queue;
 END $$;
