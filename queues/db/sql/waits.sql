@@ -12,6 +12,8 @@ DECLARE
     most CONSTANT integer := 200;
     moment timestamptz := clock_timestamp();
     narrow jsonb := deck_narrow(ns, moment);
+    -- Nothing else in `narrow` can stop a job that is in no group.
+    stops_a_task boolean := EXISTS (SELECT FROM jsonb_each(narrow) WHERE key LIKE 'task/%' AND value = '0');
     lane record;
     job deck_job;
     number integer;
@@ -23,7 +25,7 @@ BEGIN
         aside := lane.aside;
         group_since := NULL;
         narrow_since := NULL;
-        IF narrow IS NULL AND NOT lane.aside AND NOT lane.in_group THEN
+        IF NOT stops_a_task AND NOT lane.aside AND NOT lane.in_group THEN
             since := lane.oldest;
             RETURN NEXT;
             CONTINUE;

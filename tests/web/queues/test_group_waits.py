@@ -4,6 +4,7 @@ import pytest
 
 from queues.controls.pauses import pause
 from queues.db.queries import rows
+from queues.db.targets import Target
 from queues.models import Job, Minute
 from queues.sweep import counts, steps
 from tests.support.api import queue_path
@@ -131,6 +132,20 @@ def test_reading_the_waits_does_not_read_the_backlog(no_statistics, analysed):
     assert read() < 300
     take()
     assert read() < 50
+
+
+def test_a_paused_group_costs_nothing_in_the_waits_of_jobs_outside_groups():
+    def read():
+        before = rows_read()
+        assert waits() == (1, None)
+        return rows_read() - before
+
+    add_jobs(50)
+    age()
+    read()  # Planning reads some too.
+    usual = read()
+    pause(operator, Target("default", group="customer:7"))
+    assert read() <= usual
 
 
 def test_the_estimate_before_a_resume_warns_of_group_limits(me):
