@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "9984e08dc8488559"
+    functions_checksum = "db7e81ac87978efb"
 
     dependencies = [("queues", "0014_many_queues")]
 
