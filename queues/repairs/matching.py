@@ -3,6 +3,7 @@
 Every job is indexed by queue, state and time, and by nothing else, because each further index
 would slow it. Waiting ones are also split by engine and priority. So a search reads each such lane
 from the same point and merges the results, reading further only in those that have fallen behind.
+A group's waiting jobs are the exception: the index that keeps their turns also finds them.
 """
 
 from dataclasses import dataclass, field
@@ -32,6 +33,24 @@ QUEUES = """
     WHERE namespace = %(namespace)s AND state = %(state)s
         AND (%(queue)s::text IS NULL OR queue = %(queue)s)
     GROUP BY 1 HAVING sum(total) > 0
+"""
+# The states that `deck_count_names` counts by task, and by group.
+COUNTED_STATES = {
+    "task": (State.SCHEDULED, State.WAITING, State.RUNNING, State.FAILED),
+    "group": (State.WAITING, State.RUNNING),
+}
+# A change without parts is from before an upgrade, and may be of any task or group.
+QUEUES_OF_NAME = """
+    SELECT queue, sum(total)::bigint, bool_and(known) FROM (
+        SELECT queue, total, true AS known
+        FROM deck_counts_by(%(kind)s, %(namespace)s, %(queue)s, ARRAY[%(state)s])
+        WHERE name = %(name)s
+        UNION ALL
+        SELECT queue, 0, false FROM deck_count_change
+        WHERE namespace = %(namespace)s AND parts IS NULL
+            AND (%(queue)s::text IS NULL OR queue = %(queue)s)
+    ) counted
+    GROUP BY 1
 """
 LANES = "SELECT DISTINCT queue, engine, priority FROM deck_lanes(%s, %s, %s)"
 # Of the rows that it reads in a lane, it returns those that match, and the last one if the lane may
@@ -68,34 +87,53 @@ READ = """
 REACH = """
     SELECT {time} AS at, id, attempt, engine, deck_payload(id, payload) AS arguments,
         {matches} AS matches
-    FROM {table}
-    WHERE namespace = %(namespace)s AND queue = lane.queue AND state = %(state)s {lane}
+    FROM {table} stored
+    WHERE namespace = %(namespace)s AND queue = lane.queue AND {lane}
         AND ({time}, id) {beyond} (lane.at, lane.id) AND %(far)s {beyond}= {time}
     ORDER BY {time} {order}, id {order} LIMIT lane.reach
 """
 _matches = """
-    (%(task)s = '' OR task = %(task)s) AND (%(error)s = '' OR {} = %(error)s)
-        AND (%(group)s = '' OR group_name = %(group)s)
+    state = %(state)s AND (%(task)s = '' OR task = %(task)s)
+        AND (%(error)s = '' OR {} = %(error)s) AND (%(group)s = '' OR group_name = %(group)s)
 """.format
 _LIVE = {"table": "deck_job", "time": "ready_at", "matches": _matches("errors -> -1 ->> 'type'")}
 _FINISHED = {"table": "deck_finished_job", "time": "finished_at", "matches": _matches("error_type")}
 _reach_live = partial(REACH.format, **_LIVE, order="ASC", beyond=">")
-_IN_LANE = "AND engine = lane.engine AND priority = lane.priority"
+_IN_STATE = "state = %(state)s"
+_IN_LANE = "engine = lane.engine AND priority = lane.priority"
 # In one statement, or a job that is set aside meanwhile would be missed or found twice.
 _REACH_WAITING = f"""
-    ({_reach_live(lane=f"{_IN_LANE} AND NOT aside")})
+    ({_reach_live(lane=f"{_IN_STATE} AND {_IN_LANE} AND NOT aside")})
     UNION ALL
-    ({_reach_live(lane=f"{_IN_LANE} AND aside")})
+    ({_reach_live(lane=f"{_IN_STATE} AND {_IN_LANE} AND aside")})
     ORDER BY at, id LIMIT lane.reach
 """
-_REACH_FINISHED = REACH.format(**_FINISHED, order="DESC", beyond="<", lane="")
+# Served by deck_job_group, which also has the scheduled jobs. The bound keeps it from reading on
+# into those.
+_IN_GROUP = f"""
+    deck_has_place(stored, place) AND group_name = %(group)s AND {_IN_LANE} AND ready_at <= (
+        SELECT max(ready_at) FROM (VALUES (false), (true)) part (is_aside), LATERAL (
+            SELECT ready_at FROM deck_job
+            WHERE namespace = %(namespace)s AND queue = lane.queue AND {_IN_STATE} AND {_IN_LANE}
+                AND aside = is_aside
+            ORDER BY ready_at DESC LIMIT 1
+        ) last_waiting
+    )
+"""
+_REACH_WAITING_IN_GROUP = f"""
+    SELECT placed.* FROM unnest(deck_places(%(namespace)s, lane.queue, lane.engine, NULL)) place,
+        LATERAL ({_reach_live(lane=_IN_GROUP)}) placed
+    ORDER BY at, id LIMIT lane.reach
+"""
+_REACH_FINISHED = REACH.format(**_FINISHED, order="DESC", beyond="<", lane=_IN_STATE)
 READS = {
-    State.SCHEDULED: READ.format(reach=_reach_live(lane=""), order="ASC"),
+    State.SCHEDULED: READ.format(reach=_reach_live(lane=_IN_STATE), order="ASC"),
     State.WAITING: READ.format(reach=_REACH_WAITING, order="ASC"),
     # Sorted each time, but there are only as many as slots.
-    State.RUNNING: READ.format(reach=_reach_live(lane=""), order="ASC"),
+    State.RUNNING: READ.format(reach=_reach_live(lane=_IN_STATE), order="ASC"),
     **dict.fromkeys(FINISHED_STATES, READ.format(reach=_REACH_FINISHED, order="DESC")),
 }
+READ_WAITING_IN_GROUP = READ.format(reach=_REACH_WAITING_IN_GROUP, order="ASC")
 COUNT = """
     SELECT count(*) FILTER (WHERE matches), count(*) FROM (
         SELECT {matches} AS matches
@@ -200,6 +238,20 @@ def queues_with_jobs(wanted: Filter) -> dict[str, int]:
     return {row[0]: row[1] for row in rows(QUEUES, wanted.params)}
 
 
+def _queues_of_name(wanted: Filter) -> dict[str, Figure] | None:
+    """The same for its group, or else its task. None where the counters have neither."""
+    for kind, name in ("group", wanted.group), ("task", wanted.task):
+        if name and wanted.state in COUNTED_STATES[kind]:
+            found = rows(QUEUES_OF_NAME, wanted.params | {"kind": kind, "name": name})
+            return {queue: Figure(jobs, known) for queue, jobs, known in found}
+    return None
+
+
+def _queues_to_read(wanted: Filter) -> set[str]:
+    named = _queues_of_name(wanted)
+    return set(queues_with_jobs(wanted) if named is None else named)
+
+
 def count(wanted: Filter, budget: int) -> Figure:
     """How many jobs match, reading at most `budget` of them."""
     if wanted.argument:
@@ -207,17 +259,17 @@ def count(wanted: Filter, budget: int) -> Figure:
         return Figure(len(found.matches), known=found.next is None)
     [[(matches, read)]] = commit_at_once(
         IN_INDEX_ORDER + COUNT.format(**(_FINISHED if wanted.finished else _LIVE)),
-        wanted.params | {"queues": list(queues_with_jobs(wanted)), "budget": budget},
+        wanted.params | {"queues": sorted(_queues_to_read(wanted)), "budget": budget},
     )
     return Figure(matches, known=read < budget)
 
 
 def _lanes(wanted: Filter) -> list[Lane]:
-    queues = list(queues_with_jobs(wanted))
+    queues = _queues_to_read(wanted)
     if queues and wanted.state == State.WAITING:
         found = rows(LANES, [wanted.target.namespace, min(queues), max(queues)])
-        return list(map(Lane._make, found))
-    return [Lane(queue) for queue in queues]
+        return [lane for lane in map(Lane._make, found) if lane.queue in queues]
+    return [Lane(queue) for queue in sorted(queues)]
 
 
 def find(wanted: Filter, most: int, budget: int, after: Position | None = None) -> Found:
@@ -286,11 +338,13 @@ def _read(wanted: Filter, lanes: dict[str, object]) -> list[Row]:
     # PostgreSQL sets a pattern up again for each job, which takes as long as reading that much.
     sizes = {"pattern_size": len(search.pattern), "bytes_per_job": BYTES_PER_JOB}
     params = wanted.params | lanes | search._asdict() | sizes
+    in_group = wanted.group and wanted.state == State.WAITING
+    sql = READ_WAITING_IN_GROUP if in_group else READS[wanted.state]
     if not wanted.argument:
-        return commit_at_once(IN_INDEX_ORDER + READS[wanted.state], params)[0]
+        return commit_at_once(IN_INDEX_ORDER + sql, params)[0]
     with short_transaction():
         rows(IN_INDEX_ORDER)
-        return private_rows(READS[wanted.state], params)
+        return private_rows(sql, params)
 
 
 def _furthest_behind(

@@ -8,12 +8,14 @@ from queues.controls.limits import set_limits
 from queues.controls.pauses import pause
 from queues.db.queries import now, rows
 from queues.errors import Forbidden
-from queues.models import Engine, FinishedJob, Job, Worker
+from queues.models import CountChange, Engine, FinishedJob, Job, Worker
 from queues.repairs import matching
 from queues.reports import failures, jobs
 from queues.reports.job_details import job_details
+from queues.sweep import task_counts
 from tests.support.deck import add_jobs, operator, principal, take, target
 from tests.support.deck import state as queue_state
+from tests.support.plans import rows_read
 from tests.support.repairs import failed, register_worker, scheduled, succeeded, where
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
@@ -54,10 +56,18 @@ def test_paging_gives_every_match_once_and_in_order_whatever_the_budget(state):
         job.task = rng.choices(["common", "rare"], [9, 1])[0]
         setattr(job, time, NOON + timedelta(seconds=rng.randrange(25)))  # With many ties.
         job.engine, job.priority = rng.choice(["django", "http"]), rng.choice([0, 0, -100, 100])
-    model.objects.bulk_update(stored, ["task", time, "engine", "priority"])
+        job.group = rng.choice([None, "ours", "ours", "theirs"])
+    model.objects.bulk_update(stored, ["task", time, "engine", "priority", "group"])
+    for queue in {job.queue for job in stored}:  # No trigger expects a finished job to change.
+        task_counts.recount("default", queue, "django")
+    for job in stored if state == "waiting" else ():
+        reason = rng.choice([None, f"task/{job.task}", f"unknown/{job.task}"])
+        if rng.random() < 0.5:
+            Job.objects.filter(id=job.id).update(aside=True, aside_for=reason)
     stored.sort(key=lambda job: (getattr(job, time), job.id), reverse=state == "failed")
 
-    for _ in range(25):
+    for _ in range(40):
+        group = rng.choice(["", "ours"])
         queue, task = rng.choice([None, None, "busy", "c"]), rng.choice(["", "common", "rare"])
         since, until = (NOON + timedelta(seconds=rng.randrange(*r)) for r in [(-5, 9), (15, 30)])
         expected = [
@@ -65,9 +75,10 @@ def test_paging_gives_every_match_once_and_in_order_whatever_the_budget(state):
             for job in stored
             if queue in (None, job.queue)
             and task in ("", job.task)
+            and group in ("", job.group)
             and since <= getattr(job, time) <= until
         ]
-        wanted = where(state, queue, task=task, since=since, until=until)
+        wanted = where(state, queue, task=task, group=group, since=since, until=until)
         assert everything(wanted, rng.choice([3, 7, 100]), rng.choice([5, 30, 999])) == expected
 
 
@@ -89,6 +100,39 @@ def test_a_rare_filter_stops_after_its_budget_and_can_look_further(monkeypatch):
     assert (page.jobs, page.gave_up) == ([], True)
     further = jobs.jobs(operator, where(error="Rare"), page.next)
     assert ([job.id for job in further.jobs], further.next) == (rare, None)
+
+
+@pytest.mark.parametrize(("state", "make"), [("waiting", add_jobs), ("failed", failed)])
+def test_a_search_spends_nothing_on_queues_without_the_task(state, make):
+    make(30, "b")
+    ours = make(1, "a", task="rare") + make(1, "c", task="rare")
+    make(30, "b")
+    found = matching.find(where(state, task="rare"), 50, 5)
+    assert (sorted(match.id for match in found.matches), found.next) == (ours, None)
+
+
+def test_a_search_reads_a_queue_that_awaits_its_recount_after_an_upgrade():
+    ours = add_jobs(2, task="rare")
+    CountChange.objects.update(parts=None)
+    wanted = where("waiting", task="rare")
+    assert (everything(wanted, 50, 100), matching.count(wanted, 100)) == (ours, 2)
+
+
+@pytest.mark.parametrize("analysed", [False, True])
+def test_a_search_for_a_groups_waiting_jobs_reads_no_others(no_statistics, analysed):
+    add_jobs(1000, group="theirs"), add_jobs(1000), scheduled(1000, group="ours")
+    ours = add_jobs(3, group="ours")
+    if analysed:
+        rows("ANALYZE deck_job")
+    before = rows_read()
+    assert everything(where("waiting", group="ours"), 50, 5000) == ours
+    assert rows_read() - before < 20
+
+
+def test_a_groups_job_that_is_due_but_still_scheduled_is_not_listed_as_waiting():
+    [due], ours = scheduled(group="ours"), add_jobs(group="ours")
+    Job.objects.filter(id=due).update(ready_at=NOON)
+    assert everything(where("waiting", group="ours"), 50, 100) == ours
 
 
 def test_a_deep_page_reads_no_more_of_the_database_than_the_first(monkeypatch):
