@@ -12,31 +12,31 @@ from queues.reports.names import MOST_OFFERED, UnknownName, nearest
 
 MOST_COMPARED = 2000
 
-# Each puts the wanted name first, so that the limit never hides it.
+# Each gives names, and their weights where there are too many to compare.
 TASKS = """
-    SELECT name FROM (
-        SELECT name FROM deck_counts_by(
-            'task', %(namespace)s, NULL, '{scheduled,waiting,running,failed}'
-        )
-        UNION
-        SELECT task FROM deck_task_total WHERE namespace = %(namespace)s AND NOT gated
-        UNION
-        SELECT jsonb_object_keys(tasks) FROM deck_worker WHERE namespace = %(namespace)s
-    ) known
-    ORDER BY name <> %(name)s, name LIMIT %(most)s
+    SELECT name, 0 FROM deck_counts_by(
+        'task', %(namespace)s, NULL, '{scheduled,waiting,running,failed}'
+    )
+    UNION ALL
+    SELECT task, 0 FROM deck_task_total WHERE namespace = %(namespace)s AND NOT gated
+    UNION ALL
+    SELECT jsonb_object_keys(tasks), 0 FROM deck_worker WHERE namespace = %(namespace)s
 """
-# The counters leave out a group's scheduled jobs. The second part is served by deck_job_group.
+# The counters leave out a group's scheduled jobs. The first part is served by deck_job_group.
+# Its types match the second's, or a condition on the name would wait until all were summed.
 GROUPS = """
-    SELECT name FROM (
-        SELECT name, total FROM deck_counts_by('group', %(namespace)s, NULL, '{waiting,running}')
-        UNION ALL (
-            SELECT group_name, 1 FROM deck_job job
-            WHERE deck_has_place(job, 'queued') AND namespace = %(namespace)s
-                AND group_name = %(name)s
-            ORDER BY queue, engine LIMIT 1
-        )
-    ) known
-    GROUP BY name ORDER BY name <> %(name)s, sum(total) DESC LIMIT %(most)s
+    (
+        SELECT group_name::text, 1::bigint FROM deck_job job
+        WHERE deck_has_place(job, 'queued') AND namespace = %(namespace)s AND group_name = %(name)s
+        ORDER BY queue, engine LIMIT 1
+    )
+    UNION ALL
+    SELECT name, total FROM deck_counts_by('group', %(namespace)s, NULL, '{waiting,running}')
+"""
+IS_KNOWN = "SELECT name FROM ({}) known (name, weight) WHERE name = %(name)s LIMIT 1"
+TO_COMPARE = """
+    SELECT name FROM ({}) known (name, weight)
+    GROUP BY name ORDER BY sum(weight) DESC, name LIMIT %(most)s
 """
 
 
@@ -62,10 +62,10 @@ class UnknownNarrowName(UnknownName):
 
 def unknown_narrow_name(principal: Principal, target: Target) -> UnknownNarrowName | None:
     principal.require(Permission.VIEW, target.namespace)
-    asked = {"namespace": target.namespace, "name": target.name, "most": MOST_COMPARED}
-    found = commit_at_once(f"{USE_INDEXES}; {TASKS if target.task else GROUPS}", asked)
-    known = [name for (name,) in found[-1]]
-    if target.name in known:
+    if _names(IS_KNOWN, target):
+        return None
+    known = _names(TO_COMPARE, target)
+    if target.name in known:  # Its first job has just come.
         return None
     gated = TaskTotal.objects.filter(namespace=target.namespace, task=target.name)
     only_gated = bool(target.task) and gated.exists()
@@ -73,3 +73,9 @@ def unknown_narrow_name(principal: Principal, target: Target) -> UnknownNarrowNa
     whole = [name for name in known if name.endswith(f".{target.name}")][:MOST_OFFERED]
     near = whole or nearest(target.name, known)
     return UnknownNarrowName(target.name, near, target.kind, only_gated)
+
+
+def _names(query: str, target: Target) -> list[str]:
+    asked = {"namespace": target.namespace, "name": target.name, "most": MOST_COMPARED}
+    sql = query.format(TASKS if target.task else GROUPS)
+    return [name for (name,) in commit_at_once(f"{USE_INDEXES}; {sql}", asked)[-1]]
