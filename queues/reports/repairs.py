@@ -8,15 +8,17 @@ from queues.models import FinishedJob, Repair
 from queues.repairs.batches import stored_repair
 
 SAMPLE_JOBS = 3
-# The LIMIT keeps it to one primary key look-up for each job.
+# The OFFSET keeps it to one pass over the primary key for each batch.
 TIMING = """
     SELECT queue, count(*) FILTER (WHERE later),
         count(seconds) FILTER (WHERE NOT later), min(seconds) FILTER (WHERE NOT later)
-    FROM deck_repair_batch, jsonb_array_elements(jobs) seen, LATERAL (
+    FROM deck_repair_batch, LATERAL (
         SELECT queue, attempt = 0 AND ready_at > statement_timestamp() AS later, least(
             (options ->> 'schedule_to_start')::float8, (options ->> 'schedule_to_close')::float8
         ) AS seconds
-        FROM deck_finished_job WHERE id = (seen ->> 0)::bigint LIMIT 1
+        FROM deck_finished_job
+        WHERE id = ANY (ARRAY(SELECT (seen -> 0)::bigint FROM jsonb_array_elements(jobs) seen))
+        OFFSET 0
     ) job
     WHERE repair_id = %(repair)s GROUP BY queue
 """

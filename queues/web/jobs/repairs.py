@@ -57,10 +57,11 @@ def confirm_step(page: Page, repair_id: int) -> HttpResponse:
     def describe() -> Step:
         repair.refresh_from_db()
         title, is_open = wording.title(repair), repair.is_open(page.holds.at)
-        queues = page.overview.queues
+        read = page.overview_with(repair.queues)
+        queues = read.queues
         context = {
             "repair": repair,
-            "now": page.overview.at,
+            "now": read.at,
             # Left for the template to call, so that confirming does not read every job again.
             "effects": lambda: effects(page.principal, repair, queues),
             "typed": keywords,
