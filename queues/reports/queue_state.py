@@ -26,7 +26,7 @@ from queues.reports.gate_jobs import NO_GATES, GateJobs, gate_jobs
 from queues.reports.gates import Gate, Reading, backlog, last_backlog
 from queues.reports.limit_progress import LimitProgress, Share, enforcing_none, limit_progress
 from queues.reports.stopping import Stopping
-from queues.reports.troubles import Trouble, troubles
+from queues.reports.troubles import Trouble
 from queues.wording.figures import Figure, total
 from queues.wording.parts import some_of
 
@@ -68,6 +68,7 @@ class QueueState:
     # Those that Deck stores, and those that the gates report.
     waiting: Figure = field(init=False)
     running: Figure = field(init=False)
+    troubles: list[Trouble] = field(init=False)  # Found last, from all of the above.
 
     @property
     def target(self) -> Target:
@@ -241,14 +242,6 @@ class QueueState:
         return bool(self.engines_lacking_worker)
 
     @property
-    def troubles(self) -> list[Trouble]:
-        # A page asks this of every queue. Any trouble with a gate makes `running` unknown.
-        well = self.running.known and not (self.engines_waiting and self.lacks_worker)
-        well = well and not (self.unknown_tasks or self.overdue or self.cancelling)
-        well = well and not (self.limit_progress and self.limit_progress.not_enforcing)
-        return [] if well else list(troubles(self))
-
-    @property
     def under_cap(self) -> int:
         """How many of the running jobs count against a cap, by the gates' last reports."""
         capped = (gate for gate in self.gates if gate.worker.engine in MAX_WORKERS.enforced_by)
@@ -302,7 +295,7 @@ class QueueState:
     def summary(self) -> str:
         """Such as "Pausing, 2 of 3 workers confirmed", "Paused, 4 running", "No worker"."""
         if not self.holds:
-            labels = (trouble.finding.label for trouble in troubles(self))
+            labels = (trouble.finding.label for trouble in self.troubles)
             return next(labels, self.limiting or ("On trial" if self.on_trial else "Active"))
         stopped = self.stopped
         label = "Inactive" if not self.pauses else "Paused" if stopped else "Pausing"

@@ -22,6 +22,7 @@ from queues.reports.limit_progress import Share
 from queues.reports.paused_work import add_paused_work
 from queues.reports.queue_state import QueueState
 from queues.reports.stopping import add_stopping
+from queues.reports.troubles import troubles
 
 SWEEP_IS_LATE_SECONDS = 15
 ENGINES = {engine.value: engine for engine in Engine}
@@ -196,6 +197,7 @@ def overview_under(
         queues[name].failed_on_gates = failed
     for queue in queues.values():
         queue.add_up()
+        queue.troubles = list(troubles(queue))
     return Overview(namespace, read.at, found, list(queues.values()), swept[0][0])
 
 
