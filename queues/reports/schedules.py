@@ -20,6 +20,8 @@ OVERDUE_AFTER = timedelta(minutes=1)
 # After its first missed occurrence. The row stays, so one that comes back is still switched off.
 DORMANT_LISTED_FOR = timedelta(days=30)
 
+# Every overview asks, and the ORM takes far longer to write the query for the schedules.
+ANY_SCHEDULE = "SELECT 1 FROM deck_task_schedule WHERE namespace = %s LIMIT 1"
 FACTS = f"""
     SELECT s.id,
         CASE
@@ -193,6 +195,8 @@ def overdue_in_words(principal: Principal, namespace: str) -> str:
 
 
 def _states(namespace: str, **only: str) -> list[ScheduleState]:
+    if not rows(ANY_SCHEDULE, [namespace]):
+        return []
     stored = TaskSchedule.objects.filter(namespace=namespace, **only)
     if not (listed := list(stored.select_related("declaration").order_by("task"))):
         return []

@@ -21,6 +21,8 @@ TRIP_SHOWN_FOR = timedelta(days=7)
 MOST_TRIPS_SHOWN = 5
 MOST_READ = 5000
 
+# Every page asks, there is seldom one, and planning `TRIALS` takes several times as long.
+ANY_TRIAL = "SELECT 1 FROM deck_trial WHERE namespace = %s LIMIT 1"
 # A trip belongs to the trial that it began.
 TRIALS = """
     SELECT t.queue, t.task, t.group_name, t.since, t.pause_seconds, successes,
@@ -88,7 +90,7 @@ class TrialState:
 def trials(principal: Principal, namespace: str, read: Holds | None = None) -> list[TrialState]:
     """Oldest first."""
     principal.require(Permission.VIEW, namespace)
-    if not (stored := rows(TRIALS, [namespace])):
+    if not (stored := rows(ANY_TRIAL, [namespace]) and rows(TRIALS, [namespace])):
         return []
     read = read or holds_in(principal, [namespace])
     live: list[Hold] = [*read.live, *read.narrow]

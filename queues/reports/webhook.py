@@ -3,14 +3,18 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Count, Window
-
 from queues.access import SYSTEM, Permission, Principal
 from queues.audit import Action
 from queues.audit.sentences import webhook_answer
 from queues.models import AuditEntry
 
 SHOWN_FOR = timedelta(days=1)
+# The actor is there for its index. The ORM would take longer to write this than it takes to run.
+LAST_GIVEN_UP = """
+    SELECT id, at, after, count(*) OVER () AS messages FROM deck_audit_entry
+    WHERE actor = %s AND action = %s AND namespace = %s AND at > %s
+    ORDER BY at DESC LIMIT 1
+"""
 
 
 class GivenUp(NamedTuple):
@@ -21,11 +25,6 @@ class GivenUp(NamedTuple):
 
 def given_up(principal: Principal, namespace: str, at: datetime) -> GivenUp | None:
     principal.require(Permission.VIEW, namespace)
-    entries = AuditEntry.objects.filter(
-        actor=SYSTEM.label,  # For its index.
-        action=Action.GIVE_UP_WEBHOOK,
-        namespace=namespace,
-        at__gt=at - SHOWN_FOR,
-    )
-    last = entries.annotate(messages=Window(Count("id"))).order_by("at").last()
+    asked = [SYSTEM.label, Action.GIVE_UP_WEBHOOK.value, namespace, at - SHOWN_FOR]
+    last = next(iter(AuditEntry.objects.raw(LAST_GIVEN_UP, asked)), None)
     return GivenUp(last.messages, last.at, webhook_answer(last)) if last else None
