@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cached_property, wraps
+from functools import cache, cached_property, wraps
 from typing import Any, Concatenate, ParamSpec
 from urllib.parse import quote_plus, urlsplit
 
@@ -127,7 +127,12 @@ class Page:
         return f"{self.path(name, *args)}?namespace={self.namespace}{''.join(given)}"
 
     def path(self, name: str, *args: object) -> str:
-        return reverse(name, args=args)
+        return self._reverse(name, args=args)
+
+    @cached_property
+    def _reverse(self) -> Callable[..., str]:
+        """A list links to the same few pages from each row. Another request's paths may differ."""
+        return cache(reverse)
 
 
 def in_dialog(request: HttpRequest) -> bool:
