@@ -20,7 +20,7 @@ from queues.errors import Invalid
 from queues.models import State
 from queues.models.jobs import FINISHED_STATES
 from queues.repairs import values
-from queues.wording.figures import Figure
+from queues.wording.figures import Figure, total
 
 EARLIEST, LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 ROUNDS = 10  # A search's budget is spent in at least this many parts.
@@ -179,6 +179,12 @@ class Filter:
         return self.state in FINISHED_STATES
 
     @property
+    def by_one_name(self) -> bool:
+        """Within its queue and state, it asks only for a task or only for a group."""
+        others = self.error or self.since or self.until or self.argument
+        return bool(self.task) != bool(self.group) and not others
+
+    @property
     def params(self) -> dict[str, object]:
         return {
             "namespace": self.target.namespace,
@@ -253,10 +259,14 @@ def _queues_to_read(wanted: Filter) -> set[str]:
 
 
 def count(wanted: Filter, budget: int) -> Figure:
-    """How many jobs match, reading at most `budget` of them."""
+    """How many jobs match: by the counters if they know, or else reading at most `budget`."""
     if wanted.argument:
         found = find(wanted, budget, budget)
         return Figure(len(found.matches), known=found.next is None)
+    if wanted.by_one_name and (named := _queues_of_name(wanted)) is not None:
+        counted = total(list(named.values()))
+        if counted.known:
+            return counted
     [[(matches, read)]] = commit_at_once(
         IN_INDEX_ORDER + COUNT.format(**(_FINISHED if wanted.finished else _LIVE)),
         wanted.params | {"queues": sorted(_queues_to_read(wanted)), "budget": budget},

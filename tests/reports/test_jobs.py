@@ -111,6 +111,20 @@ def test_a_search_spends_nothing_on_queues_without_the_task(state, make):
     assert (sorted(match.id for match in found.matches), found.next) == (ours, None)
 
 
+def test_a_task_or_a_group_alone_is_counted_exactly_whatever_the_budget():
+    add_jobs(4, "a", task="mail", group="ours"), add_jobs(3, "b", task="mail")
+    add_jobs(2, "a", group="ours"), scheduled(5, "a", task="mail", group="ours")
+
+    def count(budget, queue=None, **fields):
+        return matching.count(where("waiting", queue, **fields), budget)
+
+    assert (count(1, task="mail"), count(1, "b", task="mail"), count(1, group="ours")) == (7, 3, 6)
+    assert count(1, task="absent") == 0
+    for more, expected in ({"group": "ours"}, 4), ({"until": NOON}, 0), ({"error": "Timeout"}, 0):
+        assert count(100, task="mail", **more) == expected
+    assert matching.count(where("scheduled", group="ours"), 100) == 5
+
+
 def test_a_search_reads_a_queue_that_awaits_its_recount_after_an_upgrade():
     ours = add_jobs(2, task="rare")
     CountChange.objects.update(parts=None)
