@@ -37,7 +37,9 @@ def jobs_page(page: Page) -> HttpResponse:
     scope = coverage(page)
     # A tab keeps the filter, so it shows no count that ignores it.
     totals: dict[State, Figure | int] = {}
-    if form.narrowed and form.wanted:
+    if found and found.gave_up and not after and form.wanted and form.wanted.argument:
+        totals[state] = Figure(len(found.jobs), known=False)  # A count would repeat the search.
+    elif form.narrowed and form.wanted:
         totals[state] = len(whole.jobs) if whole else jobs.count(page.principal, form.wanted)
     elif not form.narrowed and scope.stores_jobs:
         totals = {one: counts[one] for one in State}

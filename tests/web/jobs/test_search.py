@@ -9,7 +9,7 @@ from queues.errors import Forbidden
 from queues.models import AuditEntry, Delivery, FinishedJob, Repair
 from queues.reports import jobs
 from queues.sweep import steps
-from tests.support.deck import admin, principal
+from tests.support.deck import add_jobs, admin, principal
 from tests.support.repairs import failed, succeeded, where
 
 SECRET = "ada@example.com"
@@ -77,3 +77,11 @@ def test_the_filters_offer_this_namespaces_names_and_part_of_one_leads_to_the_wh
     groups = viewer.open("failures", error="timeout").follow("requests.Timeout")
     assert groups.texts("#failure-rows [data-label=Jobs]") == ["2"]
     assert not viewer.open("jobs", state="waiting", task="shop.charge").text(".near-names")
+
+
+def test_a_search_that_gave_up_is_not_repeated_for_its_count(me, monkeypatch):
+    add_jobs(payload='{"args": [4711], "kwargs": {}}'), add_jobs(100)
+    monkeypatch.setattr(jobs, "MOST_READ", 20)
+    monkeypatch.delattr(jobs, "count")
+    seen = me.open("jobs", state="waiting", argument="4711")
+    assert seen.text("#states [aria-current]") == "Waiting at least 1"
