@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    functions_checksum = "db9e99e427b33ffc"
+    functions_checksum = "ba3518e39c3e0f1e"
 
     dependencies = [("queues", "0014_many_queues")]
 
