@@ -3,7 +3,7 @@
   const dialog = document.getElementById("dialog");
   const outcome = document.getElementById("outcome");
   const OUTCOME_MILLISECONDS = 10000;
-  let busy, clearing;
+  let busy, clearing, forRow;
 
   function send(method, url, origin, values) {
     if (busy) return;
@@ -91,6 +91,14 @@
     dialog.close();
     announce(notice(message, changed ? "notice" : "notice warning"));
     for (const old of document.querySelectorAll(".outcome")) old.remove();
+    forRow = { message, row };
+  });
+
+  // Only once the row shows the change, or "Resumed" would stand beside "Paused".
+  document.addEventListener("deck:patched", ({ detail: { outdated } }) => {
+    if (!forRow || outdated) return;
+    const { message, row } = forRow;
+    forRow = null;
     const link = [...document.querySelectorAll("tbody th a")].find((a) => a.getAttribute("href") === row);
     const inRow = notice(message, "outcome", "div");
     inRow.dataset.keepUntil = performance.now() + OUTCOME_MILLISECONDS;

@@ -122,7 +122,7 @@
           const replacement = fresh.getElementById(old.id);
           if (replacement) patch(old, replacement);
         }
-        document.dispatchEvent(new Event("deck:patched"));
+        document.dispatchEvent(new CustomEvent("deck:patched", { detail: { outdated: askAgain } }));
       });
       if (!fresh.title.startsWith("·")) document.title = fresh.title;
       noteFresh();

@@ -1,5 +1,6 @@
 """Chromium on the real pages. Each test also fails on a script error or a CSP violation."""
 
+import re
 from datetime import datetime
 
 import pytest
@@ -47,6 +48,25 @@ def test_a_timed_pause_stops_real_work_counts_down_and_lets_it_restart(
     pause = Pause.objects.get()
     for jobs in Job.objects, FinishedJob.objects:
         assert not jobs.filter(started_at__gt=pause.paused_at, started_at__lt=pause.deadline)
+
+
+@pytest.mark.slow
+def test_a_row_says_resumed_only_once_it_no_longer_says_paused(sign_in):
+    add_jobs()
+    pauses.pause(colleague, target())
+    page = sign_in()
+    overview = re.compile(re.escape(page.url) + r"(\?.*)?$")
+    page.route(overview, lambda route: route.abort())
+
+    page.locator("#queues").get_by_label("Resume default").click()
+    page.get_by_role("dialog").get_by_role("button", name="Resume queue").click()
+    expect(page.locator("#outcome")).to_contain_text("Resumed")
+    row = page.locator("#queue-default td.state")
+    assert "Resumed" not in row.inner_text()
+
+    page.unroute(overview)
+    expect(row).to_contain_text("Resumed")
+    assert "Paused" not in row.inner_text()
 
 
 def test_the_countdown_follows_the_server_when_the_browsers_clock_is_wrong(sign_in):
