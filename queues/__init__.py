@@ -1,1 +1,1 @@
-__version__ = "0.1.0"  # Both distributions read theirs here.
+__version__ = "0.2.0"  # Both distributions read theirs here.
