@@ -5,16 +5,15 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import Context, ContextVar, copy_context
-from functools import partial
 from typing import Any
 
 from asgiref.sync import ThreadSensitiveContext
+from django.db import connections as databases
 from django.db.transaction import TransactionManagementError
 
 from queues.tasks.worker import connections
 
-# Starting a thread, and building Django's connection objects on it, costs as much as a query.
-MOST_IDLE = 32
+MOST_IDLE = 32  # Threads are kept, because starting one costs a good part of a query.
 
 _idle: list[ThreadPoolExecutor] = []
 os.register_at_fork(after_in_child=_idle.clear)  # A process that a task forks has none of them.
@@ -40,13 +39,20 @@ class JobThreads:
         if thread is None:
             connections.forget_job()
             return None
-        release = partial(copy_context().run, connections.release, close_all=True)
-        dropped = await asyncio.wrap_future(thread.submit(release))
+        dropped = await asyncio.wrap_future(thread.submit(copy_context().run, _clear_thread))
         if len(_idle) < MOST_IDLE:
             _idle.append(thread)
         else:
             thread.shutdown(wait=False)
         return dropped
+
+
+def _clear_thread() -> TransactionManagementError | None:
+    """The next job gets new connection objects. This one may have set a tenant on its own."""
+    dropped = connections.release(close_all=True)
+    for wrapper in databases.all(initialized_only=True):
+        del databases[wrapper.alias]
+    return dropped
 
 
 def begin() -> JobThreads:
@@ -71,5 +77,6 @@ class _OwnThread(Executor):
 
 async def context_for_jobs() -> Context:
     """In its copies, each job's `sync_to_async` calls get a thread of their own."""
-    await ThreadSensitiveContext(executor=_OwnThread()).__aenter__()  # For the life of the process.
+    # It is never left, which would fail the calls of whatever outlives its job.
+    await ThreadSensitiveContext(executor=_OwnThread()).__aenter__()  # type: ignore[no-untyped-call]
     return copy_context()

@@ -83,6 +83,15 @@ async def query_beside_what_was_left():
 
 
 @task
+async def swap_tenant(tenant):
+    def swap():
+        before, connection.tenant = getattr(connection, "tenant", None), tenant
+        return before
+
+    return await sync_to_async(swap)()
+
+
+@task
 async def query_after_a_timeout():
     """Its thread first connects when the task has given up waiting for it."""
     loop, gave_up = asyncio.get_running_loop(), threading.Event()

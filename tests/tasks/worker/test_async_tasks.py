@@ -69,6 +69,11 @@ def test_the_next_task_gets_the_thread_and_what_outlived_the_first_gets_another(
     assert set(left).isdisjoint(second)
 
 
+def test_what_a_task_sets_on_djangos_connection_does_not_reach_the_next(start):
+    start()
+    assert [finished(shop.swap_tenant.enqueue(name)).return_value for name in "ab"] == [None, None]
+
+
 def test_a_tasks_connection_goes_back_to_the_pool(start):
     start(DECK_DATABASE_POOL_SIZE=1)
     for task in [shop.query] * 3 + [shop.query_after_a_timeout] * 3:
