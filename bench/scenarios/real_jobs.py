@@ -47,7 +47,7 @@ def _orm(rig: Rig, settings: str, prepare: Callable[[Trial], None], ours: int, t
 
 
 def orm_default(rig: Rig) -> Iterator[Row]:
-    yield _orm(rig, "default database settings", with_defaults, ours=1000, theirs=500)
+    yield _orm(rig, "default database settings", with_defaults, ours=3000, theirs=500)
 
 
 def orm_pool(rig: Rig) -> Iterator[Row]:
