@@ -47,7 +47,7 @@ def _against_pgqueuer(rig: Rig, work: str, target: float | None = None, **option
 def async_drain(rig: Rig) -> Iterator[Row]:
     for processes in (1, 2):
         work = f"Drain async jobs, 1,000 in flight, {processes} process{'es' * (processes > 1)}"
-        yield _against_pgqueuer(rig, work, 2, count=100_000, concurrency=1000, processes=processes)
+        yield _against_pgqueuer(rig, work, 2, count=150_000, concurrency=1000, processes=processes)
 
 
 def sync_peers(rig: Rig, count: int, task: str, **options: Any) -> dict[str, Callable[[], float]]:
@@ -64,7 +64,7 @@ def sync_drain(rig: Rig) -> Iterator[Row]:
         {
             "deck": deck,
             "capped": partial(deck, prepare=seed.far_cap),
-            **sync_peers(rig, 2500, "sync_job"),
+            **sync_peers(rig, 4000, "sync_job"),
         },
     )
     yield against_best("Drain sync jobs, 10 threads", "jobs/s", rates, SYNC_PEERS, 5)
@@ -125,9 +125,9 @@ def many_queues(rig: Rig) -> Iterator[Row]:
 
 def large_payloads(rig: Rig) -> Iterator[Row]:
     work = "Drain async jobs of 100 KB, 100 in flight"
-    yield _against_pgqueuer(rig, work, count=4000, concurrency=100, padding=100_000)
+    yield _against_pgqueuer(rig, work, count=10_000, concurrency=100, padding=100_000)
 
 
 def distant_database(rig: Rig) -> Iterator[Row]:
     work = "Drain async jobs, database 2 ms away"
-    yield _against_pgqueuer(rig, work, count=50_000, concurrency=1000, prepare=seed.distant)
+    yield _against_pgqueuer(rig, work, count=100_000, concurrency=1000, prepare=seed.distant)

@@ -26,7 +26,7 @@ def _rows(rig: Rig, how: str, peer: str, trial: Callable[[str, str], float]) -> 
 
 def enqueue(rig: Rig) -> Iterator[Row]:
     def single(system: str, task: str) -> float:
-        count = rig.size(8000 if system == "deck" else 4000)
+        count = rig.size(6000)
         with rig.trial(system) as trial:
             times = trial.call("enqueue_each", count=count, task=task)
             _run_all(trial, task, count)
@@ -37,7 +37,7 @@ def enqueue(rig: Rig) -> Iterator[Row]:
 
 def bulk_enqueue(rig: Rig) -> Iterator[Row]:
     def bulk(system: str, task: str) -> float:
-        count = rig.size(30) * BATCH
+        count = rig.size(45) * BATCH
         with rig.trial(system) as trial:
             seconds = trial.call("enqueue_bulk", count=count, task=task, batch=BATCH)
             _run_all(trial, task, count)

@@ -42,7 +42,7 @@ def _drain(rig: Rig, system: str, *, small: int, huge: int = 0) -> tuple[float, 
 
 def many_groups(rig: Rig) -> Iterator[Row]:
     def trial(system: str) -> float:
-        return _drain(rig, system, small=rig.size(10_000 if system == "deck" else 500))[0]
+        return _drain(rig, system, small=rig.size(10_000 if system == "deck" else 800))[0]
 
     systems = ("deck", *rig.peers(*PEERS))
     rates = interleaved(rig.rounds, {system: partial(trial, system) for system in systems})

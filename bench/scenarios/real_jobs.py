@@ -17,7 +17,7 @@ def receivers(rig: Rig) -> Iterator[Row]:
         def prepare(trial: Trial) -> None:
             trial.env |= dict.fromkeys(switches, "1")
 
-        return partial(drain, rig, system, 60_000, "async_job", 1000, prepare=prepare)
+        return partial(drain, rig, system, 100_000, "async_job", 1000, prepare=prepare)
 
     trials = {
         "no receiver": trial("deck"),
@@ -51,7 +51,7 @@ def orm_default(rig: Rig) -> Iterator[Row]:
 
 
 def orm_pool(rig: Rig) -> Iterator[Row]:
-    yield _orm(rig, "Django's pool", with_pool, ours=POOLED_JOBS, theirs=1500)
+    yield _orm(rig, "Django's pool", with_pool, ours=POOLED_JOBS, theirs=3000)
 
 
 def async_orm(rig: Rig) -> Iterator[Row]:
