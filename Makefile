@@ -23,7 +23,7 @@ test: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses=$(JOBS) $(ARGS)
 
 test-slow: $(VENV)/installed-dev libraries
-	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadgroup -m slow $(ARGS)
+	$(BIN)/pytest --numprocesses=$(JOBS) --dist=loadgroup -m "slow or lengthy" $(ARGS)
 
 libraries: $(LIBRARIES)
 

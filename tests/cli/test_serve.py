@@ -16,6 +16,8 @@ from deck.server.listening import listen
 from tests.support import free_port, wait_until
 from tests.support.processes import is_gone
 
+pytestmark = pytest.mark.lengthy
+
 
 def first_password(output):
     return re.search(r"Sign in as admin with password (\w+)", output)[1]

@@ -7,6 +7,8 @@ from queues.models import FinishedJob, Job
 from tests.support import tasks, wait_until
 from tests.support.deck import add_jobs, backdate, fail, operator, succeed, take
 
+pytestmark = pytest.mark.lengthy
+
 
 def cancel_once_started(log):
     wait_until(lambda: tasks.lines(log))

@@ -160,6 +160,7 @@ def test_gates_hear_of_a_window_and_of_its_removal(daily):
     assert gates.instructions("default", ["default"]).holds["default"] == []
 
 
+@pytest.mark.lengthy
 def test_the_sweep_stores_an_hourly_window_a_year_ahead_without_gap_or_repeat():
     hourly = parsing.parse(time_zone="Europe/Berlin", cron="7 * * * *", duration="1s")
     add_window(operator, target(), hourly)

@@ -12,7 +12,7 @@ from tests.support import tasks, wait_until
 from tests.support.deck import add_jobs, operator, take, target
 from tests.support.races import blocked, uncommitted, uncommitted_claim
 
-pytestmark = pytest.mark.usefixtures("own_database")
+pytestmark = [pytest.mark.lengthy, pytest.mark.usefixtures("own_database")]
 
 
 def upgrade():

@@ -1,8 +1,12 @@
+import pytest
+
 from queues.models import FinishedJob
 from queues.tasks import enqueue_many
 from tests.support import tasks, wait_until
 from tests.support.deck import state
 from tests.support.results import other_queue_is_served
+
+pytestmark = pytest.mark.lengthy
 
 CONTROL = """
 from queues.controls.limits import set_limits

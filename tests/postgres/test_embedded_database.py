@@ -12,6 +12,8 @@ from deck.postgres.sharing import using
 from tests.support import wait_until
 from tests.support.processes import is_gone
 
+pytestmark = pytest.mark.lengthy
+
 HOLD = """
 import time
 from deck.startup import running_database

@@ -15,6 +15,8 @@ from tests.support import tasks, wait_until
 from tests.support.deck import add_jobs, backdate, colleague, fail, state, take, target
 from tests.support.visitor import add_worker, report_gate, url
 
+pytestmark = pytest.mark.lengthy
+
 
 def waiting(page, queue="default"):
     return page.locator(f"#queue-{queue} [data-label=Waiting]")

@@ -1,5 +1,6 @@
 """Double clicks, second tabs and second people, in Chromium."""
 
+import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
@@ -10,6 +11,8 @@ from queues.reports import jobs
 from tests.support import wait_until
 from tests.support.deck import PASSWORD, add_jobs, colleague, state, target
 from tests.support.repairs import failed
+
+pytestmark = pytest.mark.lengthy
 
 
 def two_banners(sign_in):

@@ -12,6 +12,8 @@ from queues.dispatch import gates, workers
 from queues.models import Engine
 from tests.support import deck
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.mark.parametrize("target", ["default", "--all"])
 def test_it_returns_only_when_the_running_job_ends(deckctl, running, meanwhile, target):

@@ -15,6 +15,8 @@ from tests.support.results import finished
 from tests.tasks.supervisor import bad_day
 from tests.tasks.supervisor.bad_day import SLEEPING
 
+pytestmark = pytest.mark.lengthy
+
 # Python drops a signal handler's SystemExit in a finaliser, and every import runs some.
 DEAF = """
 import time

@@ -128,6 +128,7 @@ NAMES = ["a/b", "a.b", "a b", "a+b", "50%", "..", "очередь", "<b>", "Orde
 NAMES += ['"&queue=x#', "two\nlines"]
 
 
+@pytest.mark.lengthy
 def test_every_page_and_action_works_on_the_right_one_of_many_odd_names(me):
     for name in NAMES:
         add_jobs(queue=name)
